@@ -1,0 +1,47 @@
+//! What every action shares: settings, logs, progress, retries, signals and the exit status.
+//!
+//! An action declares its settings as a [`clap::Parser`] and hands [`run`] a function of them.
+
+pub mod log;
+pub mod progress;
+pub mod redact;
+pub mod retry;
+pub mod settings;
+pub mod signal;
+pub mod units;
+
+use std::fmt::Display;
+use std::io::Write;
+use std::process::ExitCode;
+
+use settings::Request;
+
+/// Reads the settings, runs `job` and turns its result into a last log line and an exit status.
+pub fn run<S: clap::Parser>(job: impl FnOnce(S) -> anyhow::Result<()>) -> ExitCode {
+    log::init(S::command().get_name());
+    let result = signal::watch().and_then(|()| {
+        match settings::read::<S>(std::env::args_os(), |name| std::env::var_os(name))? {
+            Request::Run(settings) => job(settings),
+            Request::Print(text) => Ok(writeln!(std::io::stdout(), "{}", text.trim_end())?),
+        }
+    });
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            log::error(format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Ends an error's message with what the operator should do about it.
+pub trait Advise<T> {
+    /// Appends `advice` after the error's whole chain of causes.
+    fn advise(self, advice: impl Display) -> anyhow::Result<T>;
+}
+
+impl<T, E: Into<anyhow::Error>> Advise<T> for Result<T, E> {
+    fn advise(self, advice: impl Display) -> anyhow::Result<T> {
+        self.map_err(|error| anyhow::anyhow!("{:#}; {advice}", error.into()))
+    }
+}

@@ -1,0 +1,264 @@
+//! Settings from flags and environment variables, by rules that are the same in every action.
+//!
+//! A flag beats its variable, padding is trimmed, empty means unset, and errors name the variable
+//! without repeating a value that may be secret.
+
+use std::any::TypeId;
+use std::error::Error;
+use std::ffi::{OsStr, OsString};
+use std::str::FromStr;
+
+use anyhow::{Context, anyhow, bail};
+use clap::builder::ValueParser;
+use clap::error::{ContextKind, ErrorKind};
+use clap::{Arg, ArgAction, Command};
+use serde_json::{Value, json};
+
+use crate::log;
+
+const TEXT_LOGGING: &str = "text_logging";
+
+/// What the command line asks for.
+pub(crate) enum Request<S> {
+    Run(S),
+    /// Help, the version or the description of the settings.
+    Print(String),
+}
+
+pub(crate) fn read<S: clap::Parser>(
+    args: impl IntoIterator<Item = OsString>,
+    env: impl Fn(&OsStr) -> Option<OsString>,
+) -> anyhow::Result<Request<S>> {
+    let declared = declaration::<S>();
+    let given = match untyped(declared.clone()).try_get_matches_from(args) {
+        Ok(given) => given,
+        Err(error) if error.kind() == ErrorKind::DisplayHelp => {
+            return Ok(Request::Print(declared.clone().render_long_help().to_string()));
+        }
+        Err(error) if !error.use_stderr() => return Ok(Request::Print(error.to_string())),
+        Err(error) => {
+            let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+            bail!("{} {}; --help lists the settings", error.kind(), flag.unwrap_or_default());
+        }
+    };
+    if given.get_flag("describe") {
+        return Ok(Request::Print(describe(&declared).to_string()));
+    }
+
+    let mut flags = vec![declared.get_name().to_owned()];
+    let mut missing = Vec::new();
+    for arg in declared.get_arguments() {
+        let flag = given.get_one::<OsString>(arg.get_id().as_str()).cloned();
+        let raw = flag.or_else(|| env(arg.get_env()?)).unwrap_or_default();
+        let value = raw.to_str().with_context(|| format!("{} is not UTF-8", variable(arg)))?.trim();
+        if value.is_empty() {
+            missing.extend(arg.is_required_set().then(|| variable(arg)));
+            continue;
+        }
+        if arg.get_id() == TEXT_LOGGING && boolean(value) == Ok(true) {
+            log::prefer_text();
+        }
+        flags.push(format!("--{}={value}", arg.get_long().unwrap_or_default()));
+    }
+    if !missing.is_empty() {
+        bail!("{} must be set; --help has an example", missing.join(" and "));
+    }
+    let typed = declared.clone().mut_args(|arg| arg.env(None)).try_get_matches_from(flags);
+    let settings = typed.and_then(|matches| S::from_arg_matches(&matches));
+    settings.map(Request::Run).map_err(|error| explain(&error, &declared))
+}
+
+/// The action's settings, with the shared one added and every `bool` taking a value.
+fn declaration<S: clap::Parser>() -> Command {
+    let text_logging = Arg::new(TEXT_LOGGING)
+        .long("text-logging")
+        .env("TEXT_LOGGING")
+        .action(ArgAction::SetTrue)
+        .help("Log text on stderr instead of JSON lines on stdout");
+    S::command().arg(text_logging).mut_args(|mut arg| {
+        arg = arg.hide_env_values(true).allow_negative_numbers(true);
+        let switch = matches!(arg.get_action(), ArgAction::SetTrue);
+        if switch && arg.get_default_values().is_empty() {
+            arg = arg.default_value("false");
+        }
+        if !switch && arg.get_value_parser().type_id() != TypeId::of::<bool>() {
+            return arg;
+        }
+        arg.action(ArgAction::Set)
+            .value_parser(boolean)
+            .value_name("BOOL")
+            .num_args(0..=1)
+            .default_missing_value("true")
+    })
+}
+
+/// `command` with no types, defaults or variables: it only finds which flags were given.
+fn untyped(command: Command) -> Command {
+    command
+        .mut_args(|arg| {
+            arg.value_parser(ValueParser::os_string()).required(false).default_value(None).env(None)
+        })
+        .args_override_self(true)
+        .arg(Arg::new("describe").long("describe").action(ArgAction::SetTrue))
+        // Templates often keep a `command: ["reboot"]` from the image that they used before.
+        .arg(Arg::new("leftovers").action(ArgAction::Append))
+}
+
+fn variable(arg: &Arg) -> String {
+    arg.get_env().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn explain(error: &clap::Error, declared: &Command) -> anyhow::Error {
+    let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    let long = flag.trim_start_matches('-').split([' ', '=', '[']).next();
+    let arg = declared.get_arguments().find(|arg| arg.get_long() == long);
+    let name = arg.map_or(flag.clone(), variable);
+    match (error.source(), error.get(ContextKind::ValidValue)) {
+        (Some(cause), _) => anyhow!("{name} is not valid: {cause}"),
+        (None, Some(choices)) => anyhow!("{name} is not valid: use one of {choices}"),
+        (None, None) => anyhow!("{name} is not valid: {}", error.kind()),
+    }
+}
+
+/// The settings as JSON, from which the reference pages are made.
+fn describe(command: &Command) -> Value {
+    let settings = command.get_arguments().map(|arg| {
+        let choices = arg.get_possible_values();
+        json!({
+            "variable": variable(arg),
+            "flag": arg.get_long(),
+            "required": arg.is_required_set(),
+            "default": arg.get_default_values().first().map(|value| value.to_string_lossy()),
+            "choices": choices.iter().map(|choice| choice.get_name()).collect::<Vec<_>>(),
+            "help": arg.get_help().map(ToString::to_string),
+        })
+    });
+    json!({
+        "name": command.get_name(),
+        "about": command.get_about().map(ToString::to_string),
+        "example": command.get_after_help().map(ToString::to_string),
+        "settings": settings.collect::<Vec<_>>(),
+    })
+}
+
+fn boolean(text: &str) -> Result<bool, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "t" | "yes" | "y" | "on" | "1" => Ok(true),
+        "false" | "f" | "no" | "n" | "off" | "0" => Ok(false),
+        _ => Err(format!("{text:?} is not a boolean; use true or false")),
+    }
+}
+
+/// Parses a whole number of seconds, for use as a clap `value_parser`.
+pub fn seconds(text: &str) -> Result<std::time::Duration, String> {
+    let count: u32 =
+        text.parse().map_err(|_| format!("{text:?} is not a whole number of seconds, such as 10"))?;
+    Ok(std::time::Duration::from_secs(count.into()))
+}
+
+/// A number that existing templates may get wrong without failing: a bad one means the default.
+#[derive(Clone, Debug)]
+pub struct Lenient(String);
+
+impl From<String> for Lenient {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
+impl Lenient {
+    /// The number if it is `least` or more; otherwise `default`, with a warning.
+    pub fn at_least(&self, least: u64, variable: &str, default: u64) -> u64 {
+        self.0.parse().ok().filter(|number| *number >= least).unwrap_or_else(|| {
+            log::warn(format_args!(
+                "{variable} is {:?}, not a whole number from {least} up; using {default}",
+                self.0
+            ));
+            default
+        })
+    }
+}
+
+/// Values separated by commas or white space.
+#[derive(Clone, Debug, PartialEq)]
+pub struct List<T>(pub Vec<T>);
+
+impl<T: FromStr> FromStr for List<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        let items = text.split(|c: char| c == ',' || c.is_whitespace());
+        items.filter(|item| !item.is_empty()).map(str::parse).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(clap::Parser, Debug, PartialEq)]
+    struct Sample {
+        #[arg(long, env)]
+        dest_disk: String,
+        #[arg(long, env)]
+        dry_run: bool,
+        #[arg(long, env, default_value = "true")]
+        fix_gpt: bool,
+        #[arg(long, env, default_value = "10")]
+        count: u8,
+        #[arg(long, env)]
+        names: Option<List<String>>,
+    }
+
+    fn sample(args: &[&str], env: &[(&str, &str)]) -> Result<Sample, String> {
+        let args = ["sample"].iter().chain(args).map(OsString::from);
+        let env = |name: &OsStr| env.iter().find(|(key, _)| name == *key).map(|(_, v)| v.into());
+        match read(args, env).map_err(|error| error.to_string())? {
+            Request::Run(sample) => Ok(sample),
+            Request::Print(text) => Err(text),
+        }
+    }
+
+    #[test]
+    fn empty_is_unset_and_padding_is_trimmed() {
+        let env = [("DEST_DISK", " /dev/x\n"), ("COUNT", ""), ("FIX_GPT", " "), ("NAMES", "")];
+        let dest_disk = "/dev/x".into();
+        let expected = Sample { dest_disk, dry_run: false, fix_gpt: true, count: 10, names: None };
+        assert_eq!(sample(&[], &env), Ok(expected));
+    }
+
+    #[test]
+    fn booleans_take_every_spelling() {
+        for (words, value) in [("TRUE t Yes y oN 1", true), ("False F no N OFF 0", false)] {
+            for word in words.split(' ') {
+                let env = [("DEST_DISK", "x"), ("DRY_RUN", word), ("FIX_GPT", word)];
+                let read = sample(&[], &env).unwrap();
+                assert_eq!((read.dry_run, read.fix_gpt), (value, value), "{word}");
+            }
+        }
+    }
+
+    #[test]
+    fn flags_beat_variables_and_leftovers_are_ignored() {
+        let args = ["reboot", "--dest-disk", "b", "--fix-gpt=no", "--dry-run"];
+        let read = sample(&args, &[("DEST_DISK", "a"), ("NAMES", "x, y\nz")]).unwrap();
+        assert_eq!((&*read.dest_disk, read.dry_run, read.fix_gpt), ("b", true, false));
+        assert_eq!(read.names.unwrap().0, ["x", "y", "z"]);
+    }
+
+    #[test]
+    fn errors_name_the_variable() {
+        let error = |name, value| sample(&[], &[(name, value), ("DEST_DISK", "x")]).unwrap_err();
+        assert!(error("DEST_DISK", "").starts_with("DEST_DISK must be set"));
+        assert!(error("DRY_RUN", "maybe").starts_with("DRY_RUN is not valid: \"maybe\""));
+        assert!(error("TEXT_LOGGING", "2").starts_with("TEXT_LOGGING is not valid"));
+        assert!(error("COUNT", "-1").starts_with("COUNT is not valid"));
+        assert!(sample(&["--dest"], &[]).unwrap_err().contains("--dest"));
+    }
+
+    #[test]
+    fn help_lists_variables_and_defaults() {
+        let help = sample(&["--help"], &[]).unwrap_err();
+        assert!(help.contains("[env: DEST_DISK]") && help.contains("[default: 10]"), "{help}");
+    }
+}

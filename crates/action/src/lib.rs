@@ -2,6 +2,7 @@
 //!
 //! An action declares its settings as a [`clap::Parser`] and hands [`run`] a function of them.
 
+pub mod document;
 pub mod log;
 pub mod progress;
 pub mod redact;
@@ -28,7 +29,7 @@ pub fn run<S: clap::Parser>(job: impl FnOnce(S) -> anyhow::Result<()>) -> ExitCo
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            log::error(format_args!("{error:#}"));
+            log::failure(format_args!("{error:#}"));
             ExitCode::FAILURE
         }
     }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
-    /// No action is running, as in a library's tests.
+    /// No action is running, or it has failed.
     Silent,
     Json,
     Text,
@@ -64,15 +64,11 @@ pub fn warn(message: impl Display) {
     logger().write("WARN", &message.to_string(), &[]);
 }
 
-pub(crate) fn error(message: impl Display) {
-    logger().write("ERROR", &message.to_string(), &[]);
-}
-
-/// Logs an error and exits while holding the logger, so that this is the last line.
-pub(crate) fn fatal(message: impl Display) -> ! {
+/// Logs why the action failed. Nothing is logged after it, whatever other threads still do.
+pub(crate) fn failure(message: impl Display) {
     let mut logger = logger();
     logger.write("ERROR", &message.to_string(), &[]);
-    std::process::exit(1)
+    logger.style = Style::Silent;
 }
 
 /// Redraws the terminal's progress line.

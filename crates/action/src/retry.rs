@@ -51,7 +51,7 @@ pub struct Policy {
     pub retries: Option<Fault>,
     /// How long a run of failures may last. `None` is for ever.
     pub budget: Option<Duration>,
-    /// The wait after the first failure. Later waits double, up to 64 times this.
+    /// The first retry is immediate and the second waits this long. Later waits double six times.
     pub first_delay: Duration,
 }
 
@@ -89,7 +89,7 @@ impl Backoff {
             return Err(error.context(format!("gave up after {attempts} attempts in {spent}")));
         }
         // Jitter keeps a rack of machines from returning to a struggling server in step.
-        let factor = f64::from(1 << self.failures.min(6)) * (0.75 + fastrand::f64() / 2.0);
+        let factor = f64::from((1 << self.failures.min(7)) / 2) * (0.75 + fastrand::f64() / 2.0);
         let delay = self.policy.first_delay.mul_f64(factor).min(left);
         self.failures += 1;
         log::warn(format_args!("retrying in {}: {error:#}", units::time(delay)));

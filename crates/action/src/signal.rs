@@ -25,11 +25,12 @@ pub(crate) fn watch() -> anyhow::Result<()> {
         let Ok(signal) = signals.wait() else { return };
         let stop = STOP.lock().unwrap_or_else(PoisonError::into_inner);
         stop.clean_ups.iter().rev().for_each(|clean_up| clean_up());
-        log::fatal(format_args!(
+        log::failure(format_args!(
             "stopped by {signal} before the job was done{}; run the action again, with a longer \
              timeout if the agent stopped it",
             stop.consequence
         ));
+        std::process::exit(1);
     };
     std::thread::Builder::new().spawn(wait).context("cannot start a thread")?;
     Ok(())

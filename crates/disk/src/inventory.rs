@@ -1,0 +1,176 @@
+//! The machine's block devices, as sysfs describes them. Needs no udev.
+
+use std::fmt;
+use std::fs;
+use std::ops::Range;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use nix::sys::stat::{Mode, SFlag, major, makedev, minor, mknod};
+use tinplate_action::units;
+
+/// A disk or a partition.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct BlockDevice {
+    sysfs: PathBuf,
+}
+
+/// The machine's disks that hold a medium, in order of name.
+pub fn disks() -> Vec<BlockDevice> {
+    disks_under(Path::new("/sys/block"))
+}
+
+pub(crate) fn disks_under(directory: &Path) -> Vec<BlockDevice> {
+    let mut disks = devices_in(directory);
+    // NVMe multipath shows each namespace a second time, hidden and without a node.
+    disks.retain(|disk| disk.size() > 0 && disk.number_in("hidden") != Some(1));
+    disks
+}
+
+/// `devices` on one line, for an error message.
+pub fn list(devices: &[impl fmt::Display]) -> String {
+    match devices {
+        [] => "none".to_owned(),
+        _ => devices.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "),
+    }
+}
+
+fn devices_in(directory: &Path) -> Vec<BlockDevice> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    let mut devices: Vec<_> = entries.filter_map(|entry| BlockDevice::at(&entry.path())).collect();
+    devices.sort_by_key(BlockDevice::name);
+    devices
+}
+
+impl BlockDevice {
+    fn at(sysfs: &Path) -> Option<Self> {
+        Some(Self { sysfs: sysfs.canonicalize().ok()? })
+    }
+
+    /// The device that `path` leads to, if it is a block device that sysfs knows.
+    pub fn of(path: &Path) -> Option<Self> {
+        let id = fs::metadata(path).ok().filter(|file| file.file_type().is_block_device())?.rdev();
+        Self::at(Path::new(&format!("/sys/dev/block/{}:{}", major(id), minor(id))))
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::at(&Path::new("/sys/class/block").join(name))
+    }
+
+    pub(crate) fn attribute(&self, name: &str) -> Option<String> {
+        text(&fs::read(self.sysfs.join(name)).ok()?)
+    }
+
+    fn number_in(&self, name: &str) -> Option<u64> {
+        self.attribute(name)?.parse().ok()
+    }
+
+    /// The kernel's name, such as `nvme0n1p2`.
+    pub fn name(&self) -> String {
+        self.sysfs.file_name().unwrap_or_default().to_string_lossy().replace('!', "/")
+    }
+
+    /// The size in bytes.
+    pub fn size(&self) -> u64 {
+        self.number_in("size").unwrap_or(0) * 512
+    }
+
+    /// Whether the kernel refuses writes to it.
+    pub fn is_read_only(&self) -> bool {
+        self.number_in("ro") == Some(1)
+    }
+
+    /// Whether it is a loop, RAM, RAID or device-mapper device.
+    pub fn is_virtual(&self) -> bool {
+        self.sysfs.parent().is_some_and(|parent| parent.ends_with("virtual/block"))
+    }
+
+    /// The partition number, if this is a partition.
+    pub fn partition_number(&self) -> Option<u32> {
+        self.number_in("partition")?.try_into().ok()
+    }
+
+    /// The disk that this partition is on.
+    pub fn parent(&self) -> Option<Self> {
+        self.partition_number().and_then(|_| Self::at(self.sysfs.parent()?))
+    }
+
+    /// The bytes of its disk that this partition covers.
+    pub(crate) fn range(&self) -> Range<u64> {
+        let start = self.number_in("start").unwrap_or(0) * 512;
+        start..start + self.size()
+    }
+
+    /// The partitions that the kernel knows of.
+    pub fn partitions(&self) -> Vec<Self> {
+        let mut children = devices_in(&self.sysfs);
+        children.retain(|child| child.sysfs.parent() == Some(&self.sysfs));
+        children.retain(|child| child.partition_number().is_some());
+        children
+    }
+
+    /// RAID arrays and device-mapper volumes that are built on it.
+    pub(crate) fn holders(&self) -> Vec<Self> {
+        devices_in(&self.sysfs.join("holders"))
+    }
+
+    /// The serial number: virtio, NVMe and SCSI each keep it somewhere else.
+    pub fn serial(&self) -> Option<String> {
+        let scsi = || text(fs::read(self.sysfs.join("device/vpd_pg80")).ok()?.get(4..)?);
+        self.attribute("serial").or_else(|| self.attribute("device/serial")).or_else(scsi)
+    }
+
+    /// The world-wide name, as `naa.…` or `eui.…`.
+    pub fn wwn(&self) -> Option<String> {
+        self.attribute("wwid").or_else(|| self.attribute("device/wwid"))
+    }
+
+    /// The model name.
+    pub fn model(&self) -> Option<String> {
+        self.attribute("device/model").or_else(|| self.attribute("device/name"))
+    }
+
+    /// Its node under `/dev`. A container without the host's `/dev` has only the nodes that
+    /// existed when it started, so a missing one is made.
+    pub fn node(&self) -> anyhow::Result<PathBuf> {
+        let path = Path::new("/dev").join(self.name());
+        let id = self.attribute("dev").and_then(|id| {
+            let (major, minor) = id.split_once(':')?;
+            Some(makedev(major.parse().ok()?, minor.parse().ok()?))
+        });
+        let id = id.with_context(|| format!("{} has gone", path.display()))?;
+        match mknod(&path, SFlag::S_IFBLK, Mode::S_IRUSR | Mode::S_IWUSR, id) {
+            Err(error) if !path.exists() => {
+                Err(error).with_context(|| format!("cannot create {}", path.display()))?;
+            }
+            _ => {}
+        }
+        ensure!(
+            Self::of(&path).as_ref() == Some(self),
+            "{} leads to another device than the kernel's of that name; give the action the \
+             volume /dev:/dev",
+            path.display()
+        );
+        Ok(path)
+    }
+}
+
+fn text(bytes: &[u8]) -> Option<String> {
+    let text = String::from_utf8_lossy(bytes);
+    let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\0');
+    (!text.is_empty()).then(|| text.to_owned())
+}
+
+impl fmt::Display for BlockDevice {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "/dev/{} ({}", self.name(), units::bytes(self.size()))?;
+        for (key, value) in [("model", self.model()), ("serial", self.serial()), ("wwn", self.wwn())]
+        {
+            if let Some(value) = value {
+                write!(f, " {key}={}", value.split_whitespace().collect::<Vec<_>>().join("_"))?;
+            }
+        }
+        write!(f, ")")
+    }
+}

@@ -1,0 +1,28 @@
+//! Block devices, partition tables, selectors and mounts.
+//!
+//! [`table`] and [`probe`] parse bytes. The other modules talk to the kernel.
+
+mod buffer;
+mod busy;
+mod device;
+pub mod inventory;
+mod ioctl;
+mod mount;
+mod nodes;
+pub mod probe;
+mod root;
+mod selector;
+pub mod table;
+mod volume;
+
+pub use buffer::AlignedBuffer;
+pub use device::{Disk, Kind};
+pub use mount::Access;
+pub use root::Root;
+pub use selector::DiskSelector;
+pub use volume::{FilesystemSelector, Volume};
+
+/// `N` bytes of `data` from `offset`, if it has them.
+pub fn bytes_at<const N: usize>(data: &[u8], offset: usize) -> Option<[u8; N]> {
+    data.get(offset..)?.first_chunk().copied()
+}

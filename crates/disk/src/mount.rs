@@ -1,0 +1,92 @@
+//! Mounts that cannot be left behind.
+//!
+//! A filesystem is detached from the mount table as soon as its top directory is open. From then
+//! on only that descriptor holds it, so the kernel unmounts it however the action ends.
+
+use std::fs::{File, OpenOptions};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use nix::errno::Errno;
+use sys_mount::{Mount, MountFlags, UnmountFlags};
+use tinplate_action::Advise;
+
+use crate::inventory::BlockDevice;
+use crate::{Root, Volume, ioctl};
+
+/// Whether a mount may change the filesystem.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Files can only be read.
+    ReadOnly,
+    /// Files can be changed.
+    ReadWrite,
+}
+
+impl Volume {
+    /// Mounts the volume until the result is dropped. `fs_type` is needed only for a format that
+    /// is not recognised.
+    pub fn mount(&self, fs_type: Option<&str>, access: Access) -> anyhow::Result<Root> {
+        let Some(kind) = self.filesystem().or(fs_type.filter(|_| self.superblock.is_none())) else {
+            bail!("{self} holds no filesystem that can be mounted; name another partition");
+        };
+        self.mount_as(kind, access).or_else(|error| {
+            let advice = match error.downcast_ref::<std::io::Error>().map(errno) {
+                Some(Errno::EPERM | Errno::EACCES) => "run the action in a privileged container",
+                Some(Errno::ENODEV) => "the running kernel has no driver for this filesystem",
+                Some(Errno::EINVAL) => "it is damaged, or too new for the running kernel",
+                Some(Errno::EBUSY) => "unmount it first",
+                _ => "the kernel log may say more",
+            };
+            Err(error).with_context(|| format!("cannot mount {self}")).advise(advice)
+        })
+    }
+
+    fn mount_as(&self, kind: &str, access: Access) -> anyhow::Result<Root> {
+        let (source, _attached) = match self.node() {
+            Some(node) => (node, None),
+            None => self.attach(access).map(|(node, held)| (node, Some(held)))?,
+        };
+        let mut flags = MountFlags::NOATIME;
+        flags.set(MountFlags::RDONLY, access == Access::ReadOnly);
+        // Two disks written from one image share a UUID, which XFS refuses by default.
+        let options = if kind == "xfs" { "nouuid" } else { "" };
+
+        // An image made from scratch has no /tmp, and a container's root may be read-only.
+        let places = [std::env::temp_dir(), "/dev/shm".into(), "/".into()];
+        let point = places.iter().find_map(|place| tempfile::tempdir_in(place).ok());
+        // Kept from its destructor, which would delete the files under a mount that stuck.
+        let point = point.context("there is no writable directory to mount on")?.keep();
+        let mount = Mount::builder().fstype(kind).flags(flags).data(options);
+        let root = mount.mount(source, &point).and_then(|_| {
+            let root = Root::open(&point);
+            sys_mount::unmount(&point, UnmountFlags::DETACH).and(root)
+        });
+        let _ = std::fs::remove_dir(&point);
+        Ok(root?)
+    }
+
+    /// A loop device over the volume, which goes away with its last user.
+    fn attach(&self, access: Access) -> anyhow::Result<(PathBuf, File)> {
+        let open = |path: &Path, write| OpenOptions::new().read(true).write(write).open(path);
+        let backing = open(&self.device, access == Access::ReadWrite)?;
+        let control = File::open("/dev/loop-control")
+            .context("the kernel has no node for it, and loop devices are not available")?;
+        // Another process may take the free device first.
+        for _ in 0..64 {
+            let name = format!("loop{}", ioctl::free_loop_number(&control)?);
+            let node = BlockDevice::named(&name).context("sysfs is not mounted")?.node()?;
+            let device = open(&node, true)?;
+            match ioctl::attach_loop(&device, &backing, self.range.clone()) {
+                Err(Errno::EBUSY) => continue,
+                result => result.context("cannot attach a loop device")?,
+            }
+            return Ok((node, device));
+        }
+        bail!("no loop device is free")
+    }
+}
+
+fn errno(error: &std::io::Error) -> Errno {
+    Errno::from_raw(error.raw_os_error().unwrap_or(0))
+}

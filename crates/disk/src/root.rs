@@ -1,0 +1,102 @@
+//! A directory inside which every path resolves, as it would for the installed system.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use nix::dir::Dir;
+use nix::errno::Errno;
+use nix::fcntl::{OFlag, openat, readlinkat};
+use nix::sys::stat::Mode;
+
+/// The kernel's own limit on links in one path.
+const MAX_LINKS: usize = 40;
+
+/// The top of a target filesystem. `..` stops here and absolute links start here.
+#[derive(Debug)]
+pub struct Root(File);
+
+impl Root {
+    /// Treats the directory `path` as a root.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        File::open(path).map(Self)
+    }
+
+    /// `path` relative to the root and free of links. What it names need not exist.
+    fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        let steps = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
+        let mut resolved = PathBuf::new();
+        let mut left = steps(path);
+        let mut links = 0;
+        while let Some(step) = left.pop() {
+            match step.to_str() {
+                Some("/") => resolved.clear(),
+                Some(".") => {}
+                Some("..") => drop(resolved.pop()),
+                _ => match readlinkat(&self.0, &resolved.join(&step)) {
+                    Ok(_) if links == MAX_LINKS => return Err(Errno::ELOOP.into()),
+                    Ok(target) => {
+                        links += 1;
+                        left.extend(steps(target.as_ref()));
+                    }
+                    Err(Errno::EINVAL | Errno::ENOENT) => resolved.push(step),
+                    Err(error) => return Err(error.into()),
+                },
+            }
+        }
+        Ok(Path::new(".").join(resolved))
+    }
+
+    fn open_with(&self, path: &Path, flags: OFlag) -> io::Result<File> {
+        // Opening a FIFO would otherwise wait for a writer.
+        let flags = flags | OFlag::O_CLOEXEC | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
+        Ok(openat(&self.0, &self.resolve(path)?, flags, Mode::empty())?.into())
+    }
+
+    /// Opens a regular file for reading.
+    pub fn file(&self, path: impl AsRef<Path>) -> io::Result<File> {
+        let file = self.open_with(path.as_ref(), OFlag::O_RDONLY)?;
+        if !file.metadata()?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        Ok(file)
+    }
+
+    /// The names in a directory, sorted.
+    pub fn list(&self, path: impl AsRef<Path>) -> io::Result<Vec<String>> {
+        let directory = Dir::from_fd(self.open_with(path.as_ref(), OFlag::O_DIRECTORY)?.into())?;
+        let name = |entry: nix::dir::Entry| entry.file_name().to_string_lossy().into_owned();
+        let mut names = directory.into_iter().map(|e| e.map(name)).collect::<Result<Vec<_>, _>>()?;
+        names.retain(|name| name != "." && name != "..");
+        names.sort();
+        Ok(names)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn links_and_dots_stay_inside() {
+        let outer = tempfile::tempdir().unwrap();
+        let top = outer.path().join("top");
+        std::fs::create_dir_all(top.join("boot")).unwrap();
+        std::fs::write(outer.path().join("kernel"), "outside").unwrap();
+        std::fs::write(top.join("kernel"), "inside").unwrap();
+        symlink("/kernel", top.join("boot/absolute")).unwrap();
+        symlink("../../kernel", top.join("boot/climbing")).unwrap();
+        symlink("circle", top.join("circle")).unwrap();
+
+        let root = Root::open(&top).unwrap();
+        for path in ["kernel", "/kernel", "../kernel", "boot/absolute", "/boot/./climbing"] {
+            assert_eq!(io::read_to_string(root.file(path).unwrap()).unwrap(), "inside", "{path}");
+        }
+        assert_eq!(root.file("circle").unwrap_err().raw_os_error(), Some(Errno::ELOOP as i32));
+        assert!(root.file("boot").is_err());
+        assert_eq!(root.list("/boot/../boot").unwrap(), ["absolute", "climbing"]);
+    }
+}

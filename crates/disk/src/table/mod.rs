@@ -1,0 +1,85 @@
+//! GPT and MBR partition tables.
+
+mod gpt;
+mod mbr;
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use uuid::{Uuid, uuid};
+
+pub use self::gpt::{Gpt, gpt_sector_sizes};
+use crate::ioctl;
+
+/// How much of a disk's start holds its table, its boot code and any superblock.
+pub const HEAD_LEN: usize = 1 << 20;
+
+/// The GPT type of an EFI system partition.
+pub const ESP_TYPE: Uuid = uuid!("c12a7328-f81f-11d2-ba4b-00a0c93ec93b");
+
+/// One entry of a table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Partition {
+    /// The number that the kernel gives it.
+    pub number: u32,
+    /// The bytes of the disk that it covers.
+    pub range: Range<u64>,
+    /// The GPT name, or empty.
+    pub name: String,
+    /// The GPT type. An MBR's EFI system partition has [`ESP_TYPE`], and its others nil.
+    pub type_guid: Uuid,
+    /// Its `PARTUUID`, in lower case.
+    pub uuid: String,
+}
+
+/// A disk's partitions.
+#[derive(Clone, Debug)]
+pub struct Table {
+    /// In order of number. An MBR's extended partition is left out.
+    pub partitions: Vec<Partition>,
+    /// The header, unless this is an MBR.
+    pub gpt: Option<Gpt>,
+}
+
+impl Table {
+    /// The table in `head`, the start of a disk, without an MBR's logical partitions. An MBR does
+    /// not record its sector size, so it is read in units of `sector_size`.
+    pub fn parse(head: &[u8], sector_size: u64) -> Option<Self> {
+        let sizes = gpt_sector_sizes(head);
+        match sizes.iter().find(|size| **size == sector_size).or(sizes.first()) {
+            Some(size) => gpt::parse(head, *size),
+            None => mbr::parse(head, sector_size, |_| None),
+        }
+    }
+
+    /// The table on a disk or in an image file.
+    pub fn read(disk: &File) -> io::Result<Option<Self>> {
+        let sector_size = ioctl::logical_sector_size(disk).unwrap_or(512);
+        let head = read_up_to(disk, 0, HEAD_LEN)?;
+        if gpt_sector_sizes(&head).is_empty() {
+            return Ok(mbr::parse(&head, sector_size, |at| read_up_to(disk, at, 512).ok()));
+        }
+        Ok(Self::parse(&head, sector_size))
+    }
+
+    /// Where the last partition ends.
+    pub fn end(&self) -> u64 {
+        self.partitions.iter().map(|partition| partition.range.end).max().unwrap_or(0)
+    }
+}
+
+/// `len` bytes from `offset`, or fewer at the end of the file.
+pub(crate) fn read_up_to(file: &File, offset: u64, len: usize) -> io::Result<Vec<u8>> {
+    let mut data = vec![0; len];
+    let mut filled = 0;
+    while filled < len {
+        match file.read_at(&mut data[filled..], offset + filled as u64)? {
+            0 => break,
+            count => filled += count,
+        }
+    }
+    data.truncate(filled);
+    Ok(data)
+}

@@ -1,0 +1,23 @@
+//! From a URL, file or registry to verified bytes.
+//!
+//! A [`Client`] opens a [`Location`] as a [`Stream`], which is a plain blocking reader. A stream
+//! that ends has given exactly the bytes of one version of the source: cuts and stalls are resumed
+//! inside it, and what cannot be resumed is an error.
+
+mod checksum;
+mod client;
+mod download;
+mod failure;
+mod location;
+mod oci;
+mod proxy;
+mod resource;
+mod stream;
+mod sums;
+mod tls;
+
+pub use checksum::{Checksum, ChecksumSource, Verifier};
+pub use client::{Client, NetworkSettings};
+pub use location::Location;
+pub use oci::{Reference, RegistrySettings};
+pub use stream::{Changed, Stream};

@@ -41,6 +41,11 @@ pub fn decode(bytes: &[u8]) -> anyhow::Result<String> {
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
+/// Like [`decode`], for files whose stray bytes can only be in comments and names.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).replace("\r\n", "\n"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -151,8 +151,9 @@ fn boolean(text: &str) -> Result<bool, String> {
 
 /// Parses a whole number of seconds, for use as a clap `value_parser`.
 pub fn seconds(text: &str) -> Result<std::time::Duration, String> {
-    let count: u32 =
-        text.parse().map_err(|_| format!("{text:?} is not a whole number of seconds, such as 10"))?;
+    let count: u32 = text
+        .parse()
+        .map_err(|_| format!("{text:?} is not a whole number of seconds, such as 10"))?;
     Ok(std::time::Duration::from_secs(count.into()))
 }
 

@@ -8,9 +8,9 @@ use crate::inventory::BlockDevice;
 /// What uses `path` or its partitions, as far as this container can see.
 pub fn explain(path: &Path) -> String {
     let device = BlockDevice::of(path);
-    let family = device.iter().flat_map(|disk| {
-        disk.partitions().into_iter().chain([disk.clone()]).chain(disk.parent())
-    });
+    let family = device
+        .iter()
+        .flat_map(|disk| disk.partitions().into_iter().chain([disk.clone()]).chain(disk.parent()));
     let mut users: Vec<String> = family.flat_map(|device| users_of(&device)).collect();
     if users.is_empty() {
         users = processes_with_open(path);

@@ -100,8 +100,8 @@ impl Disk {
     /// How many of the first bytes of a transfer can go directly.
     fn direct_len(&self, offset: u64, data: &[u8]) -> usize {
         let alignment = self.alignment() as usize;
-        let aligned =
-            offset.is_multiple_of(self.alignment()) && data.as_ptr().addr().is_multiple_of(alignment);
+        let aligned = offset.is_multiple_of(self.alignment())
+            && data.as_ptr().addr().is_multiple_of(alignment);
         if aligned { data.len() - data.len() % alignment } else { 0 }
     }
 
@@ -206,7 +206,9 @@ fn open_exclusively(path: &Path, kind: Kind) -> anyhow::Result<File> {
     let deadline = Instant::now() + Duration::from_secs(2);
     loop {
         match OpenOptions::new().read(true).write(true).custom_flags(flags.bits()).open(path) {
-            Ok(file) if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) => return Ok(file),
+            Ok(file) if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) => {
+                return Ok(file);
+            }
             Err(error) if error.raw_os_error() != Some(Errno::EBUSY as i32) => {
                 return Err(error)
                     .with_context(|| format!("cannot open {} for writing", path.display()))

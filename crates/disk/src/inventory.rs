@@ -165,7 +165,8 @@ fn text(bytes: &[u8]) -> Option<String> {
 impl fmt::Display for BlockDevice {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "/dev/{} ({}", self.name(), units::bytes(self.size()))?;
-        for (key, value) in [("model", self.model()), ("serial", self.serial()), ("wwn", self.wwn())]
+        for (key, value) in
+            [("model", self.model()), ("serial", self.serial()), ("wwn", self.wwn())]
         {
             if let Some(value) = value {
                 write!(f, " {key}={}", value.split_whitespace().collect::<Vec<_>>().join("_"))?;

@@ -56,8 +56,9 @@ pub fn refresh(file: &File, path: &Path) -> anyhow::Result<()> {
             Err(Errno::EBUSY) => log::warn(format_args!(
                 "partition {number} of {name} overlaps another and gets no device node"
             )),
-            Err(error) => Err(error)
-                .with_context(|| format!("cannot tell the kernel of partition {number} of {name}"))?,
+            Err(error) => Err(error).with_context(|| {
+                format!("cannot tell the kernel of partition {number} of {name}")
+            })?,
         }
     }
     disk.partitions().iter().try_for_each(|partition| partition.node().map(drop))

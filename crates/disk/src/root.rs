@@ -24,7 +24,7 @@ impl Root {
     }
 
     /// `path` relative to the root and free of links. What it names need not exist.
-    fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+    pub fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
         let steps = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
         let mut resolved = PathBuf::new();
         let mut left = steps(path);
@@ -67,7 +67,8 @@ impl Root {
     pub fn list(&self, path: impl AsRef<Path>) -> io::Result<Vec<String>> {
         let directory = Dir::from_fd(self.open_with(path.as_ref(), OFlag::O_DIRECTORY)?.into())?;
         let name = |entry: nix::dir::Entry| entry.file_name().to_string_lossy().into_owned();
-        let mut names = directory.into_iter().map(|e| e.map(name)).collect::<Result<Vec<_>, _>>()?;
+        let mut names =
+            directory.into_iter().map(|e| e.map(name)).collect::<Result<Vec<_>, _>>()?;
         names.retain(|name| name != "." && name != "..");
         names.sort();
         Ok(names)

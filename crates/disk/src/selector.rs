@@ -78,7 +78,10 @@ impl DiskSelector {
                     _ => format!("no disk matches {self}"),
                 };
                 let disks = inventory::list(&disks);
-                Err((Fault::Absent, anyhow!("{problem}; name one of this machine's disks: {disks}")))
+                Err((
+                    Fault::Absent,
+                    anyhow!("{problem}; name one of this machine's disks: {disks}"),
+                ))
             }
             _ => {
                 let (count, disks) = (matching.len(), inventory::list(&matching));

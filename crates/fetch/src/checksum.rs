@@ -112,10 +112,7 @@ impl ChecksumSource {
         match self {
             Self::Inline(checksum) => Ok(checksum.clone()),
             Self::SumsFile(location) => {
-                let bytes = client.read(location)?;
-                // Only the names could be in another encoding, and then they will not match.
-                let text = document::decode(&bytes)
-                    .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+                let text = document::decode_lossy(&client.read(location)?);
                 let is_sidecar = location.file_name().starts_with(&format!("{name}."));
                 sums::find(&text, name, is_sidecar)
                     .with_context(|| format!("cannot use the sums file {location}"))

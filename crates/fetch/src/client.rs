@@ -77,7 +77,8 @@ impl Client {
 
     /// All of a document.
     pub fn read(&self, location: &Location) -> anyhow::Result<Vec<u8>> {
-        document::read_bytes(self.open(location)?).with_context(|| format!("cannot read {location}"))
+        document::read_bytes(self.open(location)?)
+            .with_context(|| format!("cannot read {location}"))
     }
 
     /// Runs `work`, failing if it takes longer than a connection may stay silent.
@@ -115,7 +116,8 @@ impl Client {
                     failure = failure.context(format!("through the proxy {proxy}"));
                 }
                 if url != *first {
-                    failure = failure.context(format!("redirected to {}", redact::url(url.as_str())));
+                    failure =
+                        failure.context(format!("redirected to {}", redact::url(url.as_str())));
                 }
                 failure
             })?;

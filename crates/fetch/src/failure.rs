@@ -97,10 +97,10 @@ fn certificate(problem: &CertificateError) -> Failure {
              renew it or set the clock"
         )
         .into(),
-        UnknownIssuer | BadSignature => anyhow!(
-            "the server's certificate comes from an unknown issuer; give its CA in CA_CERT"
-        )
-        .into(),
+        UnknownIssuer | BadSignature => {
+            anyhow!("the server's certificate comes from an unknown issuer; give its CA in CA_CERT")
+                .into()
+        }
         _ => anyhow!("the server's certificate is refused: {problem}; mend it or the URL").into(),
     }
 }

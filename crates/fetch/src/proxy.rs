@@ -23,7 +23,8 @@ impl Proxies {
         exceptions: Option<&str>,
     ) -> anyhow::Result<Self> {
         let setting = |given: Option<&str>, name: &str| {
-            let value = given.map(str::to_owned).or_else(|| std::env::var(name.to_lowercase()).ok());
+            let value =
+                given.map(str::to_owned).or_else(|| std::env::var(name.to_lowercase()).ok());
             value.filter(|value| !value.trim().is_empty())
         };
         let proxy = |given, name| {
@@ -32,7 +33,11 @@ impl Proxies {
         };
         let exceptions = setting(exceptions, "NO_PROXY").unwrap_or_default().to_lowercase();
         let exceptions = exceptions.replace(',', " ").split_whitespace().map(Into::into).collect();
-        Ok(Self { http: proxy(http, "HTTP_PROXY")?, https: proxy(https, "HTTPS_PROXY")?, exceptions })
+        Ok(Self {
+            http: proxy(http, "HTTP_PROXY")?,
+            https: proxy(https, "HTTPS_PROXY")?,
+            exceptions,
+        })
     }
 
     pub fn for_url(&self, url: &Url) -> Option<&Url> {
@@ -89,12 +94,22 @@ mod tests {
 
     #[test]
     fn exceptions_take_addresses_blocks_domains_and_ports() {
-        let rules = "192.0.2.1, 10.0.0.0/8,Example.com .sub.test,lab:8080,2001:db8::1,[2001:db8::2]:81";
+        let rules =
+            "192.0.2.1, 10.0.0.0/8,Example.com .sub.test,lab:8080,2001:db8::1,[2001:db8::2]:81";
         let proxies = Proxies::new(Some("proxy:3128"), Some("http://tls"), Some(rules)).unwrap();
         let via = |url: &str| proxies.for_url(&url.parse().unwrap()).and_then(Url::host_str);
         for host in [
-            "192.0.2.1", "10.9.8.7:81", "example.com", "a.example.com", "a.sub.test", "lab:8080",
-            "[2001:db8::1]", "[2001:db8::2]:81", "localhost", "127.0.0.9", "[::1]",
+            "192.0.2.1",
+            "10.9.8.7:81",
+            "example.com",
+            "a.example.com",
+            "a.sub.test",
+            "lab:8080",
+            "[2001:db8::1]",
+            "[2001:db8::2]:81",
+            "localhost",
+            "127.0.0.9",
+            "[::1]",
         ] {
             assert_eq!(via(&format!("http://{host}/")), None, "{host}");
         }

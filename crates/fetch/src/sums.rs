@@ -80,7 +80,9 @@ mod tests {
         assert!(found("<a>  other", false).unwrap_err().contains("only other"));
         assert_eq!(found("<a>  other", true).as_deref(), Ok("sha256:a"));
         assert!(found("<a>  one\n<b>  two", true).is_err());
-        assert!(found("<a>  x/my disk.raw\n<b>  y/my disk.raw", false).unwrap_err().contains("several"));
+        assert!(
+            found("<a>  x/my disk.raw\n<b>  y/my disk.raw", false).unwrap_err().contains("several")
+        );
         assert!(found("<html>", true).unwrap_err().contains("no SHA-256"));
     }
 }

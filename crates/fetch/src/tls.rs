@@ -36,6 +36,10 @@ impl TrustSettings {
         }
         let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
         roots.add_parsable_certificates(added.iter().cloned());
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but keeps images small"
+        )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let standard =
             WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build()?;
@@ -78,7 +82,7 @@ fn roots_in(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
         if bytes.starts_with(&[0x30, 0x82]) {
             return Ok(vec![bytes.into()]);
         }
-        parse_pem(&document::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()))
+        parse_pem(&document::decode_lossy(&bytes))
     };
     read().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -88,7 +88,8 @@ impl Gpt {
             && (entry.kind, entry.first) == (mbr::PROTECTIVE, 1)
         {
             let at = mbr::ENTRIES + entry.slot * 16 + 12;
-            head[at..at + 4].copy_from_slice(&u32::try_from(last).unwrap_or(u32::MAX).to_le_bytes());
+            head[at..at + 4]
+                .copy_from_slice(&u32::try_from(last).unwrap_or(u32::MAX).to_le_bytes());
         }
         Some((entries_lba * self.sector_size, backup))
     }

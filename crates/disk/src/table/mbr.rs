@@ -54,7 +54,8 @@ pub fn parse(
     };
     let is_link = |entry: &&Entry| EXTENDED.contains(&entry.kind);
     let data = primary.iter().filter(|entry| !is_link(entry));
-    let mut partitions: Vec<_> = data.map(|entry| partition(entry.slot as u32 + 1, 0, entry)).collect();
+    let mut partitions: Vec<_> =
+        data.map(|entry| partition(entry.slot as u32 + 1, 0, entry)).collect();
 
     if let Some(extended) = primary.iter().find(is_link) {
         let mut record = extended.first;
@@ -101,6 +102,9 @@ mod tests {
             .map(|p| (p.uuid, p.range.start / 512, p.range.end / 512, p.type_guid == ESP_TYPE))
             .collect();
         let id = |number| format!("deadbeef-0{number}");
-        assert_eq!(found, [(id(1), 8, 16, true), (id(5), 102, 112, false), (id(6), 152, 172, false)]);
+        assert_eq!(
+            found,
+            [(id(1), 8, 16, true), (id(5), 102, 112, false), (id(6), 152, 172, false)]
+        );
     }
 }

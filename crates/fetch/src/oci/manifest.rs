@@ -135,8 +135,12 @@ mod tests {
 
     #[test]
     fn an_index_is_chosen_from_by_platform() {
-        let entry = |arch| json!({"digest": arch, "platform": {"os": "linux", "architecture": arch}});
-        assert_eq!(chosen(json!({"manifests": [entry("amd64"), entry("arm64")]})).unwrap(), "arm64");
+        let entry =
+            |arch| json!({"digest": arch, "platform": {"os": "linux", "architecture": arch}});
+        assert_eq!(
+            chosen(json!({"manifests": [entry("amd64"), entry("arm64")]})).unwrap(),
+            "arm64"
+        );
         let error = chosen(json!({"manifests": [entry("amd64")]})).unwrap_err();
         assert!(error.contains("0 manifests for linux/arm64 among [linux/amd64]"), "{error}");
     }

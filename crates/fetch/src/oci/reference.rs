@@ -48,7 +48,8 @@ impl FromStr for Reference {
             "docker.io" => ("registry-1.docker.io", repository.to_owned()),
             _ => (host, repository.to_owned()),
         };
-        let api = Url::parse(&format!("https://{host}/v2/")).ok().filter(|api| api.path() == "/v2/");
+        let api =
+            Url::parse(&format!("https://{host}/v2/")).ok().filter(|api| api.path() == "/v2/");
         Ok(Self { api: api.ok_or(form)?, repository, tag: tag.into(), digest, text: text.into() })
     }
 }
@@ -73,7 +74,8 @@ mod tests {
 
         let hub: Reference = "docker.io/disk".parse().unwrap();
         assert_eq!((&*hub.repository, &*hub.tag), ("library/disk", "latest"));
-        for bad in ["disk:v1", "https://host/disk", "host/../x", "u:p@host/disk", "host/a@sha256:1"] {
+        for bad in ["disk:v1", "https://host/disk", "host/../x", "u:p@host/disk", "host/a@sha256:1"]
+        {
             assert!(bad.parse::<Reference>().is_err(), "{bad}");
         }
     }

@@ -1,0 +1,86 @@
+//! Streams a disk image to a disk.
+//!
+//! Success means that the whole image is on the disk. After any failure, kill or power cut, the
+//! disk is untouched, has a blank first MiB, or is complete.
+//!
+//! ```text
+//! download ─▶ hash ─▶ decode, unpack, find zeros ─▶ write
+//! └─ intake ──────┘   codec, archive, qcow2, sink   target
+//! ```
+//!
+//! Each arrow is a bounded queue between threads.
+
+mod archive;
+mod codec;
+mod format;
+mod inspect;
+mod intake;
+mod lookahead;
+mod meter;
+mod other_disks;
+mod pipeline;
+mod qcow2;
+mod settings;
+mod sink;
+mod target;
+mod unpack;
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use tinplate_action::{log, progress, signal, units};
+use tinplate_disk::Disk;
+use tinplate_fetch::{Client, Location};
+
+use meter::Meter;
+use pipeline::Job;
+pub use settings::Settings;
+
+/// Writes the image at `source` to the disk that `settings` name.
+pub fn install(source: &Location, settings: &Settings) -> anyhow::Result<()> {
+    let client = Client::new(&settings.network, settings.registry.clone())?;
+    let interval = settings.progress_interval_seconds.at_least(1, "PROGRESS_INTERVAL_SECONDS", 3);
+
+    let path = settings.dest_disk.find(client.retry).context("DEST_DISK")?;
+    if let Location::File(image) = source {
+        ensure!(!same_file(image, &path), "IMG_URL and DEST_DISK are the same; name another disk");
+    }
+    signal::stop_leaves(format_args!("{} is untouched", path.display()));
+    let mut disk = Disk::claim(&path)?;
+    let to_wipe = other_disks::claim(settings.wipe_disks(), &path, client.retry)?;
+    log::info(format_args!(
+        "writing {source} to {} ({})",
+        path.display(),
+        units::bytes(disk.size())
+    ));
+
+    let meter = Meter::start();
+    let job = Job {
+        client: &client,
+        source,
+        checksum: settings.img_checksum.as_ref(),
+        as_is: settings.img_format == settings::ImageFormat::Raw,
+        fix_gpt: settings.fix_gpt,
+        verify_write: settings.verify_write,
+        meter: &meter,
+    };
+    progress::report(Duration::from_secs(interval), || meter.position(), || job.run(&mut disk))?;
+    disk.refresh_partitions()
+        .context("the image is on the disk, but later actions cannot use it")?;
+
+    to_wipe.into_iter().try_for_each(other_disks::wipe)?;
+    other_disks::warn_of_rivals(&disk);
+    meter.log_totals(&path);
+    Ok(())
+}
+
+/// Whether two paths lead to one file or one device.
+fn same_file(a: &Path, b: &Path) -> bool {
+    let identity = |path: &Path| {
+        let file = path.metadata().ok()?;
+        Some(if file.rdev() == 0 { (file.dev(), file.ino()) } else { (0, file.rdev()) })
+    };
+    identity(a).is_some_and(|a| Some(a) == identity(b))
+}

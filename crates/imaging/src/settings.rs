@@ -1,0 +1,51 @@
+//! The settings that the imaging actions share.
+
+use tinplate_action::settings::{Lenient, List};
+use tinplate_disk::DiskSelector;
+use tinplate_fetch::{ChecksumSource, NetworkSettings, RegistrySettings};
+
+/// Everything but the image's location, which each action spells in its own way.
+#[derive(clap::Args)]
+pub struct Settings {
+    /// The disk to erase: a device, link or existing file, or serial=…, wwn=… or model=…
+    #[arg(long, env)]
+    pub(crate) dest_disk: DiskSelector,
+    /// The checksum of the bytes as downloaded: sha256:…, sha512:…, bare hex, or the URL of a sums
+    /// file
+    #[arg(long, env)]
+    pub(crate) img_checksum: Option<ChecksumSource>,
+    /// auto recognises the format by content; raw writes the bytes as they come
+    #[arg(long, env, default_value = "auto", ignore_case = true)]
+    pub(crate) img_format: ImageFormat,
+    /// Move the backup GPT to the end of the disk
+    #[arg(long, env, default_value = "true")]
+    pub(crate) fix_gpt: bool,
+    /// Read everything back from the disk and compare it
+    #[arg(long, env)]
+    pub(crate) verify_write: bool,
+    /// Other disks whose partition tables to clear, named like DEST_DISK and separated by commas
+    #[arg(long, env)]
+    wipe_disks: Option<List<DiskSelector>>,
+    /// Accepted for existing templates and not used: the content decides
+    #[arg(long, env)]
+    compressed: bool,
+    /// Seconds between progress lines
+    #[arg(long, env, default_value = "3")]
+    pub(crate) progress_interval_seconds: Lenient,
+    #[command(flatten)]
+    pub(crate) registry: RegistrySettings,
+    #[command(flatten)]
+    pub(crate) network: NetworkSettings,
+}
+
+impl Settings {
+    pub(crate) fn wipe_disks(&self) -> &[DiskSelector] {
+        self.wipe_disks.as_ref().map_or(&[], |list| &list.0)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum ImageFormat {
+    Auto,
+    Raw,
+}

@@ -1,0 +1,115 @@
+//! Handing a kernel to the running one.
+
+use std::ffi::CString;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+
+use anyhow::{Context, anyhow};
+use nix::errno::Errno;
+use nix::libc;
+use nix::sys::memfd::{MFdFlags, memfd_create};
+
+use crate::{BootDisk, Plan};
+
+const UNLOAD: libc::c_ulong = 1;
+const NO_INITRAMFS: libc::c_ulong = 4;
+
+/// A [`Plan`]'s bytes in memory, so that the disk can be unmounted before they are loaded.
+pub struct Payload {
+    kernel: File,
+    initrd: Option<File>,
+    cmdline: CString,
+    name: String,
+}
+
+impl Payload {
+    /// Reads the plan's files.
+    pub fn read(disk: &BootDisk, plan: &Plan) -> anyhow::Result<Self> {
+        let join = |files: &[crate::BootFile]| {
+            let mut joined = File::from(memfd_create("tinplate", MFdFlags::MFD_CLOEXEC)?);
+            let mut padding = 0;
+            for file in files {
+                // The kernel looks for each further archive at a multiple of four bytes.
+                joined.write_all(&[0; 3][..padding])?;
+                let len = io::copy(&mut disk.open_file(file)?, &mut joined)
+                    .with_context(|| format!("cannot read {}", disk.describe(file)))?;
+                padding = (len.next_multiple_of(4) - len) as usize;
+            }
+            anyhow::Ok(joined)
+        };
+        let initrd = join(&plan.initrds)?;
+        Ok(Self {
+            kernel: join(std::slice::from_ref(&plan.kernel))?,
+            initrd: (initrd.metadata()?.len() > 0).then_some(initrd),
+            cmdline: CString::new(&*plan.cmdline)?,
+            name: disk.describe(&plan.kernel),
+        })
+    }
+}
+
+/// Loads `payload`, which then stays ready in the kernel whatever becomes of this process.
+pub fn load(payload: &Payload) -> anyhow::Result<()> {
+    let initrd = payload.initrd.as_ref().map_or(-1, AsRawFd::as_raw_fd);
+    let flags = if payload.initrd.is_some() { 0 } else { NO_INITRAMFS };
+    let cmdline = payload.cmdline.as_bytes_with_nul();
+    file_load(payload.kernel.as_raw_fd(), initrd, cmdline, flags).map_err(|error| {
+        let why = match error {
+            Errno::ENOSYS => "the running kernel was built without kexec_file_load",
+            Errno::EPERM => "kexec is disabled or locked down, or the container is not privileged",
+            Errno::EKEYREJECTED | Errno::ENOKEY | Errno::ENODATA => "its signature is not trusted",
+            Errno::ENOMEM | Errno::EADDRNOTAVAIL => "there is not enough free memory",
+            Errno::EINVAL if cmdline.len() > 2000 => "its command line is too long",
+            Errno::ENOEXEC | Errno::EINVAL => "it is damaged, or is no kernel for this machine",
+            _ => "the kernel log may say why",
+        };
+        anyhow!("cannot load {}: {why} ({error})", payload.name)
+    })
+}
+
+/// Drops the loaded kernel, so that a later reboot is not turned into a jump.
+pub fn unload() {
+    let _ = file_load(-1, -1, &[], UNLOAD);
+}
+
+#[allow(unsafe_code)]
+fn file_load(kernel: i32, initrd: i32, cmdline: &[u8], flags: libc::c_ulong) -> nix::Result<()> {
+    // SAFETY: the kernel only reads `cmdline`, within the length given, and checks the descriptors.
+    let result = unsafe {
+        libc::syscall(
+            libc::SYS_kexec_file_load,
+            kernel,
+            initrd,
+            cmdline.len(),
+            cmdline.as_ptr(),
+            flags,
+        )
+    };
+    Errno::result(result).map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::FileExt;
+
+    use super::*;
+    use crate::disk::fixture;
+
+    #[test]
+    fn initrds_are_joined_in_order_at_multiples_of_four() {
+        let config = "menuentry a {\nlinux /k\ninitrd /a /b /c\n}";
+        let files = [
+            ("1/grub/grub.cfg", config),
+            ("1/k", "k"),
+            ("1/a", "aaaaa"),
+            ("1/b", "bbbb"),
+            ("1/c", "c"),
+        ];
+        let (disk, _top) = fixture::disk(&files);
+        let payload =
+            Payload::read(&disk, &Plan::make(&disk, &Default::default()).unwrap()).unwrap();
+        let mut joined = [0xff; 20];
+        let len = payload.initrd.unwrap().read_at(&mut joined, 0).unwrap();
+        assert_eq!(&joined[..len], b"aaaaa\0\0\0bbbbc");
+    }
+}

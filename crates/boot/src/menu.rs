@@ -1,0 +1,125 @@
+//! A boot loader's entries, and choosing among them.
+
+use anyhow::{Context, anyhow};
+use tinplate_action::log;
+
+use crate::{BootFile, cmdline};
+
+/// What an entry boots.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Linux {
+    pub kernel: BootFile,
+    pub initrds: Vec<BootFile>,
+    pub cmdline: String,
+}
+
+/// The ways to name an item at one level of a menu.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Label {
+    pub index: usize,
+    pub id: Option<String>,
+    pub title: String,
+}
+
+impl Label {
+    fn is(&self, name: &str) -> bool {
+        name.parse() == Ok(self.index) || self.title == name || self.id.as_deref() == Some(name)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// Its submenus, outermost first, and then itself.
+    pub labels: Vec<Label>,
+    /// `None` for an entry that does something else, such as opening the firmware's setup.
+    pub linux: Option<Linux>,
+    /// The kind of file that it came from: `grub`, `bls` or `uki`.
+    pub source: &'static str,
+}
+
+impl Entry {
+    pub fn title(&self) -> &str {
+        self.labels.last().map_or("", |label| &label.title)
+    }
+
+    /// Whether `name`, such as `1>2`, leads to this entry or to a submenu that holds it.
+    fn is_under(&self, name: &str) -> bool {
+        // A title may itself hold a `>`, which GRUB has written twice.
+        let escaped = name.replace(">>", "\0");
+        let steps: Vec<_> = escaped.split('>').map(|step| step.replace('\0', ">")).collect();
+        let is_path = steps.len() <= self.labels.len()
+            && self.labels.iter().zip(&steps).all(|(label, step)| label.is(step));
+        is_path || self.labels.first().is_some_and(|label| label.is(name))
+    }
+
+    /// Whether it resets or wipes the machine, or boots it only for repair.
+    pub fn is_special(&self) -> bool {
+        let Some(linux) = &self.linux else { return false };
+        let has = |key| cmdline::value(&linux.cmdline, key).is_some();
+        let unit = cmdline::value(&linux.cmdline, "systemd.unit").unwrap_or_default();
+        let names = format!("{} {} {unit}", self.title(), linux.kernel.path).to_lowercase();
+        let mut words = names.split(|c: char| !c.is_alphanumeric());
+        ["talos.experimental.wipe", "systemd.factory_reset", "single", "rescue"]
+            .into_iter()
+            .any(has)
+            || words
+                .any(|word| ["reset", "wipe", "rescue", "recovery", "emergency"].contains(&word))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Menu {
+    /// The file or directory that the entries came from.
+    pub origin: BootFile,
+    /// Submenus are flattened.
+    pub entries: Vec<Entry>,
+    /// The loader's own choice: an index, id or title, or a path of them.
+    pub default: Option<String>,
+}
+
+impl Menu {
+    pub fn bootable(&self) -> impl Iterator<Item = (&Entry, &Linux)> {
+        self.entries.iter().filter_map(|entry| Some((entry, entry.linux.as_ref()?)))
+    }
+
+    /// The entry called `name`. One in a submenu is also found by its bare id or title.
+    pub fn find(&self, name: &str) -> Option<&Entry> {
+        let is_called = |entry: &&Entry| {
+            entry.title() == name
+                || entry.labels.last().is_some_and(|it| it.id.as_deref() == Some(name))
+        };
+        let by_path = self.entries.iter().find(|entry| entry.is_under(name));
+        by_path.or_else(|| self.entries.iter().find(is_called))
+    }
+
+    /// The loader's default, unless that is special or missing; then the first ordinary entry.
+    pub fn default_entry(&self) -> anyhow::Result<(&Entry, &Linux)> {
+        let name = self.default.as_deref().unwrap_or("0");
+        let default = self.find(name);
+        if let Some(entry) = default.filter(|entry| !entry.is_special()) {
+            let linux = entry.linux.as_ref().with_context(|| {
+                anyhow!("the default entry, {:?}, does not boot Linux", entry.title())
+            })?;
+            return Ok((entry, linux));
+        }
+        let first = self.bootable().find(|(entry, _)| !entry.is_special());
+        let first = first.context("every entry resets, wipes or rescues the machine")?;
+        if self.default.is_some() {
+            let why = if default.is_some() { "resets, wipes or rescues" } else { "does not exist" };
+            log::warn(format_args!(
+                "the default entry {name:?} {why}; using {:?}",
+                first.0.title()
+            ));
+        }
+        Ok(first)
+    }
+
+    /// The entries on one line, each with the index that `BOOT_ENTRY` takes.
+    pub fn listing(&self) -> String {
+        let describe = |(entry, linux): (&Entry, &Linux)| {
+            let path: Vec<_> = entry.labels.iter().map(|label| label.index.to_string()).collect();
+            format!("{}: '{}' ({})", path.join(">"), entry.title(), linux.kernel.path)
+        };
+        self.bootable().map(describe).collect::<Vec<_>>().join(", ")
+    }
+}

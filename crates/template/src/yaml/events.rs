@@ -1,0 +1,117 @@
+//! libyaml's events, with their lines.
+//!
+//! go-yaml is a port of libyaml, so the two accept the same text, which stricter parsers do not.
+//! serde_yaml is built on it too, but hides positions and scalar styles.
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+
+use unsafe_libyaml as sys;
+
+use super::LineError;
+
+#[derive(Debug, PartialEq)]
+pub enum Kind {
+    DocumentStart,
+    /// The anchor that it refers to.
+    Alias(String),
+    Scalar {
+        text: String,
+        tag: Option<String>,
+        unquoted: bool,
+    },
+    ListStart,
+    MapStart,
+    StreamEnd,
+    /// The stream's start, or the end of a document, list or map.
+    Other,
+}
+
+pub struct Event {
+    pub kind: Kind,
+    pub anchor: Option<String>,
+    /// Counted from 1.
+    pub line: usize,
+}
+
+pub struct Parser<'a> {
+    /// Owned. It points into itself, so it must not move.
+    raw: *mut sys::yaml_parser_t,
+    text: PhantomData<&'a str>,
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(text: &'a str) -> Self {
+        let raw = Box::into_raw(Box::new(MaybeUninit::<sys::yaml_parser_t>::uninit())).cast();
+        // SAFETY: `raw` has room for a parser, whose set-up cannot fail, and `text` outlives it.
+        unsafe {
+            let _ = sys::yaml_parser_initialize(raw);
+            sys::yaml_parser_set_input_string(raw, text.as_ptr(), text.len() as u64);
+        }
+        Self { raw, text: PhantomData }
+    }
+
+    pub fn next(&mut self) -> Result<Event, LineError> {
+        let mut event = MaybeUninit::<sys::yaml_event_t>::uninit();
+        // SAFETY: the parser is set up. On success the event is too; only the union field that its
+        // type names is read, and all is copied before the event is deleted.
+        unsafe {
+            if sys::yaml_parser_parse(self.raw, event.as_mut_ptr()).fail {
+                let state = &*self.raw;
+                let context = string(state.context.cast()).unwrap_or("not valid YAML".into());
+                let problem = string(state.problem.cast()).unwrap_or_default();
+                return Err(LineError(
+                    state.problem_mark.line as usize + 1,
+                    format!("{context}: {problem}"),
+                ));
+            }
+            let event = event.assume_init_mut();
+            let data = &event.data;
+            let (kind, anchor) = match event.type_ {
+                sys::YAML_DOCUMENT_START_EVENT => (Kind::DocumentStart, None),
+                sys::YAML_ALIAS_EVENT => {
+                    (Kind::Alias(string(data.alias.anchor).unwrap_or_default()), None)
+                }
+                sys::YAML_SCALAR_EVENT => {
+                    let bytes =
+                        std::slice::from_raw_parts(data.scalar.value, data.scalar.length as usize);
+                    let (text, tag) =
+                        (String::from_utf8_lossy(bytes).into(), string(data.scalar.tag));
+                    let unquoted = data.scalar.style == sys::YAML_PLAIN_SCALAR_STYLE;
+                    (Kind::Scalar { text, tag, unquoted }, string(data.scalar.anchor))
+                }
+                sys::YAML_SEQUENCE_START_EVENT => {
+                    (Kind::ListStart, string(data.sequence_start.anchor))
+                }
+                sys::YAML_MAPPING_START_EVENT => {
+                    (Kind::MapStart, string(data.mapping_start.anchor))
+                }
+                sys::YAML_STREAM_END_EVENT | sys::YAML_NO_EVENT => (Kind::StreamEnd, None),
+                _ => (Kind::Other, None),
+            };
+            let line = event.start_mark.line as usize + 1;
+            sys::yaml_event_delete(event);
+            Ok(Event { kind, anchor, line })
+        }
+    }
+}
+
+/// # Safety
+///
+/// `pointer` is null, or points to a NUL-terminated string.
+unsafe fn string(pointer: *const u8) -> Option<String> {
+    // SAFETY: as the caller promises.
+    (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer.cast()) }.to_string_lossy().into())
+}
+
+impl Drop for Parser<'_> {
+    fn drop(&mut self) {
+        // SAFETY: `raw` came from the box in `new`, and is not used again.
+        unsafe {
+            sys::yaml_parser_delete(self.raw);
+            drop(Box::from_raw(self.raw.cast::<MaybeUninit<sys::yaml_parser_t>>()));
+        }
+    }
+}

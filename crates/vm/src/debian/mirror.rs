@@ -1,0 +1,71 @@
+//! Pointing apt at Debian 12, whichever release of Debian or Ubuntu the host runs.
+
+use std::path::Path;
+
+use anyhow::Context;
+
+use super::apt::Apt;
+
+pub const SUITE: &str = "bookworm";
+
+/// That release's archive signing key and its stable release key.
+const KEYS: &str =
+    "B8B80B5B623EAB6AD8775C45B7C5D7D6350947F8,4D64FEC119C2029067D6E791F8D2585B8783D481";
+
+/// An apt whose only source is [`SUITE`], verified against [`KEYS`].
+pub fn open(state: &Path) -> anyhow::Result<Apt> {
+    let given = std::env::var("TINPLATE_DEBIAN_MIRROR").ok().filter(|mirror| !mirror.is_empty());
+    let mirror = given.map_or_else(|| discover(&state.join("host"), "Debian"), Ok);
+    let mirror =
+        mirror.context("cannot find a Debian mirror; set TINPLATE_DEBIAN_MIRROR to one")?;
+
+    // An Ubuntu host has no Debian keys, so they come from the mirror. That proves nothing by
+    // itself: only the pinned ones among them are then believed.
+    let unverified = Apt::new(&state.join("keys"))?;
+    unverified.use_source(&format!("deb [trusted=yes] {mirror} {SUITE} main"))?;
+    let keyring = state.join("keyring.gpg");
+    let keys = unverified
+        .fetch_file("debian-archive-keyring", "usr/share/keyrings/debian-archive-keyring")?;
+    std::fs::write(&keyring, keys)?;
+
+    let apt = Apt::new(&state.join(SUITE))?;
+    let keyring = keyring.display().to_string().replace('%', "%25").replace(' ', "%20");
+    apt.use_source(&format!("deb [signed-by={keyring},{KEYS}] {mirror} {SUITE} main"))?;
+    Ok(apt)
+}
+
+/// The host's own source with the given label, or else the mirror that its debootstrap would use.
+fn discover(state: &Path, label: &str) -> anyhow::Result<String> {
+    let host = Apt::new(state)?;
+    // A broken third-party source must not hide the distribution's.
+    let updated = host.run(&["update"]);
+    let sources =
+        host.run(&["indextargets", "--format", "$(REPO_URI)", &format!("Label: {label}")])?;
+    if let Some(own) = sources.lines().find(|uri| !uri.starts_with("cdrom:")) {
+        return Ok(own.to_owned());
+    }
+    let script = host.fetch_file("debootstrap", "sbin/debootstrap");
+    let script = script.map_err(|error| updated.err().unwrap_or(error))?;
+    let script = String::from_utf8_lossy(&script);
+    let default = script.lines().find_map(|line| line.strip_prefix("DEF_MIRROR="));
+    Ok(default.context("debootstrap names no default mirror")?.trim_matches('"').to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs apt and its mirror; run `cargo xtask test`"]
+    fn a_host_without_debian_sources_finds_a_mirror_and_only_pinned_keys_count() {
+        let state = tempfile::tempdir().unwrap();
+        let mirror = discover(&state.path().join("host"), "Another distribution").unwrap();
+        let apt = open(state.path()).unwrap();
+        let keyring = state.path().join("keyring.gpg");
+        let source =
+            |keys| format!("deb [signed-by={},{keys}] {mirror} {SUITE} main", keyring.display());
+        apt.use_source(&source(KEYS)).unwrap();
+        let fresh = Apt::new(&state.path().join("fresh")).unwrap();
+        assert!(fresh.use_source(&source(&"A".repeat(40))).is_err());
+    }
+}

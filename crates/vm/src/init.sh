@@ -1,0 +1,62 @@
+#!/bin/sh
+# The installer's first process. It brings up a network and Docker, then only reaps orphans.
+# The kernel passes the tinplate_* arguments of its command line as variables.
+set -e
+export PATH=/usr/bin:/bin:/sbin
+
+if [ "$1" != moved ]; then
+    # Containers need pivot_root, which the initial root refuses and a bind mount of it allows.
+    mkdir /top
+    mount --bind / /top
+    cd /top
+    mount --move . /
+    exec chroot . /init moved
+fi
+
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+mkdir -p /dev/pts /dev/shm /run /var/lib/docker /etc /worker /lib/firmware
+mount -t devpts devpts /dev/pts
+for directory in /dev/shm /run /var/lib/docker; do
+    mount -t tmpfs tmpfs $directory
+done
+if [ "$tinplate_cgroup" = v1 ]; then
+    mount -t tmpfs tmpfs /sys/fs/cgroup
+    for controller in blkio cpu cpuacct cpuset devices freezer memory pids; do
+        mkdir /sys/fs/cgroup/$controller
+        mount -t cgroup -o $controller cgroup /sys/fs/cgroup/$controller
+    done
+else
+    mount -t cgroup2 -o nsdelegate cgroup2 /sys/fs/cgroup
+fi
+echo 'root:x:0:0::/:/bin/sh' >/etc/passwd
+printf 'root:x:0:\ndocker:x:1:\n' >/etc/group
+echo '127.0.0.1 localhost' >/etc/hosts
+: >/etc/resolv.conf
+
+modprobe -a virtio_pci virtio_rng virtio_net virtio_blk virtio_scsi sd_mod loop overlay bridge veth
+if [ -d /sys/firmware/efi ]; then
+    modprobe efivarfs
+    mount -t efivarfs efivarfs /sys/firmware/efi/efivars
+fi
+
+ip link set lo up
+ip link set eth0 up
+ip address add "$tinplate_address" dev eth0
+ip route add default dev eth0
+# One rule gives containers the NAT that Docker's own would, in a tenth of the time under emulation.
+iptables-legacy -t nat -A POSTROUTING -o eth0 -j MASQUERADE
+
+# From here on the console shows notices, among them the start of a new kernel.
+dmesg -n 6
+(
+    dockerd --host unix:///var/run/docker.sock --host tcp://0.0.0.0:2375 --tls=false \
+        --iptables=false --userland-proxy-path /bin/false --bip 100.127.255.1/24 \
+        --storage-driver overlay2 >/run/docker.log 2>&1 || true
+    tail -n 20 /run/docker.log
+    poweroff -f
+) &
+while :; do
+    sleep 86400 || true
+done

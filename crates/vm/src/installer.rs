@@ -1,0 +1,60 @@
+//! The system that stands in for the netbooted one: a kernel, and Docker in an initramfs.
+
+use std::path::PathBuf;
+
+use crate::debian::Sysroot;
+use crate::{Initramfs, cache};
+
+const PACKAGES: [&str; 6] = [
+    "busybox-static",
+    "docker.io",
+    "iptables",
+    "kmod",
+    "linux-image-cloud-amd64",
+    "qemu-system-x86",
+];
+
+const PROGRAMS: [&str; 5] =
+    ["containerd", "containerd-shim-runc-v2", "dockerd", "iptables-legacy", "runc"];
+
+const IPTABLES_PLUGINS: [&str; 2] = ["libxt_MASQUERADE.so", "libxt_standard.so"];
+
+#[rustfmt::skip]
+const MODULES: [&str; 19] = [
+    "virtio_pci", "virtio_rng", "virtio_net", "virtio_blk", "virtio_scsi", "sd_mod", "loop",
+    "overlay", "btrfs", "xfs", "vfat", "nls_ascii", "nls_cp437", "nls_utf8", "efivarfs",
+    "bridge", "veth", "iptable_nat", "xt_MASQUERADE",
+];
+
+const INIT: &str = include_str!("init.sh");
+
+/// The guest system, and the QEMU that runs it.
+#[derive(Clone, Debug)]
+pub struct Installer {
+    /// The packages that both are made from.
+    pub packages: Sysroot,
+    /// Debian's kernel.
+    pub kernel: PathBuf,
+    pub(crate) initramfs: PathBuf,
+}
+
+impl Installer {
+    /// Takes it from the cache, assembling it first if it is not there.
+    pub fn prepare() -> anyhow::Result<Self> {
+        let packages = Sysroot::of("machine", &PACKAGES)?;
+        let version = packages.kernel_version()?;
+        let recipe =
+            format!("{packages:?} {version} {PROGRAMS:?} {IPTABLES_PLUGINS:?} {MODULES:?} {INIT}");
+        let directory = cache::entry("installer", &recipe, |directory| {
+            let mut initramfs = Initramfs::new(&packages, INIT)?;
+            PROGRAMS.iter().try_for_each(|name| initramfs.program(name))?;
+            for plugin in IPTABLES_PLUGINS {
+                initramfs.copy(&format!("usr/lib/x86_64-linux-gnu/xtables/{plugin}"));
+            }
+            initramfs.modules(&MODULES)?;
+            initramfs.write(&directory.join("initramfs"))
+        })?;
+        let kernel = packages.path(format!("boot/vmlinuz-{version}"));
+        Ok(Self { packages, kernel, initramfs: directory.join("initramfs") })
+    }
+}

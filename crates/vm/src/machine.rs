@@ -1,0 +1,152 @@
+//! A running machine.
+
+use std::io::{BufRead, BufReader};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use crate::process::{Tethered, free_port};
+use crate::qemu::escape;
+use crate::{Accelerator, Installer, Network};
+
+const MEMORY_MIB: u32 = 2048;
+
+/// How a disk is attached, which decides its name in the guest.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Bus {
+    /// `/dev/vda`
+    Virtio,
+    /// `/dev/sda`
+    Scsi,
+    /// `/dev/nvme0n1`
+    Nvme,
+}
+
+/// One of a machine's disks.
+#[derive(Clone, Debug)]
+pub struct Drive {
+    /// A raw image. It must be a regular file, so that no disk of the host can be handed over.
+    pub file: PathBuf,
+    /// How it is attached.
+    pub bus: Bus,
+    /// Its logical sector size.
+    pub sector_size: u32,
+    /// Its serial number.
+    pub serial: String,
+}
+
+/// What a machine is made of.
+#[derive(Clone, Debug)]
+pub struct Spec {
+    /// Its disks, in order.
+    pub drives: Vec<Drive>,
+    /// Its one link.
+    pub network: Network,
+    /// More arguments for the installer's kernel.
+    pub kernel_arguments: Vec<String>,
+}
+
+/// A machine that boots the installer. It is switched off when this is dropped.
+#[derive(Debug)]
+pub struct Machine {
+    _qemu: Tethered,
+    /// Lines from the serial console and from QEMU itself. It closes when the machine stops.
+    pub console: UnboundedReceiver<String>,
+    /// Where the guest's Docker API will answer. Connections are accepted before it does.
+    pub docker: SocketAddr,
+}
+
+impl Machine {
+    /// Switches the machine on. It also stops if the calling thread ends.
+    pub fn start(
+        installer: &Installer,
+        accelerator: Accelerator,
+        spec: &Spec,
+    ) -> anyhow::Result<Self> {
+        let docker = SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()?));
+        let mut qemu = accelerator.command(installer)?;
+        qemu.args(["-m", &MEMORY_MIB.to_string(), "-no-reboot", "-serial", "stdio"]);
+        qemu.args(["-device", "virtio-rng-pci"]);
+        qemu.args(
+            spec.network.qemu_arguments(&installer.packages.program("busybox")?, docker.port())?,
+        );
+        if spec.drives.iter().any(|drive| drive.bus == Bus::Scsi) {
+            qemu.args(["-device", "virtio-scsi-pci"]);
+        }
+        for (index, drive) in spec.drives.iter().enumerate() {
+            qemu.args(drive.qemu_arguments(index)?);
+        }
+        let arguments = format!(
+            "console=ttyS0 quiet panic=-1 net.ifnames=0 scsi_mod.scan=sync {} {}",
+            spec.network.kernel_arguments(),
+            spec.kernel_arguments.join(" ")
+        );
+        qemu.arg("-kernel").arg(&installer.kernel).arg("-initrd").arg(&installer.initramfs);
+        qemu.args(["-append", &arguments]);
+
+        let (output, input) = std::io::pipe()?;
+        let running = Tethered::spawn(qemu.stdout(input.try_clone()?).stderr(input))?;
+        let (lines, console) = unbounded_channel();
+        std::thread::spawn(move || {
+            let mut raw = BufReader::new(output).split(b'\n').map_while(Result::ok);
+            raw.try_for_each(|line| lines.send(printable(&line))).ok()
+        });
+        Ok(Self { _qemu: running, console, docker })
+    }
+}
+
+impl Drive {
+    fn qemu_arguments(&self, index: usize) -> anyhow::Result<[String; 4]> {
+        ensure!(self.file.is_file(), "{} is not a regular file", self.file.display());
+        let file = escape(std::path::absolute(&self.file)?.display());
+        let backend = format!(
+            "if=none,id=disk{index},format=raw,file.driver=file,file.filename={file},cache=unsafe,\
+             discard=unmap,detect-zeroes=unmap"
+        );
+        let model = match self.bus {
+            Bus::Virtio => "virtio-blk-pci",
+            Bus::Scsi => "scsi-hd",
+            Bus::Nvme => "nvme",
+        };
+        let (serial, sector) = (escape(&self.serial), self.sector_size);
+        let device = format!(
+            "{model},drive=disk{index},serial={serial},logical_block_size={sector},physical_block_size={sector}"
+        );
+        Ok(["-drive".into(), backend, "-device".into(), device])
+    }
+}
+
+/// A console line without the control sequences that would act on the user's terminal.
+fn printable(line: &[u8]) -> String {
+    let line = String::from_utf8_lossy(line);
+    let mut pieces = line.split('\x1b');
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        text += piece.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |(_, rest)| rest);
+    }
+    text.retain(|c| c == '\t' || !c.is_control());
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn console_lines_lose_their_control_sequences() {
+        assert_eq!(printable(b"\x1bc\x1b[?7l\x1b[0;32m  OK \x1b[0mdone\r"), "  OK done");
+    }
+
+    #[test]
+    fn a_device_is_never_a_drive() {
+        let drive = Drive {
+            file: "/dev/null".into(),
+            bus: Bus::Virtio,
+            sector_size: 512,
+            serial: "a".into(),
+        };
+        assert!(drive.qemu_arguments(0).is_err());
+    }
+}

@@ -1,0 +1,97 @@
+//! A machine's network, on which there is nothing but what is put there.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddrV4};
+use std::path::Path;
+
+use anyhow::Context;
+use ipnet::Ipv4Net;
+
+use crate::process::shell_quote;
+use crate::qemu::escape;
+
+const DOCKER_PORT: u16 = 2375;
+
+/// One link with DHCP and no way out.
+#[derive(Clone, Debug)]
+pub struct Network {
+    mac: String,
+    /// The machine's address, and a prefix that has grown to take in every service.
+    interface: Ipv4Net,
+    services: BTreeMap<SocketAddrV4, u16>,
+}
+
+impl Network {
+    /// The network of a machine with this MAC, address and prefix.
+    pub fn new(mac: &str, interface: Ipv4Net) -> Self {
+        // QEMU needs two addresses of its own.
+        let interface = Ipv4Net::new_assert(interface.addr(), interface.prefix_len().min(27));
+        Self { mac: mac.to_owned(), interface, services: BTreeMap::new() }
+    }
+
+    /// Makes `address`, for the machine, lead to `port` on the host's loopback.
+    pub fn serve(&mut self, address: SocketAddrV4, port: u16) {
+        let is_inside = |net: Ipv4Net| (net.network()..net.broadcast()).contains(address.ip());
+        while !is_inside(self.interface) && self.interface.prefix_len() > 0 {
+            self.interface =
+                Ipv4Net::new_assert(self.interface.addr(), self.interface.prefix_len() - 1);
+        }
+        self.services.insert(address, port);
+    }
+
+    /// Addresses near the machine's that nothing has.
+    pub fn unused_addresses(&self) -> impl Iterator<Item = Ipv4Addr> {
+        let near = Ipv4Net::new_assert(self.interface.addr(), self.interface.prefix_len().max(24));
+        let is_used =
+            |ip| ip == self.interface.addr() || self.services.keys().any(|it| *it.ip() == ip);
+        near.hosts().filter(move |ip| !is_used(*ip))
+    }
+
+    /// What the installer needs to know, as a netboot server would put it on the command line.
+    pub(crate) fn kernel_arguments(&self) -> String {
+        format!("tinplate_address={} hw_addr={}", self.interface, self.mac)
+    }
+
+    /// `busybox` relays each connection. The guest's Docker is put on the loopback `docker_port`.
+    pub(crate) fn qemu_arguments(
+        &self,
+        busybox: &Path,
+        docker_port: u16,
+    ) -> anyhow::Result<[String; 4]> {
+        let mut unused = self.unused_addresses();
+        let (router, dns) = unused.next().zip(unused.next()).context("the subnet is full")?;
+        let (own, net) = (self.interface.addr(), self.interface);
+        let mut backend = format!(
+            "user,id=net,restrict=on,ipv6=off,net={}/{},host={router},dns={dns},dhcpstart={own},\
+             hostfwd=tcp:127.0.0.1:{docker_port}-{own}:{DOCKER_PORT}",
+            net.network(),
+            net.netmask(),
+        );
+        let relay = escape(shell_quote(busybox.display()));
+        for (address, port) in &self.services {
+            backend += &format!(",guestfwd=tcp:{address}-cmd:{relay} nc 127.0.0.1 {port}");
+        }
+        let card = format!("virtio-net-pci,netdev=net,romfile=,mac={}", escape(&self.mac));
+        Ok(["-netdev".into(), backend, "-device".into(), card])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_subnet_grows_to_hold_its_services_and_stays_closed() {
+        let mut network = Network::new("52:54:00:00:00:01", "10.1.1.2/24".parse().unwrap());
+        network.serve("10.1.1.1:7080".parse().unwrap(), 1000);
+        network.serve("10.1.2.9:80".parse().unwrap(), 1001);
+        let [_, backend, ..] = network.qemu_arguments("/a,b/busybox".as_ref(), 2000).unwrap();
+        assert!(
+            backend.contains("restrict=on,ipv6=off,net=10.1.0.0/255.255.252.0,host=10.1.1.3,"),
+            "{backend}"
+        );
+        assert!(
+            backend.ends_with("guestfwd=tcp:10.1.2.9:80-cmd:'/a,,b/busybox' nc 127.0.0.1 1001")
+        );
+    }
+}

@@ -1,0 +1,20 @@
+//! Real programs, disks and images for tests, the demo and the benchmark. Never shipped.
+//!
+//! Everything here works on files, loop devices and loopback servers of its own making.
+
+mod action;
+pub mod data;
+mod loop_device;
+pub mod needs;
+mod nginx;
+pub mod paths;
+pub mod scripted;
+mod service;
+pub mod talos;
+mod tools;
+
+pub use action::{ActionRun, Finished};
+pub use loop_device::LoopDevice;
+pub use nginx::Nginx;
+pub use service::Service;
+pub use tools::{Tools, Workshop};

@@ -1,0 +1,24 @@
+#!/bin/sh
+# The installed system of the Talos-shaped image. udhcpc also calls it, to apply a lease.
+export PATH=/bin
+case $1 in
+bound) exec ifconfig "$interface" "$ip" netmask "$subnet" ;;
+deconfig | leasefail | nak | renew) exit ;;
+esac
+
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+exec >/dev/ttyS0 2>&1
+echo "installed system: command line: $(cat /proc/cmdline)"
+
+url=$(tr ' ' '\n' </proc/cmdline | sed -n 's/^talos\.config=//p' | head -n 1)
+if [ -n "$url" ]; then
+    modprobe -a virtio_pci virtio_net
+    ip link set eth0 up
+    udhcpc -q -i eth0 -s /init >/dev/null 2>&1
+    wget -q -O /config "$url" && echo "installed system: fetched its config: $(md5sum </config)"
+fi
+while :; do
+    sleep 86400
+done

@@ -1,0 +1,26 @@
+//! Every test, with all that it needs.
+
+use tinplate_rig::{Tools, talos};
+
+use crate::{cargo, demo, docs, show};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Run only the tests whose names hold one of these, and not the demo
+    filters: Vec<String>,
+}
+
+pub fn run(options: &Options) -> anyhow::Result<()> {
+    Tools::all()?;
+    talos::image()?;
+    // This builds the actions and their images on the way.
+    docs::run(&docs::Options { check: true })?;
+    show(&mut cargo(&["build", "--locked", "--package", "tinplate"]))?;
+    let mut tests =
+        cargo(&["test", "--locked", "--workspace", "--no-fail-fast", "--", "--include-ignored"]);
+    show(tests.args(&options.filters))?;
+    if options.filters.is_empty() {
+        demo::run(&demo::Options::default())?;
+    }
+    Ok(())
+}

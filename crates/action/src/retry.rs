@@ -76,6 +76,11 @@ impl Backoff {
         *self = self.policy.backoff();
     }
 
+    /// How many failures in a row have been waited out.
+    pub fn failures(&self) -> u32 {
+        self.failures
+    }
+
     /// Logs `error` and sleeps if the caller should try again; otherwise gives the error back.
     pub fn wait(&mut self, fault: Fault, error: anyhow::Error) -> anyhow::Result<()> {
         if fault == Fault::Lasting || self.policy.retries.is_none_or(|worst| fault > worst) {

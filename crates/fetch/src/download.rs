@@ -21,6 +21,9 @@ use crate::{Changed, Client};
 /// How long a read goes on gathering once it has something. Large reads wake the next stage less.
 const GATHER: Duration = Duration::from_millis(20);
 
+/// How many failures are borne to confirm an end that the caller will check anyway.
+const CONFIRMATIONS: u32 = 3;
+
 /// What a reply says about which file it is from.
 #[derive(Clone, PartialEq)]
 pub struct Version {
@@ -104,6 +107,8 @@ pub struct Download {
     framed: bool,
     /// Where a reply last ended in a way that a cut would also look like.
     doubtful_end: Option<u64>,
+    /// By how much such a reply last fell short of what has been handed out.
+    short_end: Option<u64>,
     finished: bool,
     position: u64,
     delivered: Xxh3,
@@ -127,6 +132,7 @@ impl Download {
             framed: Body::is_framed(&response),
             body: Some(Body::new(response)),
             doubtful_end: None,
+            short_end: None,
             finished: false,
             position: 0,
             delivered: Xxh3::new(),
@@ -149,22 +155,25 @@ impl Download {
                     self.backoff.reset();
                     return Ok(count);
                 }
-                Err(_) if self.doubtful_end == Some(self.position) && self.is_checked() => {
-                    self.finished = true;
-                }
-                Err(failure) => {
-                    self.body = None;
-                    let done = units::bytes(self.position);
-                    let failure = failure.context(format!("the download stopped after {done}"));
-                    self.backoff.wait(failure.fault, failure.error)?;
-                }
+                Err(failure) => self.recover(failure)?,
             }
         }
         Ok(0)
     }
 
-    fn is_checked(&self) -> bool {
-        self.has_digest || self.has_end_marker
+    /// Waits before another attempt, or gives up.
+    fn recover(&mut self, failure: Failure) -> anyhow::Result<()> {
+        self.body = None;
+        // Some servers answer only once. If the caller can tell a cut from the end by itself, an
+        // end that cannot be confirmed is left to the caller.
+        let may_end = self.doubtful_end == Some(self.position)
+            && (self.has_digest || self.has_end_marker)
+            && !failure.error.is::<Changed>();
+        let done = units::bytes(self.position);
+        let failure = failure.context(format!("the download stopped after {done}"));
+        let waited = self.backoff.wait(failure.fault, failure.error);
+        self.finished = may_end && (waited.is_err() || self.backoff.failures() > CONFIRMATIONS);
+        if self.finished { Ok(()) } else { waited }
     }
 
     /// Reads, reconnects or finishes. Only a read gives more than 0.
@@ -233,7 +242,10 @@ impl Download {
         while left > 0 {
             let wanted = left.min(scratch.len() as u64) as usize;
             match body.read(&self.resource.client, &mut scratch[..wanted])? {
-                0 if framed => return Err(anyhow!(Changed).into()),
+                // Twice at the same byte, it is no cut: the file has become shorter.
+                0 if framed || self.short_end.replace(left) == Some(left) => {
+                    return Err(anyhow!(Changed).into());
+                }
                 0 => return Err(ended_early()),
                 count => {
                     again.update(&scratch[..count]);

@@ -19,6 +19,8 @@ mod lookahead;
 mod meter;
 mod other_disks;
 mod pipeline;
+#[cfg(test)]
+mod promise;
 mod qcow2;
 mod settings;
 mod sink;

@@ -29,6 +29,9 @@ impl<'a> Lookahead<'a> {
     /// The next `len` bytes, or fewer at the end, without consuming them.
     pub fn peek(&mut self, len: usize) -> io::Result<&[u8]> {
         let held = self.ahead.len() - self.at;
+        if held == 0 && self.inner.fill_buf()?.len() >= len {
+            return Ok(&self.inner.fill_buf()?[..len]);
+        }
         if held < len {
             // Moving the bytes down only when half are spent keeps the cost linear.
             if self.at >= held {

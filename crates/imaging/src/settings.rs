@@ -39,6 +39,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Has the bytes written as they come, whatever `IMG_FORMAT` says.
+    pub fn write_as_is(&mut self) {
+        self.img_format = ImageFormat::Raw;
+    }
+
     pub(crate) fn wipe_disks(&self) -> &[DiskSelector] {
         self.wipe_disks.as_ref().map_or(&[], |list| &list.0)
     }

@@ -7,6 +7,7 @@ use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use anyhow::{anyhow, ensure};
 use tinplate_action::units;
 use tinplate_disk::AlignedBuffer;
+use tinplate_disk::table::HEAD_LEN;
 
 use crate::meter::Meter;
 
@@ -101,6 +102,11 @@ impl Sink {
             self.zeros.start = range.start;
         }
         self.zeros.end = range.end;
+        // The writer inspects the image's start once it is complete, which should not have to wait
+        // for the end of a long run.
+        if self.zeros.contains(&(HEAD_LEN as u64)) && self.zeros.start < HEAD_LEN as u64 {
+            self.flush()?;
+        }
         Ok(())
     }
 

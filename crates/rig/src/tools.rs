@@ -5,8 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use nix::sched::CloneFlags;
 use tinplate_vm::cache;
-use tinplate_vm::debian::Sysroot;
+use tinplate_vm::debian::{SUITE, Sysroot};
 use tinplate_vm::process::{output, shell_quote};
 
 /// Packages, each with the programs that are put on the path.
@@ -28,6 +29,7 @@ const TEST_TOOLS: Contents = &[
     ("e2fsprogs", &["mke2fs", "debugfs"]),
     ("fdisk", &["fdisk", "sfdisk"]),
     ("gzip", &["gzip"]),
+    ("iproute2", &["ip"]),
     ("isal", &["igzip"]),
     ("lbzip2", &["lbzip2"]),
     ("libarchive-tools", &["bsdtar"]),
@@ -46,6 +48,9 @@ const TEST_TOOLS: Contents = &[
     ("xz-utils", &["xz"]),
 ];
 
+/// What Debian 12 lacks.
+const NEWER_TOOLS: Contents = &[("oras", &["oras"])];
+
 /// Programs that work whatever the host has installed.
 #[derive(Clone, Debug, Default)]
 pub struct Tools {
@@ -58,17 +63,21 @@ pub struct Tools {
 impl Tools {
     /// Just what it takes to build disk images.
     pub fn for_images() -> anyhow::Result<Self> {
-        Self::default().with("image-tools", IMAGE_TOOLS)
+        Self::default().with("image-tools", SUITE, IMAGE_TOOLS)
     }
 
     /// Everything.
     pub fn all() -> anyhow::Result<Self> {
-        Self::for_images()?.with("test-tools", TEST_TOOLS)
+        Self::for_images()?.with("test-tools", SUITE, TEST_TOOLS)?.with(
+            "newer-tools",
+            "trixie",
+            NEWER_TOOLS,
+        )
     }
 
-    fn with(mut self, name: &str, contents: Contents) -> anyhow::Result<Self> {
+    fn with(mut self, name: &str, suite: &str, contents: Contents) -> anyhow::Result<Self> {
         let packages: Vec<_> = contents.iter().map(|(package, _)| *package).collect();
-        let sysroot = Sysroot::of(name, &packages)?;
+        let sysroot = Sysroot::of(name, suite, &packages)?;
         let scripts =
             cache::entry("launchers", &format!("{sysroot:?} {contents:?}"), |directory| {
                 for program in contents.iter().flat_map(|(_, programs)| *programs) {
@@ -136,6 +145,15 @@ impl Workshop {
     /// `name` in the directory.
     pub fn path(&self, name: &str) -> PathBuf {
         self.directory.path().join(name)
+    }
+
+    /// Moves the calling thread, and all that it starts from now on, to a network of its own. There
+    /// `images.test` is 127.0.0.1, and 192.0.2.7 is a second address of the loopback. Needs root.
+    pub fn isolate(&self) -> anyhow::Result<()> {
+        nix::sched::unshare(CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWNS)?;
+        let script = "mount --make-rprivate /; echo 127.0.0.1 localhost images.test >hosts
+            mount --bind hosts /etc/hosts; ip link set lo up; ip address add 192.0.2.7 dev lo";
+        self.run(script).map(drop)
     }
 
     /// See [`Tools::shell`].

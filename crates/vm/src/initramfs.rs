@@ -87,7 +87,10 @@ impl<'a> Initramfs<'a> {
         let base = tempfile::tempdir()?;
         let index = base.path().join(&directory);
         fs::create_dir_all(&index)?;
-        std::os::unix::fs::symlink(self.packages.path(&directory).join("kernel"), index.join("kernel"))?;
+        std::os::unix::fs::symlink(
+            self.packages.path(&directory).join("kernel"),
+            index.join("kernel"),
+        )?;
         output(self.packages.command("depmod")?.arg("-b").arg(base.path()).arg(&version))?;
         let read = |name| fs::read_to_string(index.join(name));
 

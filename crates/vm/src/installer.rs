@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::debian::Sysroot;
+use crate::debian::{SUITE, Sysroot};
 use crate::{Initramfs, cache};
 
 const PACKAGES: [&str; 6] = [
@@ -41,7 +41,7 @@ pub struct Installer {
 impl Installer {
     /// Takes it from the cache, assembling it first if it is not there.
     pub fn prepare() -> anyhow::Result<Self> {
-        let packages = Sysroot::of("machine", &PACKAGES)?;
+        let packages = Sysroot::of("machine", SUITE, &PACKAGES)?;
         let version = packages.kernel_version()?;
         let recipe =
             format!("{packages:?} {version} {PROGRAMS:?} {IPTABLES_PLUGINS:?} {MODULES:?} {INIT}");

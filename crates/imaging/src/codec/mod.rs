@@ -4,14 +4,16 @@
 //! skippable frames between them. Each decoder here reads one member, and [`Decoder`] joins them.
 
 mod bzip2;
+mod gzip;
 mod lz4;
-mod streaming;
+mod xz;
+mod zstd;
 
 use std::io::{self, BufRead, Read};
 
 use tinplate_action::log;
 
-pub use self::streaming::zstd_content_size;
+pub use self::zstd::content_size as zstd_content_size;
 use crate::lookahead::Lookahead;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,9 +49,9 @@ impl Codec {
 
     fn member(self, input: &mut Lookahead) -> io::Result<Box<dyn Member>> {
         Ok(match self {
-            Self::Gzip => streaming::gzip(),
-            Self::Zstd => streaming::zstd(input)?,
-            Self::Xz => streaming::xz()?,
+            Self::Gzip => Box::new(gzip::Gzip::open(input)?),
+            Self::Zstd => Box::new(zstd::Frame::open(input)?),
+            Self::Xz => Box::new(xz::Xz::new()?),
             Self::Bzip2 => Box::new(bzip2::Bzip2::new()),
             Self::Lz4 => Box::new(lz4::Frame::open(input)?),
         })
@@ -130,4 +132,16 @@ impl Read for Decoder<'_> {
 /// How many threads a decoder may keep busy. Each needs memory, and more would outrun any disk.
 pub fn threads() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from).min(16)
+}
+
+/// What can be allocated without waking the OOM killer, which would explain nothing.
+fn available_memory() -> u64 {
+    let number = |text: &str| text.split_whitespace().next()?.parse::<u64>().ok();
+    let read = |path| std::fs::read_to_string(path).ok();
+    let free = read("/proc/meminfo").and_then(|info| number(info.split_once("MemAvailable:")?.1));
+    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    let limits = limits.into_iter().filter_map(|path| number(&read(path)?));
+    let least = limits.chain(free.map(|kib| kib << 10)).min().unwrap_or(u64::MAX);
+    // The rest of the pipeline needs its share.
+    least.saturating_sub(48 << 20).max(16 << 20)
 }

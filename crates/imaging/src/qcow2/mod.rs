@@ -21,8 +21,11 @@ use crate::sink::Sink;
 
 /// The most that is queued, at 32 bytes each, before further tables wait for another pass.
 const MAX_WANTED: usize = 1 << 18;
+/// Writers that put the tables last put the L2 tables just before the L1 table. Keeping this much
+/// of what precedes it saves a pass.
+const KEPT_LEN: u64 = 8 << 20;
 const MAX_PASSES: u32 = 8;
-/// The start of the disk, which holds the partition table. It must reach the sink before anything
+/// The start of the disk, which holds the partition table. It should reach the sink before anything
 /// else, so that it is inspected before the target is touched.
 const START_LEN: u64 = 32 << 10;
 const TIDY: &str = "put it in order with `qemu-img convert -O qcow2 FILE tidy.qcow2`";
@@ -84,19 +87,31 @@ impl Reader {
         );
         self.ahead.extend(std::mem::take(&mut self.behind));
         let mut inflater = Inflater::new(self.header);
+        // Where the bytes just before the L1 table start, and the bytes.
+        let mut kept = (0, Vec::new());
         while let Some(Reverse(wanted)) = self.ahead.pop() {
-            let must_wait = match wanted.kind {
-                _ if wanted.is_for_start() => false,
-                Kind::L1 | Kind::L2 => self.is_full(),
-                Kind::Plain | Kind::Compressed { .. } => self.start_pending > 0,
-            };
-            let Some(gap) = wanted.offset.checked_sub(input.position()).filter(|_| !must_wait)
-            else {
-                self.behind.push(Reverse(wanted));
-                continue;
-            };
-            input.skip(gap)?;
-            self.take(&wanted, input, sink, &mut inflater)?;
+            let must_wait = self.must_wait(&wanted);
+            let table = wanted.offset.checked_sub(kept.0).and_then(|at| {
+                kept.1.get(usize::try_from(at).ok()?..)?.get(..self.header.cluster_len() as usize)
+            });
+            match (wanted.offset.checked_sub(input.position()), table) {
+                (_, Some(table)) if wanted.kind == Kind::L2 && !must_wait => {
+                    self.read_l2(table, wanted.disk_start..wanted.disk_end);
+                }
+                (Some(gap), _) if !must_wait => {
+                    let keep = if wanted.kind == Kind::L1 { gap.min(KEPT_LEN) } else { 0 };
+                    input.skip(gap - keep)?;
+                    if keep > 0 {
+                        kept = (input.position(), Vec::with_capacity(keep as usize));
+                        input.take(keep).read_to_end(&mut kept.1)?;
+                    }
+                    self.take(&wanted, input, sink, &mut inflater)?;
+                }
+                _ => {
+                    self.behind.push(Reverse(wanted));
+                    continue;
+                }
+            }
             if wanted.is_for_start() {
                 self.start_pending -= 1;
                 inflater.flush(sink)?;
@@ -109,9 +124,14 @@ impl Reader {
         Ok(self.behind.is_empty())
     }
 
-    fn is_full(&self) -> bool {
+    fn must_wait(&self, wanted: &Wanted) -> bool {
         let queued = self.ahead.len() + self.behind.len() + self.holes.len();
-        queued > MAX_WANTED + self.header.l1_entries() as usize
+        match wanted.kind {
+            _ if wanted.is_for_start() => false,
+            Kind::L1 | Kind::L2 => queued > MAX_WANTED + self.header.l1_entries() as usize,
+            // Early inspection is not worth a fourth pass. The start is inspected again at the end.
+            Kind::Plain | Kind::Compressed { .. } => self.start_pending > 0 && self.passes < 3,
+        }
     }
 
     fn take(

@@ -2,7 +2,10 @@
 # The installed system of the Talos-shaped image. udhcpc also calls it, to apply a lease.
 export PATH=/bin
 case $1 in
-bound) exec ifconfig "$interface" "$ip" netmask "$subnet" ;;
+bound)
+    ifconfig "$interface" "$ip" netmask "$subnet"
+    exec ip route add default dev "$interface"
+    ;;
 deconfig | leasefail | nak | renew) exit ;;
 esac
 

@@ -8,8 +8,6 @@ use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use unsafe_libyaml as sys;
-
 use super::LineError;
 
 #[derive(Debug, PartialEq)]
@@ -38,27 +36,28 @@ pub struct Event {
 
 pub struct Parser<'a> {
     /// Owned. It points into itself, so it must not move.
-    raw: *mut sys::yaml_parser_t,
+    raw: *mut unsafe_libyaml::yaml_parser_t,
     text: PhantomData<&'a str>,
 }
 
 impl<'a> Parser<'a> {
     pub fn new(text: &'a str) -> Self {
-        let raw = Box::into_raw(Box::new(MaybeUninit::<sys::yaml_parser_t>::uninit())).cast();
+        let raw =
+            Box::into_raw(Box::new(MaybeUninit::<unsafe_libyaml::yaml_parser_t>::uninit())).cast();
         // SAFETY: `raw` has room for a parser, whose set-up cannot fail, and `text` outlives it.
         unsafe {
-            let _ = sys::yaml_parser_initialize(raw);
-            sys::yaml_parser_set_input_string(raw, text.as_ptr(), text.len() as u64);
+            let _ = unsafe_libyaml::yaml_parser_initialize(raw);
+            unsafe_libyaml::yaml_parser_set_input_string(raw, text.as_ptr(), text.len() as u64);
         }
         Self { raw, text: PhantomData }
     }
 
     pub fn next(&mut self) -> Result<Event, LineError> {
-        let mut event = MaybeUninit::<sys::yaml_event_t>::uninit();
+        let mut event = MaybeUninit::<unsafe_libyaml::yaml_event_t>::uninit();
         // SAFETY: the parser is set up. On success the event is too; only the union field that its
         // type names is read, and all is copied before the event is deleted.
         unsafe {
-            if sys::yaml_parser_parse(self.raw, event.as_mut_ptr()).fail {
+            if unsafe_libyaml::yaml_parser_parse(self.raw, event.as_mut_ptr()).fail {
                 let state = &*self.raw;
                 let context = string(state.context.cast()).unwrap_or("not valid YAML".into());
                 let problem = string(state.problem.cast()).unwrap_or_default();
@@ -70,29 +69,31 @@ impl<'a> Parser<'a> {
             let event = event.assume_init_mut();
             let data = &event.data;
             let (kind, anchor) = match event.type_ {
-                sys::YAML_DOCUMENT_START_EVENT => (Kind::DocumentStart, None),
-                sys::YAML_ALIAS_EVENT => {
+                unsafe_libyaml::YAML_DOCUMENT_START_EVENT => (Kind::DocumentStart, None),
+                unsafe_libyaml::YAML_ALIAS_EVENT => {
                     (Kind::Alias(string(data.alias.anchor).unwrap_or_default()), None)
                 }
-                sys::YAML_SCALAR_EVENT => {
+                unsafe_libyaml::YAML_SCALAR_EVENT => {
                     let bytes =
                         std::slice::from_raw_parts(data.scalar.value, data.scalar.length as usize);
                     let (text, tag) =
                         (String::from_utf8_lossy(bytes).into(), string(data.scalar.tag));
-                    let unquoted = data.scalar.style == sys::YAML_PLAIN_SCALAR_STYLE;
+                    let unquoted = data.scalar.style == unsafe_libyaml::YAML_PLAIN_SCALAR_STYLE;
                     (Kind::Scalar { text, tag, unquoted }, string(data.scalar.anchor))
                 }
-                sys::YAML_SEQUENCE_START_EVENT => {
+                unsafe_libyaml::YAML_SEQUENCE_START_EVENT => {
                     (Kind::ListStart, string(data.sequence_start.anchor))
                 }
-                sys::YAML_MAPPING_START_EVENT => {
+                unsafe_libyaml::YAML_MAPPING_START_EVENT => {
                     (Kind::MapStart, string(data.mapping_start.anchor))
                 }
-                sys::YAML_STREAM_END_EVENT | sys::YAML_NO_EVENT => (Kind::StreamEnd, None),
+                unsafe_libyaml::YAML_STREAM_END_EVENT | unsafe_libyaml::YAML_NO_EVENT => {
+                    (Kind::StreamEnd, None)
+                }
                 _ => (Kind::Other, None),
             };
             let line = event.start_mark.line as usize + 1;
-            sys::yaml_event_delete(event);
+            unsafe_libyaml::yaml_event_delete(event);
             Ok(Event { kind, anchor, line })
         }
     }
@@ -110,8 +111,8 @@ impl Drop for Parser<'_> {
     fn drop(&mut self) {
         // SAFETY: `raw` came from the box in `new`, and is not used again.
         unsafe {
-            sys::yaml_parser_delete(self.raw);
-            drop(Box::from_raw(self.raw.cast::<MaybeUninit<sys::yaml_parser_t>>()));
+            unsafe_libyaml::yaml_parser_delete(self.raw);
+            drop(Box::from_raw(self.raw.cast::<MaybeUninit<unsafe_libyaml::yaml_parser_t>>()));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Pointing apt at Debian 12, whichever release of Debian or Ubuntu the host runs.
+//! Pointing apt at one release of Debian, whichever Debian or Ubuntu the host runs.
 
 use std::path::Path;
 
@@ -6,14 +6,16 @@ use anyhow::Context;
 
 use super::apt::Apt;
 
+/// Debian 12, which the guest is made from.
 pub const SUITE: &str = "bookworm";
 
-/// That release's archive signing key and its stable release key.
-const KEYS: &str =
-    "B8B80B5B623EAB6AD8775C45B7C5D7D6350947F8,4D64FEC119C2029067D6E791F8D2585B8783D481";
+/// The archive signing keys of Debian 12 and 13, and Debian 12's stable release key.
+const KEYS: &str = "B8B80B5B623EAB6AD8775C45B7C5D7D6350947F8,\
+                    04B54C3CDCA79751B16BC6B5225629DF75B188BD,\
+                    4D64FEC119C2029067D6E791F8D2585B8783D481";
 
-/// An apt whose only source is [`SUITE`], verified against [`KEYS`].
-pub fn open(state: &Path) -> anyhow::Result<Apt> {
+/// An apt whose only source is `suite`, verified against [`KEYS`].
+pub fn open(state: &Path, suite: &str) -> anyhow::Result<Apt> {
     let given = std::env::var("TINPLATE_DEBIAN_MIRROR").ok().filter(|mirror| !mirror.is_empty());
     let mirror = given.map_or_else(|| discover(&state.join("host"), "Debian"), Ok);
     let mirror =
@@ -28,9 +30,9 @@ pub fn open(state: &Path) -> anyhow::Result<Apt> {
         .fetch_file("debian-archive-keyring", "usr/share/keyrings/debian-archive-keyring")?;
     std::fs::write(&keyring, keys)?;
 
-    let apt = Apt::new(&state.join(SUITE))?;
+    let apt = Apt::new(&state.join(suite))?;
     let keyring = keyring.display().to_string().replace('%', "%25").replace(' ', "%20");
-    apt.use_source(&format!("deb [signed-by={keyring},{KEYS}] {mirror} {SUITE} main"))?;
+    apt.use_source(&format!("deb [signed-by={keyring},{KEYS}] {mirror} {suite} main"))?;
     Ok(apt)
 }
 
@@ -60,7 +62,7 @@ mod tests {
     fn a_host_without_debian_sources_finds_a_mirror_and_only_pinned_keys_count() {
         let state = tempfile::tempdir().unwrap();
         let mirror = discover(&state.path().join("host"), "Another distribution").unwrap();
-        let apt = open(state.path()).unwrap();
+        let apt = open(state.path(), SUITE).unwrap();
         let keyring = state.path().join("keyring.gpg");
         let source =
             |keys| format!("deb [signed-by={},{keys}] {mirror} {SUITE} main", keyring.display());

@@ -13,10 +13,11 @@ use std::process::Command;
 
 use anyhow::{Context, ensure};
 
+pub use self::mirror::SUITE;
 use crate::cache;
 use crate::process::output;
 
-const LOADER: &str = "lib/x86_64-linux-gnu/ld-linux-x86-64.so.2";
+const LOADER: &str = "ld-linux-x86-64.so.2";
 const LIBRARIES: [&str; 2] = ["lib/x86_64-linux-gnu", "usr/lib/x86_64-linux-gnu"];
 const PROGRAMS: [&str; 4] = ["usr/bin", "usr/sbin", "bin", "sbin"];
 
@@ -28,17 +29,17 @@ pub struct Sysroot {
 
 impl Sysroot {
     /// The cached sysroot of `packages`, fetched first if there is none. `name` is for people.
-    pub fn of(name: &str, packages: &[&str]) -> anyhow::Result<Self> {
+    pub fn of(name: &str, suite: &str, packages: &[&str]) -> anyhow::Result<Self> {
         ensure!(
             cfg!(target_arch = "x86_64")
                 && Command::new("apt-get").arg("--version").output().is_ok(),
             "this needs an amd64 host with apt, such as Debian or Ubuntu"
         );
-        let recipe = format!("{} {packages:?}", mirror::SUITE);
+        let recipe = format!("{suite} {packages:?}");
         let root = cache::entry(name, &recipe, |root| {
             eprintln!("Fetching Debian's packages for the {name} into {}", root.display());
             let state = tempfile::tempdir_in(root)?;
-            for archive in mirror::open(state.path())?.fetch_with_dependencies(packages)? {
+            for archive in mirror::open(state.path(), suite)?.fetch_with_dependencies(packages)? {
                 output(Command::new("dpkg-deb").arg("--extract").arg(archive).arg(root))?;
             }
             state.close()?;
@@ -64,7 +65,8 @@ impl Sysroot {
 
     fn loader(&self) -> Command {
         let directories = LIBRARIES.map(|directory| self.path(directory).into_os_string());
-        let mut command = Command::new(self.path(LOADER));
+        let [old, merged] = LIBRARIES.map(|directory| self.path(directory).join(LOADER));
+        let mut command = Command::new(if old.exists() { old } else { merged });
         command
             .arg("--inhibit-cache")
             .arg("--library-path")

@@ -1,7 +1,5 @@
 //! Finding bzip2's block and end marks, which are 48 bits long and start at any bit.
 
-use std::ops::Range;
-
 pub const MARK_BITS: u64 = 48;
 const BLOCK: u64 = 0x3141_5926_5359;
 const END: u64 = 0x1772_4538_5090;
@@ -53,14 +51,6 @@ pub fn find(data: &[u8], from: u64) -> Option<(u64, Kind)> {
     })
 }
 
-/// The bits of `range` moved to a byte boundary, without a last part of a byte.
-pub fn realign(data: &[u8], range: Range<u64>) -> impl Iterator<Item = u8> {
-    let bytes = data.get((range.start / 8) as usize..).unwrap_or_default();
-    let shift = 8 - range.start % 8;
-    let shifted = move |pair: &[u8]| (u16::from_be_bytes([pair[0], pair[1]]) >> shift) as u8;
-    bytes.windows(2).take(((range.end - range.start) / 8) as usize).map(shifted)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -74,8 +64,6 @@ mod tests {
                     assert_eq!(find(&data, from), Some((at, kind)));
                 }
                 assert_eq!(find(&data, at + 1), None);
-                let moved: Vec<_> = realign(&data, at..at + 44).collect();
-                assert_eq!(moved, mark.to_be_bytes()[2..7]);
             }
         }
     }

@@ -4,39 +4,30 @@
 //! between two marks go to a thread. If they turn out not to be a whole block, the second mark was
 //! chance, and the block is tried again up to the next one.
 
+mod block;
+mod huffman;
 mod marks;
+mod runs;
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, Cursor, Read};
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::io::{self, BufRead};
+use std::thread::JoinHandle;
 
+use self::block::{Block, Fault};
 use self::marks::{Kind, MARK_BITS};
-use super::Member;
+use self::runs::Runs;
+use super::{Codec, Member};
 use crate::lookahead::{Lookahead, damaged, truncated};
-use crate::sink::is_zero;
 
 /// No block of 900 kB packs into more than this.
 const MAX_BLOCK_BITS: u64 = 8 * (3 << 20);
 const READ_STEP: usize = 128 << 10;
-const PIECE_LEN: usize = 256 << 10;
-/// Enough for an ordinary block to finish before its turn. One of long runs can unpack to 46 MB.
-const PIECES_AHEAD: usize = 8;
-
-/// What a block's thread sends.
-enum Piece {
-    Data(Vec<u8>),
-    Zeros(u64),
-    Done,
-    /// The bits ran out before the block did. Nothing else has been sent.
-    Incomplete,
-    Damaged,
-}
 
 struct Mark {
     /// In bits from the start of the input.
     at: u64,
     kind: Kind,
-    pieces: Option<Receiver<Piece>>,
+    decoding: Option<JoinHandle<Result<Block, Fault>>>,
 }
 
 /// Reads all the streams that follow each other directly, since pbzip2 makes one of every block.
@@ -49,21 +40,14 @@ pub struct Bzip2 {
     /// Whether a stream header is next.
     between_streams: bool,
     stream_crc: u32,
-    data: Cursor<Vec<u8>>,
-    zeros: u64,
+    current: Option<Runs>,
 }
 
 impl Bzip2 {
     pub fn new() -> Self {
-        Self {
-            marks: VecDeque::new(),
-            searched: 0,
-            blocks_ahead: super::threads() + 2,
-            between_streams: true,
-            stream_crc: 0,
-            data: Cursor::default(),
-            zeros: 0,
-        }
+        let (marks, searched, stream_crc, current) = Default::default();
+        let blocks_ahead = super::threads() + 1;
+        Self { marks, searched, blocks_ahead, between_streams: true, stream_crc, current }
     }
 
     /// Finds one more mark, unless the input ends or a block's length goes by without one.
@@ -75,7 +59,7 @@ impl Bzip2 {
             let wanted = ((self.searched - base) / 8) as usize + READ_STEP;
             let window = input.peek(wanted)?;
             if let Some((at, kind)) = marks::find(window, self.searched - base) {
-                self.marks.push_back(Mark { at: base + at, kind, pieces: None });
+                self.marks.push_back(Mark { at: base + at, kind, decoding: None });
                 self.searched = base + at + 1;
                 return Ok(true);
             }
@@ -90,118 +74,98 @@ impl Bzip2 {
 
     /// Finds marks and starts a thread for each block whose end is known.
     fn look_ahead(&mut self, input: &mut Lookahead) -> io::Result<()> {
-        let blocks = |all: &VecDeque<Mark>| all.iter().filter(|m| m.kind == Kind::Block).count();
+        let blocks = |all: &VecDeque<Mark>| all.iter().filter(|it| it.kind == Kind::Block).count();
         while blocks(&self.marks) <= self.blocks_ahead
             && self.marks.len() <= 3 * self.blocks_ahead
             && self.find_mark(input)?
         {}
         let base = input.position() * 8;
         for index in 1..self.marks.len() {
-            // Part of the next mark comes along, so that no bit of the block is rounded away.
-            let end = self.marks[index].at + 8 - base;
+            let end = (self.marks[index].at - base) as usize;
             let mark = &mut self.marks[index - 1];
-            if mark.kind == Kind::Block && mark.pieces.is_none() {
-                let window = input.peek((end / 8) as usize + 2)?;
-                let mut stream = b"BZh9".to_vec();
-                stream.extend(marks::realign(window, mark.at - base..end));
-                let (sender, pieces) = sync_channel(PIECES_AHEAD);
-                std::thread::Builder::new().spawn(move || decode_block(&stream, &sender))?;
-                mark.pieces = Some(pieces);
+            if mark.kind == Kind::Block && mark.decoding.is_none() {
+                // The next mark comes along, so that a block that runs into it is read truly.
+                let (start, len) = ((mark.at - base) as usize, end / 8 + 6);
+                let data = input.peek_exact(len)?[start / 8..].to_vec();
+                let (start, end) = (start % 8 + MARK_BITS as usize, end - start / 8 * 8);
+                mark.decoding = Some(
+                    std::thread::Builder::new().spawn(move || block::decode(&data, start, end))?,
+                );
             }
         }
         Ok(())
     }
 
-    /// Takes one step. `false` means that there is no further stream.
-    fn advance(&mut self, input: &mut Lookahead) -> io::Result<bool> {
-        if self.between_streams {
-            if super::Codec::of(input.peek(4)?) != Some(super::Codec::Bzip2) {
-                return Ok(false);
-            }
-            input.peek_exact(10)?;
-            input.consume(4);
-            (self.between_streams, self.stream_crc) = (false, 0);
-            self.marks.retain(|mark| mark.at >= input.position() * 8);
-            self.look_ahead(input)?;
-            if self.marks.front().is_none_or(|mark| mark.at != input.position() * 8) {
-                return Err(damaged("bzip2", "no block follows the header"));
-            }
+    /// Reads a stream's header. `false` means that there is no further stream.
+    fn start_stream(&mut self, input: &mut Lookahead) -> io::Result<bool> {
+        if Codec::of(input.peek(4)?) != Some(Codec::Bzip2) {
+            return Ok(false);
         }
-        let mark = self.marks.front().ok_or_else(truncated)?;
-        let bit = mark.at - input.position() * 8;
-        let crc_end = (bit + MARK_BITS + 32).div_ceil(8) as usize;
-        let crc = marks::bits(input.peek(crc_end)?, bit + MARK_BITS, 32).ok_or_else(truncated)?;
-        if mark.kind == Kind::End {
-            input.consume(crc_end);
-            self.between_streams = true;
-            return match crc == u64::from(self.stream_crc) {
-                true => Ok(true),
-                false => Err(damaged("bzip2", "a wrong stream checksum")),
-            };
-        }
-        match mark.pieces.as_ref().ok_or_else(truncated)?.recv().unwrap_or(Piece::Damaged) {
-            Piece::Data(data) => self.data = Cursor::new(data),
-            Piece::Zeros(count) => self.zeros = count,
-            Piece::Done => {
-                self.stream_crc = self.stream_crc.rotate_left(1) ^ crc as u32;
-                self.marks.pop_front();
-                let next = self.marks.front().ok_or_else(truncated)?;
-                input.skip(next.at / 8 - input.position())?;
-                self.look_ahead(input)?;
-            }
-            Piece::Incomplete if self.marks[1].at - mark.at < MAX_BLOCK_BITS => {
-                self.marks.remove(1);
-                self.marks[0].pieces = None;
-                self.look_ahead(input)?;
-            }
-            Piece::Incomplete | Piece::Damaged => return Err(damaged("bzip2", "a bad block")),
+        input.peek_exact(10)?;
+        input.consume(4);
+        (self.between_streams, self.stream_crc) = (false, 0);
+        self.marks.retain(|mark| mark.at >= input.position() * 8);
+        self.look_ahead(input)?;
+        if self.marks.front().is_none_or(|mark| mark.at != input.position() * 8) {
+            return Err(damaged("bzip2", "no block follows the header"));
         }
         Ok(true)
+    }
+
+    /// Deals with the first mark.
+    fn advance(&mut self, input: &mut Lookahead) -> io::Result<()> {
+        let mark = self.marks.front_mut().ok_or_else(truncated)?;
+        if mark.kind == Kind::End {
+            let crc_at = mark.at - input.position() * 8 + MARK_BITS;
+            let len = (crc_at + 32).div_ceil(8) as usize;
+            if marks::bits(input.peek_exact(len)?, crc_at, 32) != Some(self.stream_crc.into()) {
+                return Err(damaged("bzip2", "a wrong stream checksum"));
+            }
+            input.consume(len);
+            self.between_streams = true;
+            return Ok(());
+        }
+        let decoded = mark.decoding.take().ok_or_else(truncated)?.join();
+        match decoded.map_err(|_| io::Error::other("a decoding thread crashed"))? {
+            Ok(block) => {
+                self.stream_crc = self.stream_crc.rotate_left(1) ^ block.crc;
+                self.current = Some(Runs::new(block));
+                input.skip(self.marks[1].at / 8 - input.position())?;
+                self.marks.pop_front();
+            }
+            Err(Fault::Incomplete) if self.marks[1].at - self.marks[0].at < MAX_BLOCK_BITS => {
+                self.marks.remove(1);
+            }
+            Err(Fault::Incomplete | Fault::Damaged) => return Err(damaged("bzip2", "a bad block")),
+            Err(Fault::Randomised) => {
+                return Err(io::Error::other(
+                    "the bzip2 file has randomised blocks, which are obsolete; compress it again",
+                ));
+            }
+        }
+        self.look_ahead(input)
     }
 }
 
 impl Member for Bzip2 {
     fn read(&mut self, input: &mut Lookahead, output: &mut [u8]) -> io::Result<usize> {
         loop {
-            let zeros = self.zeros.min(output.len() as u64) as usize;
-            output[..zeros].fill(0);
-            self.zeros -= zeros as u64;
-            let count = if zeros > 0 { zeros } else { self.data.read(output)? };
-            if count > 0 || !self.advance(input)? {
-                return Ok(count);
+            match self.current.as_mut().map_or(Ok(0), |block| block.read(output))? {
+                0 => self.current = None,
+                count => return Ok(count),
             }
+            if self.between_streams && !self.start_stream(input)? {
+                return Ok(0);
+            }
+            self.advance(input)?;
         }
-    }
-}
-
-/// Gives up as soon as nobody is listening.
-fn decode_block(stream: &[u8], pieces: &SyncSender<Piece>) -> Option<()> {
-    let mut state = bzip2::Decompress::new(false);
-    let mut zeros = 0;
-    let mut data = Vec::new();
-    loop {
-        data.clear();
-        data.reserve_exact(PIECE_LEN);
-        if state.decompress_vec(&stream[state.total_in() as usize..], &mut data).is_err() {
-            return pieces.send(Piece::Damaged).ok();
-        }
-        if !data.is_empty() && is_zero(&data) {
-            zeros += data.len() as u64;
-            continue;
-        }
-        if zeros > 0 {
-            pieces.send(Piece::Zeros(std::mem::take(&mut zeros))).ok()?;
-        }
-        if data.is_empty() {
-            let whole = state.total_out() > 0;
-            return pieces.send(if whole { Piece::Done } else { Piece::Incomplete }).ok();
-        }
-        pieces.send(Piece::Data(std::mem::take(&mut data))).ok()?;
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::io::Read;
+
     use super::*;
     use crate::codec::Decoder;
 
@@ -211,6 +175,46 @@ mod tests {
             .read_to_end(&mut packed)
             .unwrap();
         packed
+    }
+
+    fn decode(packed: &[u8]) -> io::Result<Vec<u8>> {
+        let mut content = Vec::new();
+        Decoder::new(Lookahead::new(packed), false).read_to_end(&mut content).map(|_| content)
+    }
+
+    /// Noise over a few or all byte values, with runs of every awkward length, repeated or not.
+    fn sample(random: &mut fastrand::Rng) -> Vec<u8> {
+        let (top, mut data) = (random.u8(..) >> random.u8(..8), Vec::new());
+        for _ in 0..random.usize(..4000) >> random.u8(..12) {
+            let len = [1, 1, 1, 1, 2, 3, 4, 5, 255, 259, 260][random.usize(..11)];
+            data.extend(std::iter::repeat_n(random.u8(..=top), len));
+        }
+        data.repeat(if data.len() < 300 { random.usize(1..900) } else { 1 })
+    }
+
+    #[test]
+    fn what_libbz2_packs_comes_back() {
+        for seed in 0..200 {
+            let data = sample(&mut fastrand::Rng::with_seed(seed));
+            assert!(decode(&compress(&data)).unwrap() == data, "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn a_changed_bit_gives_an_error_or_the_same_content() {
+        let mut errors = 0;
+        for seed in 0..600 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let data = sample(&mut random);
+            let mut packed = compress(&data);
+            let at = random.usize(..packed.len()) >> random.u8(..4);
+            packed[at] ^= 1 << random.u8(..8);
+            match decode(&packed) {
+                Ok(content) => assert!(content == data, "seed {seed}"),
+                Err(_) => errors += 1,
+            }
+        }
+        assert!(errors > 400, "{errors}");
     }
 
     /// A block's header has a 16-bit map for each row of byte values in use. Data with just the
@@ -227,9 +231,7 @@ mod tests {
             let (second, _) = marks::find(&packed, 33).unwrap();
             assert!(second < 200, "the first block holds no false mark");
 
-            let mut unpacked = Vec::new();
-            Decoder::new(Lookahead::new(&packed[..]), false).read_to_end(&mut unpacked).unwrap();
-            assert!(unpacked == data);
+            assert!(decode(&packed).unwrap() == data);
         }
     }
 }

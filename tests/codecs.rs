@@ -1,0 +1,131 @@
+//! Files from the real compressors and archivers.
+
+use tinplate_rig::Nginx;
+
+const CODECS: [&str; 5] = ["gzip", "zstd", "xz", "bzip2", "lz4"];
+
+rig_tests! {
+    fn case_02_the_ending_of_the_name_does_not_matter(bench) {
+        bench.raw(4);
+        bench.sh("zstd -q raw -o a.zst; cp a.zst a.zs; cp a.zst a; cp a.zst a.gz");
+        let nginx = Nginx::start(bench, "").unwrap();
+        for name in ["a.zst", "a.zs", "a", "a.gz"] {
+            bench.write(nginx.url(name)).set("COMPRESSED", "true").succeeds();
+            bench.assert_written(name);
+        }
+    }
+
+    fn case_07_every_member_is_decoded(bench) {
+        bench.raw(6);
+        for codec in CODECS.iter().chain(&["lz4 -l"]) {
+            bench.sh(&format!("(head -c 3000001 raw | {codec}; {codec} </dev/null; tail -c +3000002 raw | {codec}) >file"));
+            bench.write("file").succeeds();
+            bench.assert_written(codec);
+        }
+    }
+
+    fn every_compressor_and_mode_is_decoded(bench) {
+        bench.raw(20);
+        for compress in [
+            "gzip -1", "pigz --independent", "igzip -c", "zstd -19 -T2", "zstd --no-check --fast=3", "pzstd -1 -p2 -c",
+            "xz -0 --check=sha256", "xz --x86 --lzma2=preset=1 --check=none", "xz -0; head -c 8 /dev/zero",
+            "bzip2 -1", "lbzip2", "pbzip2 -c", "pbzip2 -1 -b1 -c", "lz4 -l", "lz4 -9 -BD -B4 -BX",
+            "lz4 -c --content-size --no-frame-crc raw", "xz -0 | gzip -1",
+        ] {
+            bench.sh(&format!("({compress}) <raw >file"));
+            bench.write("file").succeeds();
+            bench.assert_written(compress);
+        }
+    }
+
+    fn a_cut_or_damaged_file_never_succeeds(bench) {
+        bench.raw(6);
+        let mut random = fastrand::Rng::with_seed(7);
+        for codec in ["gzip", "zstd", "xz -0 -T2 --block-size=1M", "bzip2 -1", "lz4 -B4", "tar -cS raw -b1 | gzip"] {
+            bench.sh(&format!("({codec}) <raw >file"));
+            let file = bench.get("file");
+            let near_the_end = [1, 4, 8, 12].map(|short| file.len() - short);
+            for len in near_the_end.into_iter().chain([12, random.usize(13..file.len())]) {
+                bench.put("cut", &file[..len]);
+                bench.write("cut").fails_with(&["truncated"]);
+                bench.assert_harmless(codec);
+            }
+            let mut damaged = file.clone();
+            damaged[random.usize(file.len() / 3..file.len() / 2)] ^= 0x55;
+            bench.put("damaged", damaged);
+            bench.write("damaged").fails_with(&["damaged"]);
+            bench.assert_harmless(codec);
+        }
+    }
+
+    fn case_08_long_zstd_windows(bench) {
+        bench.raw(1);
+        bench.sh("cat raw | zstd --long=29 >29.zst; cat raw | zstd --long=31 >31.zst");
+        bench.write("29.zst").succeeds();
+        bench.assert_written("--long=29");
+        let finished = tinplate_rig::Finished::from(bench.write("31.zst").0.output());
+        match finished.code {
+            Some(0) => bench.assert_written("--long=31"),
+            _ => finished.assert_failed_with(&["needs 2.0 GiB of memory"]),
+        }
+    }
+
+    /// The benchmark has the speed.
+    fn case_09_single_and_multi_block_xz(bench) {
+        bench.raw(24);
+        for (options, blocks) in [("-T1", "1"), ("-T2 --block-size=2M", "12")] {
+            let listed = bench.sh(&format!("xz -1 {options} <raw >a.xz; xz --robot -l a.xz | awk '/^file/ {{print $3}}'"));
+            assert_eq!(listed, blocks);
+            bench.write("a.xz").succeeds();
+            bench.assert_written(options);
+        }
+    }
+
+    fn a_tar_gives_its_one_image(bench) {
+        bench.raw(20);
+        bench.sh("mkdir d; cp --sparse=always raw d/disk.raw; echo hi >README; echo 00 >d/disk.raw.sha256");
+        bench.sh("qemu-img convert -c -O qcow2 raw disk.qcow2; zstd -q raw -o disk.img.zst");
+        for pack in [
+            "tar -c README d", "tar -c --format=v7 raw", "tar -cS --format=oldgnu d README | gzip", "bsdtar -cf - d",
+            "tar -cS --format=posix d", "tar -cS --format=posix --sparse-version=0.0 d",
+            "tar -cS --format=posix --sparse-version=0.1 d", "tar -c disk.qcow2 | xz -0", "tar -c disk.img.zst",
+        ] {
+            bench.sh(&format!("{pack} >file"));
+            bench.write("file").succeeds();
+            bench.assert_written(pack);
+        }
+    }
+
+    fn a_tar_without_exactly_one_whole_image_fails(bench) {
+        bench.raw(4);
+        bench.sh("cp raw b.img; echo hi >README; mkdir -p root/usr/bin; ln -s usr/bin root/bin");
+        for (pack, cause, early) in [
+            ("tar -c README", "no disk image among [README]", true),
+            ("tar -c root", "archive2disk", true),
+            ("tar -c raw b.img", "several images, raw and b.img", false),
+            ("tar -c raw; tar -c b.img", "several images", false),
+            ("tar -cf whole raw; head -c 3146240 whole", "truncated", false),
+        ] {
+            bench.sh(&format!("({pack}) >file"));
+            bench.write("file").fails_with(&[cause]);
+            if early { bench.assert_untouched() } else { bench.assert_harmless(pack) }
+        }
+    }
+
+    fn other_formats_are_refused_by_name_with_the_command_that_converts_them(bench) {
+        bench.raw(2);
+        for (make, name, command) in [
+            ("qemu-img convert -O vmdk raw file", "vmdk", "qemu-img convert"),
+            ("qemu-img convert -O vmdk -o subformat=streamOptimized raw a; gzip <a >file", "vmdk", "qemu-img convert"),
+            ("qemu-img convert -O vhdx raw file", "vhdx", "qemu-img convert"),
+            ("qemu-img convert -O vpc raw file", "vhd", "qemu-img convert"),
+            ("qemu-img convert -O vdi raw file", "vdi", "qemu-img convert"),
+            ("bsdtar --format zip -cf file raw", "zip", "unzip"),
+            ("xz --format=lzma <raw >file", "lzma", "xz -d"),
+        ] {
+            bench.sh(make);
+            bench.write("file").fails_with(&[&format!("the {name} format"), command]);
+            bench.assert_untouched();
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Templates under `tinplate run --vm`. The demo, which `cargo xtask test` also runs, is the plain
+//! case; these are the others.
+
+use std::net::TcpListener;
+
+use tinplate_rig::{Finished, paths, talos};
+use tinplate_vm::{Initramfs, Installer};
+
+use crate::bench::Bench;
+
+fn run(bench: &Bench, template: &str, options: &str) -> Finished {
+    bench.put("template.yaml", template);
+    let (tinplate, images) = (paths::built("tinplate").unwrap(), paths::dist("amd64"));
+    bench
+        .shell(&format!("{tinplate:?} run --vm template.yaml --images {images:?} {options} 2>&1"))
+        .output()
+        .into()
+}
+
+/// A template of the given actions, each a line of flow-style fields after its name and image.
+fn template(actions: &[(&str, &str)]) -> String {
+    let mut text = "name: test\ntasks:\n- name: test\n  worker: '{{.device_1}}'\n  volumes: ['/dev:/dev']\n  actions:\n".to_owned();
+    for (index, (image, fields)) in actions.iter().enumerate() {
+        let timeout = if fields.contains("timeout:") { "" } else { "timeout: 300, " };
+        text += &format!("  - {{name: step{index}, image: '{image}', {timeout}{fields} }}\n");
+    }
+    text
+}
+
+fn hardware(bench: &Bench, disks: &[&str], user_data: &str) {
+    let disks: Vec<_> = disks.iter().map(|device| serde_json::json!({"device": device})).collect();
+    let dhcp = serde_json::json!({"mac": "02:00:00:00:00:07", "ip": {"address": "10.7.0.7", "netmask": "255.255.255.0"}});
+    let spec =
+        serde_json::json!({"disks": disks, "interfaces": [{"dhcp": dhcp}], "userData": user_data});
+    bench.put("hardware.json", serde_json::json!({"kind": "Hardware", "spec": spec}).to_string());
+}
+
+/// Makes `shell.tar`: the image `shell`, whose entrypoint is `sh -exc`, with the static actions.
+fn shell_image(bench: &Bench) {
+    let packages = Installer::prepare().unwrap().packages;
+    Initramfs::new(&packages, "").unwrap().write(&bench.path("root.cpio")).unwrap();
+    let dist = paths::dist("amd64");
+    bench.sh(&format!(
+        r#"bsdtar -cf layer.tar @root.cpio -C {dist:?} image2disk kexec
+           printf '{{"architecture": "amd64", "os": "linux", "config": {{"Entrypoint": ["/bin/sh", "-exc"]}},
+               "rootfs": {{"type": "layers", "diff_ids": ["sha256:%s"]}}}}' $(sha256sum <layer.tar | cut -c -64) >config.json
+           echo '[{{"Config": "config.json", "RepoTags": ["shell:latest"], "Layers": ["layer.tar"]}}]' >manifest.json
+           tar -cf shell.tar manifest.json config.json layer.tar"#
+    ));
+}
+
+fn shell(script: &str) -> String {
+    format!("command: [{}]", serde_json::json!(script))
+}
+
+rig_tests! {
+    fn the_talos_template_boots_from_nvme_under_cgroup_v1_with_the_hardwares_user_data(bench) {
+        hardware(bench, &["/dev/nvme0n1"], "machine: {}\n# é\n");
+        let digest = bench.sh("printf 'machine: {}\\n# é\\n' | md5sum | cut -c -32");
+        let shipped = std::fs::read_to_string(paths::workspace("templates/talos.yaml")).unwrap();
+        let options = format!("--hardware hardware.json --cgroup v1 --disk disk --image {:?} --expect {digest}", talos::image().unwrap());
+        let finished = run(bench, &shipped, &options);
+        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_logged(&[
+            "wrote", "/dev/nvme0n1", "Workflow SUCCESS", "Starting new kernel", talos::COMMAND_LINE, "talos.config=http://192.0.2.1", &digest,
+        ]);
+        assert!(bench.sh("sgdisk -v disk").starts_with("No problems found"));
+    }
+
+    fn case_20_a_bad_kernel_or_a_private_pid_namespace_fails_the_action(bench) {
+        shell_image(bench);
+        bench.put("files/grub/grub.cfg", "menuentry 'Only' {\n linux /broken\n}");
+        bench.put("files/broken", tinplate_rig::data::noise(1, 100_000));
+        bench.sh("mke2fs -q -t ext4 -d files disk 16M");
+        let failing = |settings: &str| shell(&format!("if BLOCK_DEVICE=/dev/vda {settings} /kexec; then exit 1; fi"));
+        let finished = run(bench, &template(&[
+            ("shell", &failing("")),
+            ("shell", &format!("pid: host, {}", failing("KERNEL_PATH=/missing"))),
+            ("tinplate/kexec", "pid: host, environment: {BLOCK_DEVICE: /dev/vda}"),
+            ("shell", &shell("echo never")),
+        ]), "--disk disk --load shell.tar");
+        finished.assert_logged(&[
+            "`pid: host`", "/missing is not a file", "0: 'Only' (/broken)", "cannot load /broken", "no kernel for this machine",
+            "Workflow FAILED", "step1  SUCCESS", "step2  FAILED", "step3  PENDING",
+        ]);
+        finished.assert_failed_with(&["step2", "exit code 1"]);
+    }
+
+    fn a_jump_that_beats_the_report_is_caught(bench) {
+        bench.sh(&format!("zstd -q -d {:?} -o disk", talos::image().unwrap()));
+        let settings = "BLOCK_DEVICE: /dev/vda3, FS_TYPE: xfs, KERNEL_PATH: /A/vmlinuz, INITRD_PATH: /A/initramfs.xz, CMD_LINE: quiet";
+        let action = format!("pid: host, environment: {{ {settings}, WAIT_SECONDS: 0 }}");
+        let finished = run(bench, &template(&[("tinplate/kexec", &action)]), "--disk disk");
+        finished.assert_logged(&["Workflow RUNNING"]);
+        finished.assert_failed_with(&["before the action \"step0\" was reported"]);
+    }
+
+    fn the_machine_reaches_only_what_is_served_and_a_timeout_stops_an_action(bench) {
+        shell_image(bench);
+        bench.raw(1);
+        let host = TcpListener::bind("127.0.0.1:0").unwrap();
+        host.set_nonblocking(true).unwrap();
+        let port = host.local_addr().unwrap().port();
+        // 192.0.2.2 is QEMU's own address, which on an open network leads to the host's loopback.
+        let script = format!(
+            "wget -qO- http://192.0.2.1:7080/2009-04-04/user-data; ip -4 -o address show eth0
+             if echo | nc -w 3 192.0.2.2 {port}; then exit 1; fi; echo closed"
+        );
+        let finished = run(bench, &template(&[
+            ("shell", &shell(&script)),
+            ("tinplate/image2disk", "timeout: 30, environment: {IMG_URL: 'https://images.test/a', DEST_DISK: serial=late, RETRY_ENABLED: true}"),
+        ]), "--load shell.tar --image raw");
+        finished.assert_logged(&["type: worker", "inet 100.127.255.", "closed", "stopped by SIGTERM", "Workflow TIMEOUT"]);
+        finished.assert_failed_with(&["timeout of 30 s"]);
+        assert!(host.accept().is_err(), "the machine reached the host");
+    }
+
+    fn case_19_disks_with_4096_byte_sectors_are_chosen_by_serial_or_link(bench) {
+        shell_image(bench);
+        bench.gpt(4096);
+        let disks = ["nvme0", "nvme1", "virtio", "scsi"];
+        hardware(bench, &["/dev/nvme0n1", "/dev/nvme1n1", "/dev/vda", "/dev/sda"], "");
+        disks.iter().for_each(|name| tinplate_rig::data::write_used_disk(&bench.path(name), 64).unwrap());
+        let write = |disk: &str| format!("environment: {{IMG_URL: 'http://a', DEST_DISK: '{disk}', VERIFY_WRITE: true}}");
+        let refusals = "test ! -e /dev/disk; export IMG_URL=/dev/vda TEXT_LOGGING=1
+            ls /dev/nvme*n1p2 /dev/sda2; ln -s vda /dev/link
+            if DEST_DISK=model=QEMU_NVMe_Ctrl /image2disk; then exit 1; fi
+            mkswap /dev/sda2; swapon /dev/sda2; if DEST_DISK=/dev/sda /image2disk; then exit 1; fi; swapoff /dev/sda2";
+        let options = format!("--hardware hardware.json --sector-size 4096 --load shell.tar --image raw --disk {}", disks.join(" --disk "));
+        let finished = run(bench, &template(&[
+            ("tinplate/image2disk", &write("serial=disk1")),
+            ("tinplate/image2disk", &write("serial=disk3")),
+            ("shell", &shell(refusals)),
+            ("tinplate/image2disk", &write("/dev/link")),
+        ]), &options);
+        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_logged(&["matches 2 disks", "serial=disk0", "/dev/sda2 is active swap", "same GUID"]);
+        assert!(tinplate_rig::data::is_all(&bench.get("nvme0"), 0xff));
+        for name in ["nvme1", "virtio"] {
+            bench.sh(&format!("cmp -i 1M -n 30M raw {name}; fdisk -b 4096 -l {name} 2>&1 | tee listing"));
+            let listing = String::from_utf8(bench.get("listing")).unwrap();
+            assert!(listing.contains("16M Linux filesystem") && !listing.contains("backup"), "{listing}");
+        }
+    }
+
+    fn what_cannot_work_is_refused_before_a_machine_starts(bench) {
+        let write = template(&[("tinplate/image2disk", "environment: {IMG_URL: 'https://images.test/a'}")]);
+        for (template, options, cause) in [
+            (&write, "", "give a file with --image"),
+            (&write, "--image template.yaml --disk /dev/null", "not a regular file"),
+            (&write, "--set device_1=other", "is for the worker \"other\""),
+            (&template(&[("tinplate/missing", "")]), "", "cargo xtask dist"),
+        ] {
+            let finished = run(bench, template, options);
+            finished.assert_failed_with(&[cause]);
+            assert!(!finished.log.contains("Starting the machine"), "{}", finished.log);
+        }
+    }
+}

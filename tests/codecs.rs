@@ -85,10 +85,12 @@ rig_tests! {
         bench.raw(20);
         bench.sh("mkdir d; cp --sparse=always raw d/disk.raw; echo hi >README; echo 00 >d/disk.raw.sha256");
         bench.sh("qemu-img convert -c -O qcow2 raw disk.qcow2; zstd -q raw -o disk.img.zst");
+        bench.sh("gzip <raw >disk.gz; head -c 440 raw >mbr.bin; ln -s raw latest");
         for pack in [
             "tar -c README d", "tar -c --format=v7 raw", "tar -cS --format=oldgnu d README | gzip", "bsdtar -cf - d",
             "tar -cS --format=posix d", "tar -cS --format=posix --sparse-version=0.0 d",
             "tar -cS --format=posix --sparse-version=0.1 d", "tar -c disk.qcow2 | xz -0", "tar -c disk.img.zst",
+            "tar -c mbr.bin disk.gz", "tar -c latest raw mbr.bin",
         ] {
             bench.sh(&format!("{pack} >file"));
             bench.write("file").succeeds();

@@ -66,14 +66,17 @@ rig_tests! {
         }
     }
 
-    fn image2disk_writes_a_disk_from_its_container(bench) {
+    fn image2disk_resolves_names_and_writes_a_disk_from_its_container(bench) {
         if !needs::docker() {
             return;
         }
         bench.raw(4);
         bench.sh("zstd -q raw");
         tinplate_rig::data::write_used_disk(&bench.path("disk"), 8).unwrap();
-        let finished = Image::built(bench, "image2disk").run("-e IMG_URL=/work/raw.zst -e DEST_DISK=/work/disk");
+        let image = Image::built(bench, "image2disk");
+        let by_name = "--add-host images.test:127.0.0.1 -e IMG_URL=http://images.test/a -e RETRY_ENABLED=no";
+        image.run(&format!("{by_name} -e DEST_DISK=/work/disk")).assert_failed_with(&["Connection refused"]);
+        let finished = image.run("-e IMG_URL=/work/raw.zst -e DEST_DISK=/work/disk");
         assert_eq!(finished.code, Some(0), "{}", finished.log);
         bench.assert_written("a container");
     }

@@ -25,13 +25,15 @@ rig_tests! {
     fn every_variant_of_the_format_is_read(bench) {
         bench.put("raw", tinplate_rig::data::image(3, 20_000_256));
         for options in [
-            "", "-o compat=0.10", "-o cluster_size=512", "-c -o cluster_size=512", "-c -o cluster_size=2M",
+            "", "-o compat=0.10", "-o cluster_size=512", "-c -o cluster_size=512", "-c -o cluster_size=4096", "-c -o cluster_size=2M",
             "-c -o compression_type=zstd", "-o extended_l2=on", "-c -o extended_l2=on",
             "-o preallocation=metadata", "-W -m 16 -o cluster_size=4096", "-S 0",
         ] {
             bench.sh(&format!("qemu-img convert {options} -O qcow2 raw file"));
-            bench.write("file").set("VERIFY_WRITE", "true").succeeds();
+            let totals = bench.write("file").set("VERIFY_WRITE", "true").succeeds().last_record();
             bench.assert_written(options);
+            let out_of_order = options.contains("-W");
+            assert!(out_of_order || totals["bytesRead"] == bench.get("file").len(), "{options}: not one pass");
         }
     }
 

@@ -2,13 +2,21 @@
 
 /// `url` without its credentials, query and fragment. Works on malformed URLs too.
 pub fn url(url: &str) -> String {
-    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
+    let (scheme, rest) = url.split_at(scheme_len(url));
     let rest = match rest.rfind('@') {
         // An unescaped password may hold `/`, `?` or `#`, so a `user:` before any path decides.
         Some(at) if has_credentials(&rest[..at]) => &rest[at + 1..],
         _ => rest,
     };
     format!("{scheme}{}", rest.split(['?', '#']).next().unwrap_or_default())
+}
+
+/// The length of a leading `scheme://`, also if a slash is missing.
+fn scheme_len(url: &str) -> usize {
+    let is_scheme =
+        |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "+.-".contains(c));
+    let rest = url.split_once(":/").filter(|(scheme, _)| is_scheme(scheme));
+    rest.map_or(0, |(_, rest)| url.len() - rest.trim_start_matches('/').len())
 }
 
 /// Whether `text`, all that precedes an `@`, is user information and not a host and path.
@@ -47,6 +55,8 @@ mod tests {
             ("http://host:80/a?mail=me@example.com", "http://host:80/a"),
             ("oci://host:5000/repo@sha256:ab", "oci://host:5000/repo@sha256:ab"),
             ("oci://[::1]:5000/repo@sha256:ab", "oci://[::1]:5000/repo@sha256:ab"),
+            ("http:/u:pw@host/a", "http:/host/a"),
+            ("host/a?sig=x&u=http://b/c", "host/a"),
             ("u:pw@proxy:3128", "proxy:3128"),
             ("/images/disk.raw", "/images/disk.raw"),
         ] {

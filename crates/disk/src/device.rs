@@ -172,6 +172,11 @@ impl Disk {
         })
     }
 
+    /// Cuts a file to no bytes.
+    pub fn empty(&mut self) -> io::Result<()> {
+        self.file.set_len(0)
+    }
+
     /// Waits until everything written so far would survive a power cut.
     pub fn sync(&mut self) -> io::Result<()> {
         self.file.sync_all()

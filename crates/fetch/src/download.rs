@@ -62,7 +62,9 @@ impl Body {
 
     /// Whether its end can be told from a closed connection.
     fn is_framed(response: &Response) -> bool {
-        response.content_length().is_some() || response.headers().contains_key(TRANSFER_ENCODING)
+        response.content_length().is_some()
+            || header(response, TRANSFER_ENCODING)
+                .is_some_and(|it| it.to_lowercase().ends_with("chunked"))
     }
 
     fn read(&mut self, client: &Client, buffer: &mut [u8]) -> Result<usize, Failure> {

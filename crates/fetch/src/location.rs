@@ -58,8 +58,8 @@ pub(crate) fn unescape(text: &str) -> String {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            // A URL that lost its scheme is taken for a path, and may still hold a query.
-            Self::File(path) => f.write_str(path.to_string_lossy().split('?').next().unwrap_or("")),
+            // A URL that lost its scheme is taken for a path, and may still hold secrets.
+            Self::File(path) => f.write_str(&redact::url(&path.to_string_lossy())),
             Self::Web(url) => f.write_str(&redact::url(url.as_str())),
             Self::Registry(reference) => write!(f, "oci://{reference}"),
         }

@@ -1,11 +1,12 @@
 //! Which servers to trust.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, ensure};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WebPkiServerVerifier, verify_server_name};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -30,23 +31,25 @@ pub struct TrustSettings {
 
 impl TrustSettings {
     pub(crate) fn client_config(&self, skip_verify: bool) -> anyhow::Result<ClientConfig> {
-        let mut added = self.system_roots();
-        if let Some(setting) = &self.ca_cert {
-            added.extend(own_roots(setting).context("CA_CERT is not valid")?);
-        }
-        let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
-        roots.add_parsable_certificates(added.iter().cloned());
+        let own =
+            self.ca_cert.as_deref().map(own_roots).transpose().context("CA_CERT is not valid")?;
         #[allow(
             deprecated,
             reason = "ring lacks post-quantum key exchange, but keeps images small"
         )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let standard =
-            WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build()?;
+        let (settings, own) = (self.clone(), own.unwrap_or_default());
+        let trust = Trust {
+            settings,
+            own,
+            skip_verify,
+            provider: provider.clone(),
+            loaded: OnceLock::new(),
+        };
         Ok(ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(Trust { standard, added, skip_verify }))
+            .with_custom_certificate_verifier(Arc::new(trust))
             .with_no_client_auth())
     }
 
@@ -104,9 +107,32 @@ fn parse_pem(text: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
 
 #[derive(Debug)]
 struct Trust {
+    settings: TrustSettings,
+    own: Vec<CertificateDer<'static>>,
+    skip_verify: bool,
+    provider: Arc<CryptoProvider>,
+    loaded: OnceLock<Option<Roots>>,
+}
+
+#[derive(Debug)]
+struct Roots {
     standard: Arc<WebPkiServerVerifier>,
     added: Vec<CertificateDer<'static>>,
-    skip_verify: bool,
+}
+
+impl Trust {
+    /// Reading a host's roots takes a while, so it waits for the first TLS connection.
+    fn roots(&self) -> Result<&Roots, Error> {
+        let load = || {
+            let added = [self.settings.system_roots(), self.own.clone()].concat();
+            let mut all = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
+            all.add_parsable_certificates(added.iter().cloned());
+            let builder =
+                WebPkiServerVerifier::builder_with_provider(all.into(), self.provider.clone());
+            Some(Roots { standard: builder.build().ok()?, added })
+        };
+        self.loaded.get_or_init(load).as_ref().ok_or(CertificateError::UnknownIssuer.into())
+    }
 }
 
 impl ServerCertVerifier for Trust {
@@ -118,14 +144,14 @@ impl ServerCertVerifier for Trust {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        match self.standard.verify_server_cert(leaf, chain, name, ocsp, now) {
+        match self.roots()?.standard.verify_server_cert(leaf, chain, name, ocsp, now) {
             Err(_) if self.skip_verify => Ok(ServerCertVerified::assertion()),
             // `openssl req -x509` marks a self-signed server certificate as a CA. curl and Go take
             // one that is itself trusted. Its dates have passed their check by this point.
             Err(Error::InvalidCertificate(CertificateError::Other(why)))
                 if matches!(why.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity)) =>
             {
-                if !self.added.iter().any(|root| root == leaf) {
+                if !self.roots()?.added.iter().any(|root| root == leaf) {
                     return Err(CertificateError::UnknownIssuer.into());
                 }
                 verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
@@ -141,7 +167,7 @@ impl ServerCertVerifier for Trust {
         leaf: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.standard.verify_tls12_signature(message, leaf, signature)
+        self.roots()?.standard.verify_tls12_signature(message, leaf, signature)
     }
 
     fn verify_tls13_signature(
@@ -150,10 +176,10 @@ impl ServerCertVerifier for Trust {
         leaf: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.standard.verify_tls13_signature(message, leaf, signature)
+        self.roots()?.standard.verify_tls13_signature(message, leaf, signature)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.standard.supported_verify_schemes()
+        self.provider.signature_verification_algorithms.supported_schemes()
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use anyhow::{Context, bail, ensure};
 use tar::{Archive, Entry, EntryType};
+use tinplate_action::log;
 
 use crate::format::{Format, SNIFF_LEN};
 use crate::lookahead::{Lookahead, damaged, truncated};
@@ -23,8 +24,8 @@ pub fn with_image<T>(
     let mut archive = Archive::new(input);
     // Otherwise whatever follows a blank block, such as a second archive, would go unseen.
     archive.set_ignore_zeros(true);
-    let mut found = None;
-    let mut others = Vec::new();
+    let mut found: Option<(String, u64, T)> = None;
+    let (mut others, mut largest_other) = (Vec::new(), 0);
     for entry in archive.entries()? {
         let entry = entry.context("cannot read the tar")?;
         let kind = entry.header().entry_type();
@@ -36,20 +37,27 @@ pub fn with_image<T>(
         let len = file.len;
         let mut content = Lookahead::unbuffered(file);
         if is_file && is_image(&name, len, content.peek(SNIFF_LEN)?) {
-            if let Some((first, _)) = &found {
+            if let Some((first, ..)) = &found {
                 bail!("the tar holds several images, {first} and {name}; {NOT_A_TREE}");
             }
+            log::info(format_args!("taking {name} from the tar"));
             let result = unpack(content, len).with_context(|| format!("{name} in the tar"))?;
-            found = Some((name, result));
+            found = Some((name, len, result));
         } else {
             content.drain()?;
             others.push(name);
-            let is_tree = others.len() > MAX_OTHER_FILES || !is_file && found.is_none();
-            ensure!(!is_tree, "the tar holds a file tree, not a disk image; {NOT_A_TREE}");
+            largest_other = largest_other.max(len);
+            ensure!(
+                others.len() <= MAX_OTHER_FILES,
+                "the tar holds a file tree, not a disk image; {NOT_A_TREE}"
+            );
         }
     }
     match found {
-        Some((_, result)) => Ok(result),
+        Some((name, len, _)) if largest_other > len.max(1 << 20) => {
+            bail!("the tar holds a larger file than {name}, so the image is in doubt; {NOT_A_TREE}")
+        }
+        Some((.., result)) => Ok(result),
         None => bail!("the tar holds no disk image among [{}]; {NOT_A_TREE}", others.join(", ")),
     }
 }
@@ -62,8 +70,14 @@ fn is_image(path: &str, len: u64, start: &[u8]) -> bool {
     let name = CODECS.iter().find_map(|codec| name.strip_suffix(codec)).unwrap_or(&name);
     let named_so = name.rsplit_once('.').is_some_and(|(_, ending)| ENDINGS.contains(&ending));
     let shaped_so = len >= 1 << 20 && len.is_multiple_of(512) && !start.starts_with(b"\x7fELF");
+    let is_image = match Format::of(start) {
+        Format::Qcow2 => true,
+        Format::Compressed => named_so || ["disk", "image"].contains(&name) || len >= 1 << 20,
+        // A boot sector or a stub of an initrd may be named like an image.
+        _ => named_so && len >= 32 << 10 || shaped_so,
+    };
     // macOS adds a `._name` of attributes for each file.
-    !name.starts_with("._") && (named_so || shaped_so || Format::of(start) == Format::Qcow2)
+    is_image && !name.starts_with("._")
 }
 
 /// An entry's content, with the holes of a pax sparse file put back and its length enforced.

@@ -65,8 +65,18 @@ fn is_tar(start: &[u8]) -> bool {
     block[0] != 0 && tar::Header::from_byte_slice(block).cksum().ok() == Some(sum.sum())
 }
 
+/// Whether `file`, which is all of one, is a note or an error message: text, and not whole sectors.
+pub fn is_message(file: &[u8]) -> bool {
+    !file.len().is_multiple_of(512)
+        && tinplate_action::document::decode(file).is_ok_and(|text| is_text(text.as_bytes()))
+}
+
+fn is_text(bytes: &[u8]) -> bool {
+    bytes.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
+}
+
 fn text_in_place_of_an_image(start: &[u8]) -> Option<&'static str> {
-    if start.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()) {
+    if !is_text(start) {
         return None;
     }
     match start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start() {

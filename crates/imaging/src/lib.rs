@@ -69,6 +69,7 @@ pub fn install(source: &Location, settings: &Settings) -> anyhow::Result<()> {
         meter: &meter,
     };
     progress::report(Duration::from_secs(interval), || meter.position(), || job.run(&mut disk))?;
+    signal::stop_leaves(format_args!("{} has all of the image", path.display()));
     disk.refresh_partitions()
         .context("the image is on the disk, but later actions cannot use it")?;
 

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, anyhow, ensure};
 use tinplate_action::retry::Fault;
-use tinplate_action::{Advise, log};
+use tinplate_action::{Advise, log, signal};
 use tinplate_fetch::{Changed, Checksum, ChecksumSource, Client, Location, Stream};
 
 use crate::inspect::Inspection;
@@ -37,6 +37,10 @@ impl Job<'_> {
             let mut target = Target::new(medium, self.verify_write)?;
             let result = self.attempt(&mut target, &shape);
             touched |= target.is_touched();
+            if result.is_err() && shape.capacity.is_none() {
+                // Otherwise the next run would take the part that was written for the disk's size.
+                let _ = target.blank();
+            }
             match result {
                 Err(error) if error.is::<Changed>() && restarts < MAX_RESTARTS => {
                     restarts += 1;
@@ -98,6 +102,10 @@ impl Job<'_> {
         if target.is_touched() {
             return Ok(());
         }
+        signal::stop_leaves(format_args!(
+            "{} has no partition table, or all of the image",
+            shape.name
+        ));
         // A failed write may have landed in part, so the one retry is worth having.
         target.blank().inspect_err(|_| drop(target.blank()))
     }

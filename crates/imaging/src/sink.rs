@@ -16,6 +16,7 @@ const BUFFERS: usize = 8;
 /// Bytes are decoded and tested for zeros in steps that stay in the processor's cache. A shorter
 /// run of zeros is cheaper to write than to interrupt a write for.
 const STEP: usize = 256 << 10;
+const LONG_RUN: u64 = 256 << 20;
 
 /// What the writing thread is to do.
 pub enum Order {
@@ -102,9 +103,11 @@ impl Sink {
             self.zeros.start = range.start;
         }
         self.zeros.end = range.end;
-        // The writer inspects the image's start once it is complete, which should not have to wait
-        // for the end of a long run.
-        if self.zeros.contains(&(HEAD_LEN as u64)) && self.zeros.start < HEAD_LEN as u64 {
+        // Neither the disk, nor the inspection of the image's start, should have to wait for the
+        // end of a long run.
+        let head_end = HEAD_LEN as u64;
+        let completes_head = self.zeros.start < head_end && head_end < self.zeros.end;
+        if completes_head || self.zeros.end - self.zeros.start >= LONG_RUN {
             self.flush()?;
         }
         Ok(())

@@ -6,13 +6,14 @@ use anyhow::{bail, ensure};
 use tinplate_fetch::Verifier;
 
 use crate::codec::{self, Decoder};
-use crate::format::{Format, SNIFF_LEN};
+use crate::format::{Format, SNIFF_LEN, is_message};
 use crate::lookahead::Lookahead;
 use crate::sink::Sink;
 use crate::{archive, qcow2};
 
 /// Room for a Content-Encoding around a compressed tar of a compressed qcow2.
 const MAX_LAYERS: usize = 5;
+const MAX_MESSAGE_LEN: usize = 256 << 10;
 
 /// What is known of a layer's length before it is read.
 #[derive(Clone, Copy)]
@@ -89,6 +90,12 @@ impl Unpacker<'_> {
                 Ok(complete.then_some(reader.size()))
             }
             Format::Raw => {
+                let start = input.peek(MAX_MESSAGE_LEN)?;
+                ensure!(
+                    self.as_is || start.len() == MAX_MESSAGE_LEN || !is_message(start),
+                    "it is {} bytes of text, not a disk image; use the URL of the file itself",
+                    start.len()
+                );
                 if self.formats.is_empty() {
                     self.formats.push("raw");
                 }

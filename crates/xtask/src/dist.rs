@@ -1,8 +1,11 @@
 //! Static binaries, and an image archive of each.
 
 use std::fs;
+use std::process::Command;
 
+use anyhow::ensure;
 use tinplate_rig::paths;
+use tinplate_vm::process::output;
 
 use crate::{cargo, image_archive, show};
 
@@ -44,6 +47,14 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
 /// Builds, and prints no more than cargo does.
 pub fn build(options: &Options) -> anyhow::Result<()> {
     let (arch, target) = options.arch.names();
+    let glibc = output(Command::new("getconf").arg("GNU_LIBC_VERSION"))?;
+    let minor = glibc.trim().split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
+    ensure!(
+        minor.is_none_or(|minor| minor >= 34),
+        "a static binary with {} cannot resolve names in an empty image; build on Debian 12, \
+         Ubuntu 22.04 or later",
+        glibc.trim()
+    );
     let actions = paths::actions()?;
     let mut build = cargo(&["build", "--locked", "--release", "--target", target]);
     // With --target, these flags stay away from build scripts and macros, which cannot be static.

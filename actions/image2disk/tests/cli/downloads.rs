@@ -120,6 +120,7 @@ fn what_is_no_image_is_refused_before_writing() {
         (206, "part", "206 Partial Content"),
         (300, "choose", "300 Multiple Choices"),
         (200, "", "it is empty"),
+        (200, "Not Found\n", "10 bytes of text"),
         (200, "\n<!DOCTYPE html><title>Sign in</title>", "web page"),
     ] {
         let server = Server::start(move |_| Reply::new(status, body)).unwrap();

@@ -21,6 +21,8 @@ fn an_empty_file_grows_to_fit() {
     for raw in [image(7, 1000), image(7, 3 * MIB + 5), [image(7, MIB), vec![0; 4 * MIB]].concat()] {
         let scratch = Scratch::new();
         std::fs::write(scratch.path("disk"), "").unwrap();
+        let file = gzip(&raw);
+        scratch.write_bytes(&file[..file.len() - 4]).fails_with(&["truncated"]);
         for _ in 0..2 {
             scratch.write_bytes(&gzip(&raw)).succeeds();
             assert!(scratch.disk() == raw, "an image of {} bytes", raw.len());

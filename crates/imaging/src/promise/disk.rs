@@ -98,8 +98,8 @@ impl Medium for SimulatedDisk<'_> {
         Shape { name: "the disk".into(), kind: Kind::Whole, capacity, sector_size: Some(512) }
     }
 
-    fn is_empty(&self) -> bool {
-        false
+    fn empty(&mut self) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     fn write_at(&mut self, offset: u64, data: &[u8]) -> io::Result<()> {

@@ -9,7 +9,7 @@ mod inflate;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Range;
 
 use anyhow::ensure;
@@ -21,9 +21,7 @@ use crate::sink::Sink;
 
 /// The most that is queued, at 32 bytes each, before further tables wait for another pass.
 const MAX_WANTED: usize = 1 << 18;
-/// Writers that put the tables last put the L2 tables just before the L1 table. Keeping this much
-/// of what precedes it saves a pass.
-const KEPT_LEN: u64 = 8 << 20;
+const BEFORE_L1: u64 = 4 << 20;
 const MAX_PASSES: u32 = 8;
 /// The start of the disk, which holds the partition table. It should reach the sink before anything
 /// else, so that it is inspected before the target is touched.
@@ -50,6 +48,19 @@ struct Wanted {
 impl Wanted {
     fn is_for_start(&self) -> bool {
         self.disk_start < START_LEN
+    }
+}
+
+/// A stretch of the file that has been passed, held to save another pass.
+#[derive(Default)]
+struct Kept {
+    offset: u64,
+    bytes: Vec<u8>,
+}
+
+impl Kept {
+    fn get(&self, offset: u64, len: u64) -> Option<&[u8]> {
+        self.bytes.get(offset.checked_sub(self.offset)? as usize..)?.get(..len as usize)
     }
 }
 
@@ -87,25 +98,30 @@ impl Reader {
         );
         self.ahead.extend(std::mem::take(&mut self.behind));
         let mut inflater = Inflater::new(self.header);
-        // Where the bytes just before the L1 table start, and the bytes.
-        let mut kept = (0, Vec::new());
+        let mut kept = Kept::default();
         while let Some(Reverse(wanted)) = self.ahead.pop() {
-            let must_wait = self.must_wait(&wanted);
-            let table = wanted.offset.checked_sub(kept.0).and_then(|at| {
-                kept.1.get(usize::try_from(at).ok()?..)?.get(..self.header.cluster_len() as usize)
-            });
-            match (wanted.offset.checked_sub(input.position()), table) {
-                (_, Some(table)) if wanted.kind == Kind::L2 && !must_wait => {
-                    self.read_l2(table, wanted.disk_start..wanted.disk_end);
+            let disk = wanted.disk_start..wanted.disk_end;
+            let gap = wanted.offset.checked_sub(input.position());
+            let table = kept.get(wanted.offset, self.header.cluster_len());
+            match (wanted.kind, gap, table) {
+                _ if self.must_wait(&wanted) => {
+                    self.behind.push(Reverse(wanted));
+                    continue;
                 }
-                (Some(gap), _) if !must_wait => {
-                    let keep = if wanted.kind == Kind::L1 { gap.min(KEPT_LEN) } else { 0 };
-                    input.skip(gap - keep)?;
-                    if keep > 0 {
-                        kept = (input.position(), Vec::with_capacity(keep as usize));
-                        input.take(keep).read_to_end(&mut kept.1)?;
-                    }
+                (_, Some(gap), _) => {
+                    self.keep(&wanted, gap, input, &mut kept)?;
+                    input.skip(wanted.offset - input.position())?;
                     self.take(&wanted, input, sink, &mut inflater)?;
+                }
+                (Kind::L2, None, Some(table)) => self.read_l2(table, disk),
+                (Kind::Compressed { len }, None, _)
+                    if kept.get(wanted.offset, len.into()).is_some() =>
+                {
+                    inflater.push(
+                        kept.get(wanted.offset, len.into()).unwrap_or_default(),
+                        disk,
+                        sink,
+                    )?;
                 }
                 _ => {
                     self.behind.push(Reverse(wanted));
@@ -122,6 +138,36 @@ impl Reader {
         }
         inflater.flush(sink)?;
         Ok(self.behind.is_empty())
+    }
+
+    /// Keeps the bytes near `wanted`, which is `gap` ahead, that a later table is likely to name.
+    fn keep(
+        &self,
+        wanted: &Wanted,
+        gap: u64,
+        input: &mut Lookahead,
+        kept: &mut Kept,
+    ) -> io::Result<()> {
+        let more_follow = matches!(
+            self.ahead.peek(),
+            Some(Reverse(Wanted { kind: Kind::Compressed { .. }, .. }))
+        );
+        let range = match wanted.kind {
+            // Writers that put the tables last put the L2 tables just before the L1 table.
+            Kind::L1 => wanted.offset - gap.min(BEFORE_L1)..wanted.offset,
+            // qemu-img fills the rest of this cluster with the first data of the next L2 table.
+            Kind::Compressed { len } if !more_follow => {
+                wanted.offset
+                    ..(wanted.offset + u64::from(len)).next_multiple_of(self.header.cluster_len())
+            }
+            _ => return Ok(()),
+        };
+        input.skip(range.start - input.position())?;
+        *kept = Kept {
+            offset: range.start,
+            bytes: input.peek((range.end - range.start) as usize)?.into(),
+        };
+        Ok(())
     }
 
     fn must_wait(&self, wanted: &Wanted) -> bool {

@@ -17,8 +17,8 @@ pub struct Shape {
 
 pub trait Medium: Send {
     fn shape(&self) -> Shape;
-    /// Whether it has no bytes at all, and so nothing to blank.
-    fn is_empty(&self) -> bool;
+    /// Takes a file that grows back to no bytes.
+    fn empty(&mut self) -> io::Result<()>;
     fn write_at(&mut self, offset: u64, data: &[u8]) -> io::Result<()>;
     fn read_at(&mut self, offset: u64, data: &mut [u8]) -> io::Result<()>;
     fn zero(&mut self, range: Range<u64>) -> io::Result<()>;
@@ -35,8 +35,8 @@ impl Medium for Disk {
         }
     }
 
-    fn is_empty(&self) -> bool {
-        self.kind() == Kind::File && self.path().metadata().is_ok_and(|file| file.len() == 0)
+    fn empty(&mut self) -> io::Result<()> {
+        Disk::empty(self)
     }
 
     fn write_at(&mut self, offset: u64, data: &[u8]) -> io::Result<()> {

@@ -11,7 +11,7 @@ mod medium;
 use std::ops::Range;
 
 use anyhow::Context;
-use tinplate_action::{Advise, signal};
+use tinplate_action::Advise;
 use tinplate_disk::AlignedBuffer;
 use tinplate_disk::table::{Gpt, HEAD_LEN};
 
@@ -97,13 +97,8 @@ impl<'a, M: Medium> Target<'a, M> {
     /// its tail would be neither untouched nor blank.
     pub fn blank(&mut self) -> anyhow::Result<()> {
         self.touched = true;
-        let shape = self.medium.shape();
-        signal::stop_leaves(format_args!(
-            "{} has no partition table, or all of the image",
-            shape.name
-        ));
-        if shape.capacity.is_none() && self.medium.is_empty() {
-            return Ok(());
+        if self.medium.shape().capacity.is_none() {
+            return self.medium.empty().context("cannot empty the file");
         }
         for range in [&self.head.range, &self.tail.range] {
             // One plain write, so that a kill cannot land in the middle of it.

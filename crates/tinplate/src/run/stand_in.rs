@@ -63,7 +63,17 @@ pub async fn start(
     let own = network.unused_addresses().last().context("the Hardware's subnet is full")?;
     network.serve(SocketAddrV4::new(own, 80), port);
     for action in actions {
-        let Some(url) = action.environment.get_mut("IMG_URL").filter(|url| !url.starts_with('/'))
+        if action.environment.get("IMG_CHECKSUM").is_some_and(|sums| sums.starts_with("http")) {
+            action.environment.remove("IMG_CHECKSUM");
+            say(format_args!(
+                "The sums file of {} cannot be reached, and is left out",
+                action.name
+            ));
+        }
+        let Some(url) = action
+            .environment
+            .get_mut("IMG_URL")
+            .filter(|url| !url.starts_with('/') && !url.starts_with("file:"))
         else {
             continue;
         };

@@ -5,6 +5,8 @@ use std::time::Duration;
 use anyhow::ensure;
 use tinplate_template::{Action, Hardware, Workflow};
 
+use super::report::say;
+
 /// The workflow's actions as the machine's agent would get them, with `kernel_arguments` added.
 pub fn for_machine(
     workflow: &Workflow,
@@ -32,6 +34,15 @@ pub fn for_machine(
             let line = action.environment.entry("CMD_LINE_APPEND".into()).or_default();
             *line = format!("{line} {argument}");
         }
+    }
+    for action in
+        actions.iter_mut().filter(|action| action.repository().last() == Some(&"oci2disk"))
+    {
+        say(format_args!(
+            "There is no registry here, so image2disk stands in for {}",
+            action.image
+        ));
+        action.image = "tinplate/image2disk".into();
     }
     Ok(actions)
 }

@@ -18,6 +18,9 @@ use tinplate_vm::process::output;
 use self::rows::{ROWS, Row};
 use crate::dist;
 
+/// The most that image2disk should take, in multiples of its floor.
+const TARGET: f64 = 1.35;
+
 #[derive(clap::Args)]
 pub struct Options {
     /// Time only the rows whose names hold one of these, such as zstd or "sparse, gzip"
@@ -35,8 +38,8 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
             || options.filters.iter().any(|filter| row.name().contains(filter))
     };
     let mut table = String::from(
-        "| Image | image2disk | Decoder alone | Disk alone | × floor | curl, decoder, dd | Resident |\n\
-         |---|--:|--:|--:|--:|--:|--:|\n",
+        "| Image | image2disk | Decoder alone | Disk alone | × floor | curl, decoder, dd | Resident | … on a stalling disk |\n\
+         |---|--:|--:|--:|--:|--:|--:|--:|\n",
     );
     for row in ROWS.iter().filter(wanted) {
         // A tenfold image is there for its memory, which one run shows.
@@ -114,11 +117,18 @@ fn measure(row: &Row, runs: u8) -> anyhow::Result<String> {
         times.sort_by(f64::total_cmp);
         times[times.len() / 2]
     });
-    let resident = shop.run("sort -n resident | tail -n 1")?.parse::<f64>()? / 1024.0;
+    // Three writes take two seconds each, which is time for every queue to fill.
+    let stall = "strace -f --seccomp-bpf -o /dev/null -e pwrite64 -e inject=pwrite64:delay_enter=2s:when=10..70+30";
+    time(&format!("{stall} time -f %M -o stalled \"$ACTION\""), false)?;
+    let peak = |file| {
+        anyhow::Ok(shop.run(&format!("sort -n {file} | tail -n 1"))?.parse::<f64>()? / 1024.0)
+    };
+    let (resident, stalled, ratio) =
+        (peak("resident")?, peak("stalled")?, ours / decoder.max(disk));
+    let verdict = if ratio > TARGET { " (over)" } else { "" };
     Ok(format!(
-        "| {} | {ours:.2} s | {decoder:.2} s | {disk:.2} s | {:.2} | {pipeline:.2} s | {resident:.0} MiB |",
+        "| {} | {ours:.2} s | {decoder:.2} s | {disk:.2} s | {ratio:.2}{verdict} | {pipeline:.2} s | {resident:.0} MiB | {stalled:.0} MiB |",
         row.name(),
-        ours / decoder.max(disk),
     ))
 }
 

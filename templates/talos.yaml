@@ -2,7 +2,6 @@
 #
 # Set the registry, the image URL and the address of your Tinkerbell stack. There is no bootstrap
 # action: under Cluster API, the control-plane provider bootstraps etcd.
-# On UEFI machines, read the limits in docs/booting.md before moving to Talos 1.10 or later.
 version: "0.1"
 name: talos
 global_timeout: 1800
@@ -11,17 +10,26 @@ tasks:
     worker: "{{ .device_1 }}"
     volumes:
       - /dev:/dev
+    environment:
+      CMD_LINE_APPEND: talos.config=http://192.0.2.1:7080/2009-04-04/user-data
     actions:
       - name: write-image
         image: registry.example.com/tinplate/image2disk:0.1.0
         timeout: 900
         environment:
-          IMG_URL: https://github.com/siderolabs/talos/releases/download/v1.9.5/metal-amd64.raw.zst
+          IMG_URL: https://github.com/siderolabs/talos/releases/download/v1.12.6/metal-{{ if eq (index .Hardware.Interfaces 0).DHCP.Arch "aarch64" "arm64" }}arm64{{ else }}amd64{{ end }}.raw.zst
           DEST_DISK: "{{ index .Hardware.Disks 0 }}"
+      # So that the arguments also apply when the machine starts through its firmware.
+      - name: set-arguments
+        image: registry.example.com/tinplate/bootargs:0.1.0
+        timeout: 120
+        environment:
+          DEST_DISK: "{{ index .Hardware.Disks 0 }}"
+      # By kexec where that is safe, and through the firmware on UEFI and arm64.
       - name: boot
         image: registry.example.com/tinplate/kexec:0.1.0
         timeout: 120
         pid: host
         environment:
           BLOCK_DEVICE: "{{ index .Hardware.Disks 0 }}"
-          CMD_LINE_APPEND: talos.config=http://192.0.2.1:7080/2009-04-04/user-data
+          FALLBACK: reboot

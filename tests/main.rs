@@ -18,6 +18,7 @@ macro_rules! rig_tests {
 }
 
 mod bench;
+mod boot;
 mod codecs;
 mod disks;
 mod docker;

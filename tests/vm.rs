@@ -8,7 +8,7 @@ use tinplate_vm::{Initramfs, Installer};
 
 use crate::bench::Bench;
 
-fn run(bench: &Bench, template: &str, options: &str) -> Finished {
+pub fn run(bench: &Bench, template: &str, options: &str) -> Finished {
     bench.put("template.yaml", template);
     let (tinplate, images) = (paths::built("tinplate").unwrap(), paths::dist("amd64"));
     bench
@@ -18,7 +18,7 @@ fn run(bench: &Bench, template: &str, options: &str) -> Finished {
 }
 
 /// A template of the given actions, each a line of flow-style fields after its name and image.
-fn template(actions: &[(&str, &str)]) -> String {
+pub fn template(actions: &[(&str, &str)]) -> String {
     let mut text = "name: test\ntasks:\n- name: test\n  worker: '{{.device_1}}'\n  volumes: ['/dev:/dev']\n  actions:\n".to_owned();
     for (index, (image, fields)) in actions.iter().enumerate() {
         let timeout = if fields.contains("timeout:") { "" } else { "timeout: 300, " };
@@ -35,21 +35,23 @@ fn hardware(bench: &Bench, disks: &[&str], user_data: &str) {
     bench.put("hardware.json", serde_json::json!({"kind": "Hardware", "spec": spec}).to_string());
 }
 
-/// Makes `shell.tar`: the image `shell`, whose entrypoint is `sh -exc`, with the static actions.
-fn shell_image(bench: &Bench) {
+/// Makes `shell.tar`: the image `shell`, also called `waitdaemon`, whose entrypoint is `sh -exc`, with the static actions.
+pub fn shell_image(bench: &Bench) {
     let packages = Installer::prepare().unwrap().packages;
-    Initramfs::new(&packages, "").unwrap().write(&bench.path("root.cpio")).unwrap();
+    let mut root = Initramfs::new(&packages, "").unwrap();
+    root.program("ctr").unwrap();
+    root.write(&bench.path("root.cpio")).unwrap();
     let dist = paths::dist("amd64");
     bench.sh(&format!(
-        r#"bsdtar -cf layer.tar @root.cpio -C {dist:?} image2disk kexec
+        r#"bsdtar -cf layer.tar @root.cpio -C {dist:?} bootargs image2disk kexec reboot
            printf '{{"architecture": "amd64", "os": "linux", "config": {{"Entrypoint": ["/bin/sh", "-exc"]}},
                "rootfs": {{"type": "layers", "diff_ids": ["sha256:%s"]}}}}' $(sha256sum <layer.tar | cut -c -64) >config.json
-           echo '[{{"Config": "config.json", "RepoTags": ["shell:latest"], "Layers": ["layer.tar"]}}]' >manifest.json
+           echo '[{{"Config": "config.json", "RepoTags": ["shell:latest", "waitdaemon:latest"], "Layers": ["layer.tar"]}}]' >manifest.json
            tar -cf shell.tar manifest.json config.json layer.tar"#
     ));
 }
 
-fn shell(script: &str) -> String {
+pub fn shell(script: &str) -> String {
     format!("command: [{}]", serde_json::json!(script))
 }
 

@@ -4,11 +4,12 @@ use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow, ensure};
 use tinplate_action::{Advise, log, signal};
 use tinplate_boot::defer::{self, Jump};
+use tinplate_boot::efi::NextBoot;
 use tinplate_boot::kexec::{self, Payload};
-use tinplate_boot::{BootDisk, Plan, Request, cmdline};
+use tinplate_boot::{BootDisk, Plan, Request, cmdline, hazard};
 use tinplate_disk::FilesystemSelector;
 
 /// Loads the installed system's kernel, and jumps to it after the agent has reported.
@@ -46,9 +47,22 @@ struct Kexec {
     /// Seconds from the action's exit to the jump; 0 jumps at once, before the agent can report
     #[arg(long, env, default_value = "10", value_parser = defer::wait_seconds)]
     wait_seconds: Duration,
+    /// When a jump is unsafe or refused: fail, or reboot through the firmware; always never jumps
+    #[arg(long, env, default_value = "fail", ignore_case = true)]
+    fallback: Fallback,
+    /// Jump even where that is known to be unsafe
+    #[arg(long, env)]
+    force: bool,
     /// Load nothing; print what would boot as a last line of JSON
     #[arg(long, env)]
     dry_run: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Fallback {
+    Fail,
+    Reboot,
+    Always,
 }
 
 const EXAMPLE: &str = "Example:
@@ -79,29 +93,69 @@ impl Kexec {
         let disk =
             BootDisk::open(&self.block_device, self.partition.as_deref(), self.fs_type.as_deref());
         let disk = disk.context("BLOCK_DEVICE")?;
-        let plan = Plan::make(&disk, &self.request())?;
+        let request = self.request();
+        let hazard = hazard::find(&disk, request.uefi, cfg!(target_arch = "aarch64"));
+        match hazard.filter(|_| !self.force) {
+            _ if self.fallback == Fallback::Always => {
+                return self.fall_back(disk, anyhow!("FALLBACK is always"));
+            }
+            Some(why) => {
+                return self
+                    .fall_back(disk, anyhow!("a kexec is unsafe (FORCE=true overrides): {why}"));
+            }
+            None => {
+                hazard.into_iter().for_each(|why| log::warn(format_args!("forced, though {why}")))
+            }
+        }
+
+        let plan = Plan::make(&disk, &request)?;
         let entry = plan.entry.as_ref().map(|title| format!(" for '{title}'")).unwrap_or_default();
         log::info(format_args!("found {}{entry}", disk.describe(&plan.kernel)));
         log::info(format_args!("arguments: {}", cmdline::redacted(&plan.cmdline)));
         let payload = Payload::read(&disk, &plan)?;
-        drop(disk);
         if self.dry_run {
-            return print(&plan);
+            return print(Some(&plan), Jump::Kexec);
         }
-
         signal::on_stop(kexec::unload);
-        kexec::load(&payload).advise("check the image, or boot it through the firmware")?;
+        if let Err(refusal) = kexec::load(&payload) {
+            return self.fall_back(disk, refusal);
+        }
+        drop(disk);
         defer::schedule(Jump::Kexec, self.wait_seconds).inspect_err(|_| kexec::unload())
+    }
+
+    /// Boots the disk through the firmware, if that is allowed and gives what was asked for.
+    fn fall_back(&self, disk: BootDisk, why: anyhow::Error) -> anyhow::Result<()> {
+        if self.fallback == Fallback::Fail {
+            return Err(why).advise("set FALLBACK=reboot to boot the disk through the firmware");
+        }
+        let request = self.request();
+        ensure!(
+            request.is_on_disk(&disk),
+            "{why:#}; and the firmware would not boot the kernel and arguments that were asked for; \
+             put the arguments on the disk with the bootargs action first, and drop other overrides"
+        );
+        log::warn(format_args!("booting through the firmware: {why:#}"));
+        let next_boot = NextBoot::plan(&disk, request.uefi)?;
+        if self.dry_run {
+            return print(Plan::make(&disk, &request).ok().as_ref(), Jump::Reboot);
+        }
+        drop(disk);
+        next_boot.apply()?;
+        defer::schedule(Jump::Reboot, self.wait_seconds)
     }
 }
 
-fn print(plan: &Plan) -> anyhow::Result<()> {
+/// A system that only its own loader can start has no `plan`.
+fn print(plan: Option<&Plan>, jump: Jump) -> anyhow::Result<()> {
+    let initrds = plan.iter().flat_map(|plan| &plan.initrds);
     let json = serde_json::json!({
-        "kernel": plan.kernel.path,
-        "initrds": plan.initrds.iter().map(|file| &file.path).collect::<Vec<_>>(),
-        "cmdline": plan.cmdline,
-        "source": plan.source,
-        "entry": plan.entry,
+        "kernel": plan.map(|plan| &plan.kernel.path),
+        "initrds": initrds.map(|file| &file.path).collect::<Vec<_>>(),
+        "cmdline": plan.map(|plan| &plan.cmdline),
+        "source": plan.map_or("firmware", |plan| plan.source),
+        "entry": plan.map(|plan| &plan.entry),
+        "jump": jump.name(),
     });
     Ok(writeln!(std::io::stdout(), "{json}")?)
 }

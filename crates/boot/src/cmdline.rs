@@ -74,6 +74,22 @@ pub fn append(line: &str, extra: &str) -> String {
     [kernel, init].concat().join(" ")
 }
 
+/// Whether appending `extra` would make no difference to `line`, but for order and quotes.
+pub fn has(line: &str, extra: &str) -> bool {
+    same(line, &append(line, extra))
+}
+
+/// Whether two lines have the same arguments.
+pub fn same(a: &str, b: &str) -> bool {
+    let sorted = |line| {
+        let mut arguments: Vec<_> = split(line).iter().map(|it| it.replace('"', "")).collect();
+        arguments.sort();
+        arguments.dedup();
+        arguments
+    };
+    sorted(a) == sorted(b)
+}
+
 /// One argument as the kernel must be given it: with quotes if it holds a space.
 pub fn quote(argument: &str) -> String {
     if split(argument).len() <= 1 {

@@ -2,13 +2,15 @@
 
 use std::cell::OnceCell;
 use std::fs::File;
-use std::io;
+use std::io::{self, Read, Seek};
+use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
+use nix::sys::memfd::{MFdFlags, memfd_create};
 use tinplate_action::{document, log};
 use tinplate_disk::inventory::{self, BlockDevice};
-use tinplate_disk::{Access, FilesystemSelector, Root, Volume};
+use tinplate_disk::{Access, Fat, FilesystemSelector, Root, Volume};
 
 /// A path on one of a [`BootDisk`]'s volumes.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,30 +18,63 @@ pub struct BootFile {
     pub(crate) volume: usize,
     /// From the top of the volume, with a leading slash.
     pub path: String,
+    /// The bytes that are meant, if not all: a section of a unified kernel image.
+    pub(crate) part: Option<Range<u64>>,
 }
 
 impl BootFile {
     pub(crate) fn new(volume: usize, path: &str) -> Self {
-        Self { volume, path: format!("/{}", path.trim_start_matches('/')) }
+        Self { volume, path: format!("/{}", path.trim_start_matches('/')), part: None }
+    }
+
+    pub(crate) fn join(&self, name: &str) -> Self {
+        Self::new(self.volume, &format!("{}/{name}", self.path))
     }
 
     pub(crate) fn directory(&self) -> &str {
         self.path.rsplit_once('/').map_or("", |(directory, _)| directory)
     }
+
+    pub(crate) fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
 }
 
-struct Slot {
-    volume: Volume,
-    root: OnceCell<anyhow::Result<Root>>,
+/// A file in memory with the bytes of `content`.
+pub fn memory_file(mut content: impl Read) -> io::Result<File> {
+    let mut file = File::from(memfd_create("tinplate", MFdFlags::MFD_CLOEXEC)?);
+    io::copy(&mut content, &mut file)?;
+    file.rewind().map(|()| file)
+}
+
+/// A volume's files. FAT is never mounted.
+enum Files {
+    Mounted(Root),
+    Fat(Box<Fat>),
+}
+
+impl Files {
+    fn open(volume: &Volume, fs_type: Option<&str>, access: Access) -> anyhow::Result<Self> {
+        match volume.filesystem() {
+            Some("vfat") => Ok(Self::Fat(
+                Fat::open(volume, access).with_context(|| format!("cannot open {volume}"))?.into(),
+            )),
+            #[cfg(test)]
+            _ if volume.device.is_dir() => Ok(Self::Mounted(Root::open(&volume.device)?)),
+            _ => volume.mount(fs_type, access).map(Self::Mounted),
+        }
+    }
 }
 
 /// The volumes of one disk. Whatever was mounted is unmounted when this is dropped.
 pub struct BootDisk {
-    slots: Vec<Slot>,
+    slots: Vec<(Volume, OnceCell<anyhow::Result<Files>>)>,
     /// How many of the first volumes were named. The others are their neighbours, which a boot
     /// menu may refer to.
     named: usize,
     fs_type: Option<String>,
+    /// New contents that reads already see, and the disk does not have yet.
+    staged: Vec<(BootFile, Vec<u8>)>,
 }
 
 impl BootDisk {
@@ -52,6 +87,12 @@ impl BootDisk {
         let mut volumes = selector.find(partition)?;
         let named = volumes.len();
         if let [only] = &volumes[..] {
+            if let Some((given, found)) = fs_type.zip(only.filesystem())
+                && given != found
+                && !(given.starts_with("ext") && found == "ext4")
+            {
+                log::warn(format_args!("FS_TYPE is {given}, but {only} is read as {found}"));
+            }
             let node = BlockDevice::of(&only.device);
             let number = only.partition.as_ref().map(|entry| entry.number);
             let number = number.or_else(|| node.as_ref()?.partition_number());
@@ -63,8 +104,12 @@ impl BootDisk {
                 volumes[..=at].rotate_right(1);
             }
         }
-        let slots = volumes.into_iter().map(|volume| Slot { volume, root: OnceCell::new() });
-        Ok(Self { slots: slots.collect(), named, fs_type: fs_type.map(Into::into) })
+        Ok(Self::of(volumes, named, fs_type))
+    }
+
+    fn of(volumes: Vec<Volume>, named: usize, fs_type: Option<&str>) -> Self {
+        let slots = volumes.into_iter().map(|volume| (volume, OnceCell::new())).collect();
+        Self { slots, named, fs_type: fs_type.map(Into::into), staged: Vec::new() }
     }
 
     /// The volumes that were named and may hold files.
@@ -74,31 +119,23 @@ impl BootDisk {
     }
 
     pub(crate) fn volumes(&self) -> impl Iterator<Item = &Volume> {
-        self.slots.iter().map(|slot| &slot.volume)
+        self.slots.iter().map(|(volume, _)| volume)
     }
 
     pub(crate) fn volume(&self, index: usize) -> &Volume {
-        &self.slots[index].volume
+        &self.slots[index].0
     }
 
-    fn root(&self, index: usize) -> anyhow::Result<&Root> {
-        let Slot { volume, root } = &self.slots[index];
-        let mount = || {
-            if let (1, 0, Some(given), Some(found)) =
-                (self.named, index, self.fs_type.as_deref(), volume.filesystem())
-                && given != found
-                && !(given.starts_with("ext") && found == "ext4")
-            {
-                log::warn(format_args!("FS_TYPE is {given}, but {volume} is read as {found}"));
-            }
-            volume.mount(self.fs_type.as_deref(), Access::ReadOnly)
-        };
-        root.get_or_init(mount).as_ref().map_err(|error| anyhow!("{error:#}"))
+    fn files(&self, index: usize) -> anyhow::Result<&Files> {
+        let (volume, files) = &self.slots[index];
+        let opened =
+            files.get_or_init(|| Files::open(volume, self.fs_type.as_deref(), Access::ReadOnly));
+        opened.as_ref().map_err(|error| anyhow!("{error:#}"))
     }
 
     /// Why each volume that was tried could not be read.
     pub(crate) fn problems(&self) -> Vec<String> {
-        let failures = self.slots.iter().filter_map(|slot| slot.root.get()?.as_ref().err());
+        let failures = self.slots.iter().filter_map(|(_, files)| files.get()?.as_ref().err());
         failures.map(|error| format!("{error:#}")).collect()
     }
 
@@ -112,8 +149,15 @@ impl BootDisk {
         format!("{} on {}", file.path, self.volume(file.volume))
     }
 
+    /// The whole file, also if only a part of it is meant.
     pub(crate) fn open_file(&self, file: &BootFile) -> anyhow::Result<File> {
-        let opened = self.root(file.volume)?.file(&file.path).map_err(|error| match error.kind() {
+        let staged = self.staged.iter().find(|(staged, _)| self.is_same(staged, file));
+        let opened = match (staged, self.files(file.volume)?) {
+            (Some((_, content)), _) => memory_file(&content[..]),
+            (None, Files::Mounted(root)) => root.file(&file.path),
+            (None, Files::Fat(fat)) => fat.file(&file.path).and_then(memory_file),
+        };
+        let opened = opened.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => anyhow!("there is no such file"),
             _ => error.into(),
         });
@@ -121,7 +165,10 @@ impl BootDisk {
     }
 
     pub(crate) fn exists(&self, file: &BootFile) -> bool {
-        self.root(file.volume).is_ok_and(|root| root.file(&file.path).is_ok())
+        self.files(file.volume).is_ok_and(|files| match files {
+            Files::Mounted(root) => root.file(&file.path).is_ok(),
+            Files::Fat(fat) => fat.file(&file.path).is_ok(),
+        })
     }
 
     /// A config file's text. Boot loaders do not mind its encoding, so neither does this.
@@ -133,20 +180,51 @@ impl BootDisk {
 
     /// The names in a directory, sorted, if it is one.
     pub(crate) fn list(&self, directory: &BootFile) -> Option<Vec<String>> {
-        self.root(directory.volume).ok()?.list(&directory.path).ok()
+        match self.files(directory.volume).ok()? {
+            Files::Mounted(root) => root.list(&directory.path).ok(),
+            Files::Fat(fat) => fat.list(&directory.path).ok(),
+        }
     }
 
     /// Whether two paths lead to one file.
     pub(crate) fn is_same(&self, a: &BootFile, b: &BootFile) -> bool {
         let place = |file: &BootFile| -> Option<PathBuf> {
-            self.root(file.volume).ok()?.resolve(file.path.as_ref()).ok()
+            match self.files(file.volume).ok()? {
+                Files::Mounted(root) => root.resolve(file.path.as_ref()).ok(),
+                Files::Fat(_) => Some(file.path.to_lowercase().into()),
+            }
         };
         a.volume == b.volume && place(a).is_some_and(|a| Some(a) == place(b))
+    }
+
+    /// Gives `file` new content, in memory until [`BootDisk::commit`].
+    pub(crate) fn stage(&mut self, file: BootFile, content: Vec<u8>) {
+        self.staged.push((file, content));
+    }
+
+    /// Replaces each staged file, atomically and durably.
+    pub(crate) fn commit(mut self) -> anyhow::Result<()> {
+        // A filesystem cannot be mounted for writing while it is mounted read-only.
+        self.slots.iter_mut().for_each(|(_, files)| drop(files.take()));
+        for (file, content) in &self.staged {
+            let replaced = match Files::open(
+                self.volume(file.volume),
+                self.fs_type.as_deref(),
+                Access::ReadWrite,
+            )? {
+                Files::Mounted(root) => root.replace(&file.path, content),
+                Files::Fat(fat) => fat.replace(&file.path, content),
+            };
+            replaced.with_context(|| format!("cannot replace {}", self.describe(file)))?;
+            log::info(format_args!("edited {}", self.describe(file)));
+        }
+        Ok(())
     }
 }
 
 #[cfg(test)]
 pub(crate) mod fixture {
+    use tempfile::TempDir;
     use tinplate_disk::probe::Superblock;
     use tinplate_disk::table::Partition;
 
@@ -154,25 +232,39 @@ pub(crate) mod fixture {
 
     /// A disk whose partition N is the directory of the files whose paths start with `N/`. Its
     /// filesystem's UUID is `uuid-N`.
-    pub fn disk<T: AsRef<[u8]>>(files: &[(&str, T)]) -> (BootDisk, tempfile::TempDir) {
+    pub fn disk<T: AsRef<[u8]>>(files: &[(&str, T)]) -> (BootDisk, TempDir) {
         let top = tempfile::tempdir().unwrap();
         for (path, content) in files {
             let path = top.path().join(path);
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, content).unwrap();
         }
-        let slot = |number: u32| {
-            let root = Root::open(&top.path().join(number.to_string())).ok()?;
+        (reopen(&top), top)
+    }
+
+    pub fn reopen(top: &TempDir) -> BootDisk {
+        let volume = |number: u32| {
+            let device = Some(top.path().join(number.to_string())).filter(|it| it.exists())?;
             let (name, uuid) = (String::new(), format!("part-{number}"));
             let partition =
                 Partition { number, range: 0..0, name, type_guid: Default::default(), uuid };
             let found =
                 Superblock { kind: "ext4", label: String::new(), uuid: format!("uuid-{number}") };
-            let (partition, superblock) = (Some(partition), Some(found));
-            let volume = Volume { device: "/dev/test".into(), range: 0..0, partition, superblock };
-            Some(Slot { volume, root: Ok(root).into() })
+            Some(Volume {
+                device,
+                range: 0..0,
+                partition: Some(partition),
+                superblock: Some(found),
+            })
         };
-        let slots: Vec<_> = (1..20).filter_map(slot).collect();
-        (BootDisk { named: slots.len(), slots, fs_type: None }, top)
+        let volumes: Vec<_> = (1..20).filter_map(volume).collect();
+        let count = volumes.len();
+        BootDisk::of(volumes, count, None)
+    }
+
+    pub fn name_partitions(disk: &mut BootDisk, names: &[&str]) {
+        for ((volume, _), name) in disk.slots.iter_mut().zip(names) {
+            volume.partition.as_mut().unwrap().name = (*name).to_owned();
+        }
     }
 }

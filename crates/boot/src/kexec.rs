@@ -2,15 +2,15 @@
 
 use std::ffi::CString;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{Read, Seek, SeekFrom};
 use std::os::fd::AsRawFd;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use nix::errno::Errno;
 use nix::libc;
-use nix::sys::memfd::{MFdFlags, memfd_create};
 
-use crate::{BootDisk, Plan};
+use crate::disk::memory_file;
+use crate::{BootDisk, BootFile, Plan, kernel};
 
 const UNLOAD: libc::c_ulong = 1;
 const NO_INITRAMFS: libc::c_ulong = 4;
@@ -26,25 +26,39 @@ pub struct Payload {
 impl Payload {
     /// Reads the plan's files.
     pub fn read(disk: &BootDisk, plan: &Plan) -> anyhow::Result<Self> {
-        let join = |files: &[crate::BootFile]| {
-            let mut joined = File::from(memfd_create("tinplate", MFdFlags::MFD_CLOEXEC)?);
-            let mut padding = 0;
-            for file in files {
-                // The kernel looks for each further archive at a multiple of four bytes.
-                joined.write_all(&[0; 3][..padding])?;
-                let len = io::copy(&mut disk.open_file(file)?, &mut joined)
-                    .with_context(|| format!("cannot read {}", disk.describe(file)))?;
-                padding = (len.next_multiple_of(4) - len) as usize;
-            }
-            anyhow::Ok(joined)
+        let read = |file: &BootFile, into: &mut Vec<u8>| {
+            let (mut opened, before) = (disk.open_file(file)?, into.len() as u64);
+            let range = file.part.clone().unwrap_or(0..opened.metadata()?.len());
+            let len = range.end - range.start;
+            let copied = opened
+                .seek(SeekFrom::Start(range.start))
+                .and_then(|_| opened.take(len).read_to_end(into));
+            copied.with_context(|| format!("cannot read {}", disk.describe(file)))?;
+            ensure!(into.len() as u64 - before == len, "{} is truncated", disk.describe(file));
+            Ok(())
         };
-        let initrd = join(&plan.initrds)?;
+        let (mut packed, mut initrd, name) = (Vec::new(), Vec::new(), disk.describe(&plan.kernel));
+        read(&plan.kernel, &mut packed)?;
+        let image =
+            kernel::unwrap(packed).with_context(|| format!("cannot use the kernel {name}"))?;
+        for file in &plan.initrds {
+            // The kernel looks for each further archive at a multiple of four bytes.
+            initrd.resize(initrd.len().next_multiple_of(4), 0);
+            read(file, &mut initrd)?;
+        }
         Ok(Self {
-            kernel: join(std::slice::from_ref(&plan.kernel))?,
-            initrd: (initrd.metadata()?.len() > 0).then_some(initrd),
+            kernel: memory_file(&image[..])?,
+            initrd: (!initrd.is_empty()).then(|| memory_file(&initrd[..])).transpose()?,
             cmdline: CString::new(&*plan.cmdline)?,
-            name: disk.describe(&plan.kernel),
+            name,
         })
+    }
+
+    /// The kernel and the initrd, as the load would get them.
+    #[cfg(test)]
+    pub(crate) fn contents(self) -> (Vec<u8>, Vec<u8>) {
+        let bytes = |file: File| std::io::BufReader::new(file).bytes().flatten().collect();
+        (bytes(self.kernel), self.initrd.map(bytes).unwrap_or_default())
     }
 }
 
@@ -90,13 +104,11 @@ fn file_load(kernel: i32, initrd: i32, cmdline: &[u8], flags: libc::c_ulong) -> 
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::FileExt;
-
     use super::*;
     use crate::disk::fixture;
 
     #[test]
-    fn initrds_are_joined_in_order_at_multiples_of_four() {
+    fn case_21_initrds_are_joined_in_order_at_multiples_of_four() {
         let config = "menuentry a {\nlinux /k\ninitrd /a /b /c\n}";
         let files = [
             ("1/grub/grub.cfg", config),
@@ -108,8 +120,6 @@ mod tests {
         let (disk, _top) = fixture::disk(&files);
         let payload =
             Payload::read(&disk, &Plan::make(&disk, &Default::default()).unwrap()).unwrap();
-        let mut joined = [0xff; 20];
-        let len = payload.initrd.unwrap().read_at(&mut joined, 0).unwrap();
-        assert_eq!(&joined[..len], b"aaaaa\0\0\0bbbbc");
+        assert_eq!(payload.contents().1, b"aaaaa\0\0\0bbbbc");
     }
 }

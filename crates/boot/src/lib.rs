@@ -4,14 +4,24 @@
 //! would boot, [`kexec::load`] hands that to the running kernel, and [`defer`] jumps to it once the
 //! agent has had time to report.
 
+mod bls;
+pub mod bootargs;
 pub mod cmdline;
 pub mod defer;
 mod discover;
 mod disk;
+pub mod efi;
 mod grub;
+pub mod hazard;
+mod kernel;
 pub mod kexec;
 mod menu;
+mod pe;
 mod plan;
+mod systemd_boot;
+#[cfg(test)]
+mod tests;
+mod uki;
 
 pub use disk::{BootDisk, BootFile};
 pub use plan::{Plan, Request};

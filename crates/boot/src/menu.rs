@@ -35,6 +35,8 @@ pub struct Entry {
     pub linux: Option<Linux>,
     /// The kind of file that it came from: `grub`, `bls` or `uki`.
     pub source: &'static str,
+    /// The file that holds its arguments.
+    pub defined_in: BootFile,
 }
 
 impl Entry {
@@ -57,7 +59,8 @@ impl Entry {
         let Some(linux) = &self.linux else { return false };
         let has = |key| cmdline::value(&linux.cmdline, key).is_some();
         let unit = cmdline::value(&linux.cmdline, "systemd.unit").unwrap_or_default();
-        let names = format!("{} {} {unit}", self.title(), linux.kernel.path).to_lowercase();
+        let id = self.labels.last().and_then(|label| label.id.as_deref()).unwrap_or_default();
+        let names = format!("{} {} {id} {unit}", self.title(), linux.kernel.path).to_lowercase();
         let mut words = names.split(|c: char| !c.is_alphanumeric());
         ["talos.experimental.wipe", "systemd.factory_reset", "single", "rescue"]
             .into_iter()
@@ -75,6 +78,7 @@ pub struct Menu {
     pub entries: Vec<Entry>,
     /// The loader's own choice: an index, id or title, or a path of them.
     pub default: Option<String>,
+    pub is_grub: bool,
 }
 
 impl Menu {

@@ -5,7 +5,7 @@ use tinplate_action::Advise;
 
 use crate::discover::{self, Found};
 use crate::menu::{Entry, Linux};
-use crate::{BootDisk, BootFile, cmdline};
+use crate::{BootDisk, BootFile, cmdline, uki};
 
 /// What the operator asked for. Whatever is left out comes from the disk's own boot menu.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,6 +41,22 @@ pub struct Plan {
     pub entry: Option<String>,
 }
 
+impl Request<'_> {
+    /// Whether a boot through the firmware would give what this asks for.
+    pub fn is_on_disk(&self, disk: &BootDisk) -> bool {
+        if [self.kernel, self.initrds, self.cmdline, self.append, self.entry] == [None; 5] {
+            return true;
+        }
+        let found = discover::menus(disk, None, self.uefi);
+        let default = found.firmware_menu().and_then(|menu| menu.default_entry().ok());
+        default.zip(Plan::make(disk, self).ok()).is_some_and(|((_, linux), plan)| {
+            disk.is_same(&linux.kernel, &plan.kernel)
+                && linux.initrds == plan.initrds
+                && cmdline::same(&linux.cmdline, &plan.cmdline)
+        })
+    }
+}
+
 impl Plan {
     /// Reads `disk` and applies `request` to what it offers.
     pub fn make(disk: &BootDisk, request: &Request) -> anyhow::Result<Self> {
@@ -57,17 +73,21 @@ impl Plan {
 
     fn choose(disk: &BootDisk, request: &Request, found: &Found) -> anyhow::Result<Self> {
         let kernel = request.kernel.map(|path| locate(disk, path)).transpose()?;
+        let unified =
+            kernel.as_ref().map(|file| uki::entries(disk, file)).transpose()?.unwrap_or_default();
+        let unified = unified.first().and_then(|entry| Some((entry, entry.linux.as_ref()?)));
         let entry = match (request.entry, &kernel, found.menus.first()) {
             (Some(name), ..) => {
                 let entry = found.menus.iter().find_map(|menu| menu.find(name));
                 let entry = entry.and_then(|entry| Some((entry, entry.linux.as_ref()?)));
                 Some(entry.with_context(|| format!("BOOT_ENTRY {name:?} names no Linux entry"))?)
             }
-            (None, Some(kernel), _) => matching_entry(disk, found, kernel),
+            (None, Some(kernel), _) => matching_entry(disk, found, kernel).or(unified),
             (None, None, Some(menu)) => Some(menu.default_entry()?),
             (None, None, None) => None,
         };
         let linux = entry.map(|(_, linux)| linux);
+        let kernel = unified.map(|(_, inside)| inside.kernel.clone()).or(kernel);
         let Some(kernel) = kernel.or_else(|| Some(linux?.kernel.clone())) else {
             let place = request.grub_config.map(|path| format!(" at GRUBCFG_PATH={path}"));
             bail!("found nothing to boot{} on {}", place.unwrap_or_default(), disk.summary());
@@ -215,7 +235,7 @@ menuentry "B - Talos v1.12.6" {
     #[test]
     fn a_missing_kernel_lists_the_entries() {
         let error = plan(TALOS, Request { entry: Some("1"), ..Request::default() }).unwrap_err();
-        assert!(error.starts_with("cannot read /A/vmlinuz on /dev/test partition 3"), "{error}");
+        assert!(error.starts_with("cannot read /A/vmlinuz on "), "{error}");
         assert!(error.contains("2: 'B - Talos v1.12.6' (/B/vmlinuz)"), "{error}");
     }
 }

@@ -5,6 +5,7 @@
 mod buffer;
 mod busy;
 mod device;
+mod fat;
 pub mod inventory;
 mod ioctl;
 mod mount;
@@ -17,6 +18,7 @@ mod volume;
 
 pub use buffer::AlignedBuffer;
 pub use device::{Disk, Kind};
+pub use fat::Fat;
 pub use mount::Access;
 pub use root::Root;
 pub use selector::DiskSelector;

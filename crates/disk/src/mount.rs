@@ -52,18 +52,7 @@ impl Volume {
         // Two disks written from one image share a UUID, which XFS refuses by default.
         let options = if kind == "xfs" { "nouuid" } else { "" };
 
-        // An image made from scratch has no /tmp, and a container's root may be read-only.
-        let places = [std::env::temp_dir(), "/dev/shm".into(), "/".into()];
-        let point = places.iter().find_map(|place| tempfile::tempdir_in(place).ok());
-        // Kept from its destructor, which would delete the files under a mount that stuck.
-        let point = point.context("there is no writable directory to mount on")?.keep();
-        let mount = Mount::builder().fstype(kind).flags(flags).data(options);
-        let root = mount.mount(source, &point).and_then(|_| {
-            let root = Root::open(&point);
-            sys_mount::unmount(&point, UnmountFlags::DETACH).and(root)
-        });
-        let _ = std::fs::remove_dir(&point);
-        Ok(root?)
+        mount_detached(&source, kind, flags, options)
     }
 
     /// A loop device over the volume, which goes away with its last user.
@@ -85,6 +74,34 @@ impl Volume {
         }
         bail!("no loop device is free")
     }
+}
+
+impl Root {
+    /// Mounts one of the kernel's own filesystems, such as efivarfs, until this is dropped.
+    pub fn mount_virtual(kind: &str) -> anyhow::Result<Self> {
+        mount_detached(kind.as_ref(), kind, MountFlags::empty(), "")
+            .with_context(|| format!("cannot mount {kind}"))
+    }
+}
+
+fn mount_detached(
+    source: &Path,
+    kind: &str,
+    flags: MountFlags,
+    options: &str,
+) -> anyhow::Result<Root> {
+    // An image made from scratch has no /tmp, and a container's root may be read-only.
+    let places = [std::env::temp_dir(), "/dev/shm".into(), "/".into()];
+    let point = places.iter().find_map(|place| tempfile::tempdir_in(place).ok());
+    // Kept from its destructor, which would delete the files under a mount that stuck.
+    let point = point.context("there is no writable directory to mount on")?.keep();
+    let mount = Mount::builder().fstype(kind).flags(flags).data(options);
+    let root = mount.mount(source, &point).and_then(|_| {
+        let root = Root::open(&point);
+        sys_mount::unmount(&point, UnmountFlags::DETACH).and(root)
+    });
+    let _ = std::fs::remove_dir(&point);
+    Ok(root?)
 }
 
 fn errno(error: &std::io::Error) -> Errno {

@@ -2,13 +2,15 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use nix::dir::Dir;
 use nix::errno::Errno;
-use nix::fcntl::{OFlag, openat, readlinkat};
+use nix::fcntl::{OFlag, openat, readlinkat, renameat};
 use nix::sys::stat::Mode;
+use nix::unistd::{UnlinkatFlags, unlinkat};
 
 /// The kernel's own limit on links in one path.
 const MAX_LINKS: usize = 40;
@@ -51,7 +53,7 @@ impl Root {
     fn open_with(&self, path: &Path, flags: OFlag) -> io::Result<File> {
         // Opening a FIFO would otherwise wait for a writer.
         let flags = flags | OFlag::O_CLOEXEC | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
-        Ok(openat(&self.0, &self.resolve(path)?, flags, Mode::empty())?.into())
+        Ok(openat(&self.0, &self.resolve(path)?, flags, Mode::S_IRUSR | Mode::S_IWUSR)?.into())
     }
 
     /// Opens a regular file for reading.
@@ -61,6 +63,26 @@ impl Root {
             return Err(io::Error::other("it is not a regular file"));
         }
         Ok(file)
+    }
+
+    /// Opens a file for writing, creating it if need be, and keeps its content.
+    pub fn create(&self, path: impl AsRef<Path>) -> io::Result<File> {
+        self.open_with(path.as_ref(), OFlag::O_WRONLY | OFlag::O_CREAT)
+    }
+
+    /// Gives an existing file new content, atomically and durably, keeping its owner and mode.
+    pub fn replace(&self, path: impl AsRef<Path>, content: &[u8]) -> io::Result<()> {
+        let path = self.resolve(path.as_ref())?;
+        let (old, temporary) =
+            (self.file(&path)?.metadata()?, path.with_file_name(".tinplate.tmp"));
+        let _ = unlinkat(&self.0, &temporary, UnlinkatFlags::NoRemoveDir);
+        let mut new = self.create(&temporary)?;
+        new.write_all(content)?;
+        fchown(&new, Some(old.uid()), Some(old.gid()))?;
+        new.set_permissions(old.permissions())?;
+        new.sync_all()?;
+        renameat(&self.0, &temporary, &self.0, &path)?;
+        self.open_with(path.parent().unwrap_or(&path), OFlag::O_DIRECTORY)?.sync_all()
     }
 
     /// The names in a directory, sorted.

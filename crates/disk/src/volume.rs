@@ -81,6 +81,14 @@ impl Volume {
         self.superblock.as_ref().map_or("", |found| &found.uuid)
     }
 
+    /// The logical sector size of its disk.
+    pub fn sector_size(&self) -> u64 {
+        File::open(&self.device)
+            .ok()
+            .and_then(|it| crate::ioctl::logical_sector_size(&it).ok())
+            .unwrap_or(512)
+    }
+
     /// The node of a device that is exactly this volume, if the kernel has one.
     pub(crate) fn node(&self) -> Option<PathBuf> {
         let device = BlockDevice::of(&self.device)?;

@@ -4,6 +4,7 @@
 
 mod action;
 pub mod data;
+pub mod debian;
 mod loop_device;
 pub mod needs;
 mod nginx;

@@ -14,8 +14,9 @@ use tinplate_vm::process::{output, shell_quote};
 type Contents = &'static [(&'static str, &'static [&'static str])];
 
 const IMAGE_TOOLS: Contents = &[
+    ("binutils", &["objcopy", "objdump"]),
     ("curl", &["curl"]),
-    ("dosfstools", &["mkfs.fat"]),
+    ("dosfstools", &["fsck.fat", "mkfs.fat"]),
     ("gdisk", &["sgdisk"]),
     ("mtools", &["mcopy", "mmd"]),
     ("xfsprogs", &["mkfs.xfs"]),

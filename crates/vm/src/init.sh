@@ -13,6 +13,7 @@ if [ "$1" != moved ]; then
     exec chroot . /init moved
 fi
 
+echo "tinplate installer"
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev

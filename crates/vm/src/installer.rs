@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use crate::debian::{SUITE, Sysroot};
 use crate::{Initramfs, cache};
 
-const PACKAGES: [&str; 6] = [
+const PACKAGES: [&str; 8] = [
     "busybox-static",
     "docker.io",
     "iptables",
     "kmod",
     "linux-image-cloud-amd64",
+    "ovmf",
     "qemu-system-x86",
+    "systemd-boot-efi",
 ];
 
 const PROGRAMS: [&str; 5] =

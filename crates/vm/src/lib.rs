@@ -12,9 +12,10 @@ mod machine;
 mod network;
 pub mod process;
 mod qemu;
+mod uefi;
 
 pub use initramfs::Initramfs;
 pub use installer::Installer;
-pub use machine::{Bus, Drive, Machine, Spec};
+pub use machine::{BootOrder, Bus, Drive, Machine, Spec};
 pub use network::Network;
 pub use qemu::Accelerator;

@@ -9,7 +9,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::process::{Tethered, free_port};
 use crate::qemu::escape;
-use crate::{Accelerator, Installer, Network};
+use crate::{Accelerator, Installer, Network, uefi};
 
 const MEMORY_MIB: u32 = 2048;
 
@@ -46,9 +46,20 @@ pub struct Spec {
     pub network: Network,
     /// More arguments for the installer's kernel.
     pub kernel_arguments: Vec<String>,
+    /// With a directory for the firmware's state, it has UEFI instead of a BIOS.
+    pub uefi: Option<PathBuf>,
 }
 
-/// A machine that boots the installer. It is switched off when this is dropped.
+/// Whether the installer is on offer, as it is while netboot is on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BootOrder {
+    /// The installer starts, unless UEFI has been told otherwise.
+    InstallerFirst,
+    /// The machine starts from its disks.
+    DisksOnly,
+}
+
+/// One run of a machine, up to its first reset. It is switched off when this is dropped.
 #[derive(Debug)]
 pub struct Machine {
     _qemu: Tethered,
@@ -64,6 +75,7 @@ impl Machine {
         installer: &Installer,
         accelerator: Accelerator,
         spec: &Spec,
+        order: BootOrder,
     ) -> anyhow::Result<Self> {
         let docker = SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()?));
         let mut qemu = accelerator.command(installer)?;
@@ -83,8 +95,17 @@ impl Machine {
             spec.network.kernel_arguments(),
             spec.kernel_arguments.join(" ")
         );
-        qemu.arg("-kernel").arg(&installer.kernel).arg("-initrd").arg(&installer.initramfs);
-        qemu.args(["-append", &arguments]);
+        if let Some(state) = &spec.uefi {
+            qemu.args(uefi::firmware(installer, state)?);
+        }
+        match (order, &spec.uefi) {
+            (BootOrder::DisksOnly, _) => {}
+            (_, Some(state)) => _ = qemu.args(uefi::installer_disk(installer, state, &arguments)?),
+            (_, None) => {
+                qemu.arg("-kernel").arg(&installer.kernel).arg("-initrd").arg(&installer.initramfs);
+                qemu.args(["-append", &arguments]);
+            }
+        }
 
         let (output, input) = std::io::pipe()?;
         let running = Tethered::spawn(qemu.stdout(input.try_clone()?).stderr(input))?;
@@ -112,7 +133,8 @@ impl Drive {
         };
         let (serial, sector) = (escape(&self.serial), self.sector_size);
         let device = format!(
-            "{model},drive=disk{index},serial={serial},logical_block_size={sector},physical_block_size={sector}"
+            "{model},drive=disk{index},serial={serial},logical_block_size={sector},physical_block_size={sector},bootindex={}",
+            index + 1
         );
         Ok(["-drive".into(), backend, "-device".into(), device])
     }

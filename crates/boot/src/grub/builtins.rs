@@ -4,7 +4,7 @@ use super::parser::Block;
 use super::shell::{Item, Shell};
 use super::{condition, environment};
 use crate::menu::Linux;
-use crate::{BootFile, cmdline};
+use crate::{BootFile, bls, cmdline};
 
 /// A command's arguments, with its options set apart.
 struct Options<'a> {
@@ -61,6 +61,7 @@ impl Shell<'_> {
             ("source" | "." | "configfile" | "normal", [path, ..]) => {
                 return self.include(name, path);
             }
+            ("blscfg" | "bls_import", _) => return self.import_entries(),
             ("load_env", _) => return self.load_environment(arguments),
             ("search" | "search.fs_uuid" | "search.fs_label" | "search.file", _) => {
                 return Ok(self.search(name, arguments).is_some());
@@ -85,7 +86,8 @@ impl Shell<'_> {
         let options = Options::parse(arguments, &["--class", "--users", "--hotkey", "--id"]);
         let id = options.get("--id", "").map(Into::into);
         let arguments = options.rest.iter().map(|it| (*it).to_owned()).collect();
-        self.items.push(Item {
+        self.items.push(Item::Script {
+            file: self.script.clone(),
             arguments,
             id,
             body: body.cloned().unwrap_or_default(),
@@ -137,6 +139,33 @@ impl Shell<'_> {
             self.set("config_directory", directory);
         }
         self.source(&file).map(|()| true)
+    }
+
+    fn import_entries(&mut self) -> anyhow::Result<bool> {
+        let own = Some(self.get("blsdir")).filter(|directory| !directory.is_empty());
+        let directories = own.into_iter().chain(bls::DIRECTORIES).map(|path| self.file(path));
+        let at_home = bls::DIRECTORIES.map(|path| BootFile::new(self.home, path));
+        let expand = |text: &str| self.substitute(text);
+        let mut found =
+            directories.chain(at_home).map(|it| bls::entries(self.disk, &it, Some(&expand)));
+        let entries = found.find(|entries| !entries.is_empty()).unwrap_or_default();
+        drop(found);
+        self.spend((entries.len() + 1) * 4096)?;
+        self.items.extend(entries.into_iter().map(Item::Ready));
+        Ok(true)
+    }
+
+    /// `text` with its `$name` and `${name}` filled in. A BLS entry has no other syntax.
+    fn substitute(&self, text: &str) -> String {
+        let mut pieces = text.split('$');
+        let start = pieces.next().unwrap_or_default().to_owned();
+        pieces.fold(start, |done, piece| {
+            let end =
+                piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len());
+            let braced = piece.strip_prefix('{').and_then(|rest| rest.split_once('}'));
+            let (name, rest) = braced.unwrap_or(piece.split_at(end));
+            done + self.get(name) + rest
+        })
     }
 
     fn load_environment(&mut self, arguments: &[String]) -> anyhow::Result<bool> {

@@ -2,6 +2,7 @@
 
 mod builtins;
 mod condition;
+mod edit;
 mod environment;
 mod lexer;
 mod parser;
@@ -13,6 +14,7 @@ use std::cell::Cell;
 
 use anyhow::Context;
 
+pub use self::edit::append;
 use self::shell::{Item, Shell};
 use crate::menu::{Entry, Label, Menu};
 use crate::{BootDisk, BootFile};
@@ -30,7 +32,7 @@ const FEATURES: [&str; 6] = [
 /// The menu that GRUB would show for `config`.
 pub fn menu(disk: &BootDisk, config: &BootFile, uefi: bool) -> anyhow::Result<Menu> {
     let fuel = Cell::new(shell::FUEL);
-    let mut shell = Shell::new(disk, config.volume, &fuel);
+    let mut shell = Shell::new(disk, config.clone(), &fuel);
     let root = shell.device_name(config.volume);
     for name in ["prefix", "config_directory", "cmdpath"] {
         shell.set(name, format!("({root}){}", config.directory()));
@@ -53,22 +55,33 @@ pub fn menu(disk: &BootDisk, config: &BootFile, uefi: bool) -> anyhow::Result<Me
         other => other,
     };
     let default = Some(default.to_owned()).filter(|name| !name.is_empty());
-    Ok(Menu { origin: config.clone(), entries, default })
+    Ok(Menu { origin: config.clone(), entries, default, is_grub: true })
 }
 
 /// Runs each item of the shell's menu, to learn what it would boot.
 fn collect(shell: &mut Shell, parents: &[Label], entries: &mut Vec<Entry>) -> anyhow::Result<()> {
     for (index, item) in std::mem::take(&mut shell.items).into_iter().enumerate() {
         shell.spend(parents.iter().map(|label| 64 + label.title.len()).sum())?;
-        let Item { arguments, id, body, is_submenu } = item;
+        let (arguments, id, body, is_submenu, defined_in) = match item {
+            Item::Script { arguments, id, body, is_submenu, file } => {
+                (arguments, id, body, is_submenu, file)
+            }
+            Item::Ready(entry) => {
+                let own = entry.labels.iter().map(|label| Label { index, ..label.clone() });
+                entries
+                    .push(Entry { labels: parents.iter().cloned().chain(own).collect(), ..entry });
+                continue;
+            }
+        };
         let title = arguments.first().cloned().unwrap_or_default();
         let labels = [parents, &[Label { index, id, title }]].concat();
         let mut child = shell.child(arguments)?;
+        child.script = defined_in.clone();
         child.run(&body)?;
         if is_submenu || child.linux.is_none() && !child.items.is_empty() {
             collect(&mut child, &labels, entries)?;
         } else {
-            entries.push(Entry { labels, linux: child.linux, source: "grub" });
+            entries.push(Entry { labels, linux: child.linux, source: "grub", defined_in });
         }
     }
     Ok(())

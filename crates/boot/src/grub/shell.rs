@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 
 use super::lexer::{Part, Word};
 use super::parser::{Block, Command};
-use crate::menu::Linux;
+use crate::menu::{Entry, Linux};
 use crate::{BootDisk, BootFile};
 
 const MAX_DEPTH: usize = 200;
@@ -16,11 +16,15 @@ pub const FUEL: usize = 32 << 20;
 const COMMAND_COST: usize = 32;
 
 /// Something that a script put in the menu.
-pub struct Item {
-    pub arguments: Vec<String>,
-    pub id: Option<String>,
-    pub body: Block,
-    pub is_submenu: bool,
+pub enum Item {
+    Script {
+        arguments: Vec<String>,
+        id: Option<String>,
+        body: Block,
+        is_submenu: bool,
+        file: BootFile,
+    },
+    Ready(Entry),
 }
 
 /// How a command ended.
@@ -37,6 +41,8 @@ pub struct Shell<'a> {
     pub disk: &'a BootDisk,
     /// The volume of the first config, for paths whose device is not on this disk.
     pub home: usize,
+    /// The file that is being run.
+    pub script: BootFile,
     pub variables: HashMap<String, String>,
     pub arguments: Vec<String>,
     pub items: Vec<Item>,
@@ -48,11 +54,12 @@ pub struct Shell<'a> {
 }
 
 impl<'a> Shell<'a> {
-    pub fn new(disk: &'a BootDisk, home: usize, fuel: &'a Cell<usize>) -> Self {
+    pub fn new(disk: &'a BootDisk, script: BootFile, fuel: &'a Cell<usize>) -> Self {
         let (variables, arguments, items, linux, functions) = Default::default();
         Self {
             disk,
-            home,
+            home: script.volume,
+            script,
             variables,
             arguments,
             items,
@@ -75,7 +82,8 @@ impl<'a> Shell<'a> {
             functions,
             arguments,
             depth,
-            ..Self::new(self.disk, self.home, self.fuel)
+            home: self.home,
+            ..Self::new(self.disk, self.script.clone(), self.fuel)
         })
     }
 
@@ -98,7 +106,10 @@ impl<'a> Shell<'a> {
         self.spend(text.len())?;
         let script = super::parser::parse(&text)
             .with_context(|| format!("cannot parse {}", self.disk.describe(file)))?;
-        self.run(&script).map(drop)
+        let outer = std::mem::replace(&mut self.script, file.clone());
+        self.run(&script)?;
+        self.script = outer;
+        Ok(())
     }
 
     pub fn run(&mut self, block: &[Command]) -> anyhow::Result<Flow> {

@@ -1,16 +1,41 @@
-# Makes metal-amd64.raw.zst from vmlinuz, initramfs and grub.cfg, with Talos 1.9's partitions.
+# Makes metal-amd64.raw.zst from vmlinuz, initramfs, grub.cfg, loader.efi and stub.efi. Like Talos's
+# own since 1.10, it has systemd-boot and a UKI for UEFI, and a grub.cfg for BIOS.
 disk=metal-amd64.raw
-truncate -s 1246M $disk
-sgdisk --new 1:1M:+100M --typecode 1:ef00 --change-name 1:EFI \
-    --new 2:101M:+1M --typecode 2:ef02 --change-name 2:BIOS \
-    --new 3:102M:+1000M --change-name 3:BOOT \
-    --new 4:1102M:+1M --change-name 4:META $disk
-
-truncate -s 100M efi.img
-mkfs.fat -F 32 -n EFI efi.img
+truncate -s 2247M $disk
+sgdisk --new 1:1M:+1101M --typecode 1:ef00 --change-name 1:EFI \
+    --new 2:1102M:+1M --typecode 2:ef02 --change-name 2:BIOS \
+    --new 3:1103M:+1000M --change-name 3:BOOT \
+    --new 4:2103M:+1M --change-name 4:META $disk
 
 # As in Talos, the file called .xz is zstd.
 zstd -q initramfs -o initramfs.xz
+
+# The UKI's second profile wipes the machine. objcopy can add two sections of one name only by
+# renaming them afterwards.
+sed -n 's|.*linux /A/vmlinuz ||p' grub.cfg >lines
+head -n 1 lines | tr -d '\n' >main
+tail -n 1 lines | tr -d '\n' >wipe
+printf 'ID=talos\nVERSION_ID=v1.10.0\nPRETTY_NAME="Talos (v1.10.0)"\n' >release
+printf 'ID=main\n' >first
+printf 'ID=reset-maintenance\nTITLE=Reset to maintenance mode\n' >second
+header() { objdump -p stub.efi | sed -n "s/^$1[[:space:]]*/0x/p"; }
+address=$(($(header ImageBase) + $(header SizeOfImage)))
+sections=()
+for pair in osrel=release cmdline=main linux=vmlinuz initrd=initramfs.xz p1=first p2=second c2=wipe; do
+    sections+=(--add-section ".$pair" --change-section-vma ".${pair%=*}=$address")
+    address=$(((address + $(stat -c %s "${pair#*=}") + 4095) / 4096 * 4096))
+done
+objcopy "${sections[@]}" stub.efi uki.efi
+objcopy --rename-section .p1=.profile --rename-section .p2=.profile --rename-section .c2=.cmdline uki.efi
+
+echo 'timeout 0' >loader.conf
+truncate -s 1101M efi.img
+mkfs.fat -F 32 -n EFI efi.img
+mmd -i efi.img EFI EFI/boot EFI/Linux loader
+mcopy -i efi.img loader.efi ::EFI/boot/BOOTX64.efi
+mcopy -i efi.img uki.efi ::EFI/Linux/Talos-v1.10.0.efi
+mcopy -i efi.img loader.conf ::loader/loader.conf
+
 cat >boot.proto <<'END'
 /dev/null
 0 0
@@ -27,7 +52,16 @@ END
 truncate -s 1000M boot.img
 mkfs.xfs -q -L BOOT -p boot.proto boot.img
 
-dd if=efi.img of=$disk bs=1M seek=1 conv=notrunc,sparse status=none
-dd if=boot.img of=$disk bs=1M seek=102 conv=notrunc,sparse status=none
+# META is two equal blocks: a magic number, the record that marks a dual-boot image, a checksum
+# and another magic number.
+printf '\x5a\x4b\x3c\x2d\0\0\0\x11\0\0\0\x09dual-boot' >meta
+truncate -s 262140 meta
+printf '\xa5\xb4\xc3\xd2' >>meta
+printf "$(sha256sum <meta | cut -c -64 | sed 's/../\\x&/g')" | dd of=meta bs=1 seek=262108 conv=notrunc status=none
+cat meta meta >meta.img
+
+for part in efi:1 boot:1103 meta:2103; do
+    dd if=${part%:*}.img of=$disk bs=1M seek=${part#*:} conv=notrunc,sparse status=none
+    rm ${part%:*}.img
+done
 zstd -q -T0 -9 --zstd=wlog=23 --rm $disk
-rm efi.img boot.img

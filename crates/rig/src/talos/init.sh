@@ -14,6 +14,9 @@ mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
 exec >/dev/ttyS0 2>&1
 echo "installed system: command line: $(cat /proc/cmdline)"
+if modprobe efivarfs 2>/dev/null && mount -t efivarfs efivarfs /tmp; then
+    ls /tmp/StubInfo-* >/dev/null 2>&1 && echo "installed system: started by its UKI"
+fi
 
 url=$(tr ' ' '\n' </proc/cmdline | sed -n 's/^talos\.config=//p' | head -n 1)
 if [ -n "$url" ]; then

@@ -4,7 +4,7 @@
 
 use std::path::PathBuf;
 
-use tinplate_vm::process::shell_quote;
+use tinplate_vm::debian::Sysroot;
 use tinplate_vm::{Initramfs, Installer, cache};
 
 use crate::Tools;
@@ -20,15 +20,25 @@ pub const COMMAND_LINE: &str = "installed system: command line:";
 pub fn image() -> anyhow::Result<PathBuf> {
     let installer = Installer::prepare()?;
     let tools = Tools::for_images()?;
+    // Debian 12's stub does not know profiles.
+    let systemd = Sysroot::of("systemd-boot", "trixie", &["systemd-boot-efi"])?;
     let recipe = format!("{:?} {BUILD} {GRUB_CONFIG} {INIT}", installer.kernel);
     let directory = cache::entry("talos-shaped", &recipe, |directory| {
         eprintln!("Building a disk image laid out like Talos's");
         let mut initramfs = Initramfs::new(&installer.packages, INIT)?;
-        initramfs.modules(&["virtio_pci", "virtio_net"])?;
+        initramfs.modules(&["virtio_pci", "virtio_net", "efivarfs"])?;
         initramfs.write(&directory.join("initramfs"))?;
         std::fs::write(directory.join("grub.cfg"), GRUB_CONFIG)?;
-        let kernel = shell_quote(installer.kernel.display());
-        tools.run(directory, &format!("cp {kernel} vmlinuz\n{BUILD}")).map(drop)
+        std::fs::copy(&installer.kernel, directory.join("vmlinuz"))?;
+        for (name, copy) in
+            [("systemd-bootx64.efi", "loader.efi"), ("linuxx64.efi.stub", "stub.efi")]
+        {
+            std::fs::copy(
+                systemd.path("usr/lib/systemd/boot/efi").join(name),
+                directory.join(copy),
+            )?;
+        }
+        tools.run(directory, BUILD).map(drop)
     })?;
     Ok(directory.join("metal-amd64.raw.zst"))
 }

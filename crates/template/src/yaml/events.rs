@@ -5,7 +5,6 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
-use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 use super::LineError;
@@ -37,7 +36,7 @@ pub struct Event {
 pub struct Parser<'a> {
     /// Owned. It points into itself, so it must not move.
     raw: *mut unsafe_libyaml::yaml_parser_t,
-    text: PhantomData<&'a str>,
+    text: &'a str,
 }
 
 impl<'a> Parser<'a> {
@@ -49,7 +48,7 @@ impl<'a> Parser<'a> {
             let _ = unsafe_libyaml::yaml_parser_initialize(raw);
             unsafe_libyaml::yaml_parser_set_input_string(raw, text.as_ptr(), text.len() as u64);
         }
-        Self { raw, text: PhantomData }
+        Self { raw, text }
     }
 
     pub fn next(&mut self) -> Result<Event, LineError> {
@@ -61,10 +60,9 @@ impl<'a> Parser<'a> {
                 let state = &*self.raw;
                 let context = string(state.context.cast()).unwrap_or("not valid YAML".into());
                 let problem = string(state.problem.cast()).unwrap_or_default();
-                return Err(LineError(
-                    state.problem_mark.line as usize + 1,
-                    format!("{context}: {problem}"),
-                ));
+                let line = state.problem_mark.line as usize;
+                let hint = invisible_cause(self.text.lines().nth(line).unwrap_or_default());
+                return Err(LineError(line + 1, format!("{context}: {problem}{hint}")));
             }
             let event = event.assume_init_mut();
             let data = &event.data;
@@ -96,6 +94,17 @@ impl<'a> Parser<'a> {
             unsafe_libyaml::yaml_event_delete(event);
             Ok(Event { kind, anchor, line })
         }
+    }
+}
+
+/// What an editor may not show of a line that does not parse.
+fn invisible_cause(line: &str) -> &'static str {
+    if line.trim_start_matches(' ').starts_with('\t') {
+        "; indent with spaces, not tabs"
+    } else if line.starts_with("```") {
+        "; remove the Markdown fence"
+    } else {
+        ""
     }
 }
 

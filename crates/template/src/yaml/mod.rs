@@ -261,6 +261,7 @@ mod tests {
         for (text, problem) in [
             ("a: 1\na: 2", "line 2: the key \"a\" is given twice"),
             (&"[".repeat(100_000), "128 levels"),
+            ("a:\n\tb: 1", "not tabs"),
             (&bomb, "aliases expand"),
         ] {
             assert!(parse(text).unwrap_err().to_string().contains(problem), "{problem}");

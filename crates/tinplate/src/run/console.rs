@@ -4,27 +4,47 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
-use tokio::sync::mpsc::UnboundedReceiver;
+use tinplate_vm::Machine;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::report::{quote, say};
 
+/// How the machine left the installer.
+#[derive(Clone, Copy)]
+pub enum Departure {
+    Kexec,
+    Reboot,
+    PowerOff,
+}
+
 /// The installer kernel's last words.
-const FAREWELLS: [&str; 3] =
-    ["Starting new kernel", "reboot: Restarting system", "reboot: Power down"];
+const FAREWELLS: [(&str, Departure); 3] = [
+    ("Starting new kernel", Departure::Kexec),
+    ("reboot: Restarting system", Departure::Reboot),
+    ("reboot: Power down", Departure::PowerOff),
+];
+
+/// Lines that mean that the installed system will not start.
+const FAILURES: [(&str, &str); 4] = [
+    ("Kernel panic", "the installed system's kernel panicked"),
+    ("tinplate installer", "the machine started the installer again, not its disk"),
+    ("No bootable", "the firmware found nothing to boot"),
+    ("UEFI Interactive Shell", "the firmware found nothing to boot"),
+];
 /// Beyond `WAIT_SECONDS`, for syncing and shutting devices down.
 const JUMP_TIME: Duration = Duration::from_secs(60);
 /// A system that has been silent for this long is taken to have finished starting.
 const QUIET_TIME: Duration = Duration::from_secs(15);
 
-pub struct Console<'a> {
-    lines: &'a mut UnboundedReceiver<String>,
+/// A machine's console. The machine is switched off when this is dropped.
+pub struct Console {
+    machine: Machine,
     recent: VecDeque<String>,
 }
 
-impl<'a> Console<'a> {
-    pub fn new(lines: &'a mut UnboundedReceiver<String>) -> Self {
-        Self { lines, recent: VecDeque::new() }
+impl Console {
+    pub fn new(machine: Machine) -> Self {
+        Self { machine, recent: VecDeque::new() }
     }
 
     /// The installer's latest lines.
@@ -42,13 +62,13 @@ impl<'a> Console<'a> {
     }
 
     /// Waits for the installer's end. Gives its farewell, or `None` if the machine just stopped.
-    async fn departure(&mut self) -> Option<&'static str> {
+    async fn departure(&mut self) -> Option<(&'static str, Departure)> {
         loop {
-            let line = self.lines.recv().await?;
+            let line = self.machine.console.recv().await?;
             if line.contains("] tinplate: ") {
                 quote(&line);
             }
-            let farewell = FAREWELLS.into_iter().find(|farewell| line.contains(farewell));
+            let farewell = FAREWELLS.into_iter().find(|(words, _)| line.contains(words));
             self.recent.push_back(line);
             self.recent.drain(..self.recent.len().saturating_sub(30));
             if farewell.is_some() {
@@ -57,19 +77,23 @@ impl<'a> Console<'a> {
         }
     }
 
-    /// Waits for the jump that is due after `wait`, and shows the new system until it has printed
-    /// all of `expected`, or with nothing expected until it falls silent.
+    /// Waits for the jump that is due after `wait`.
+    pub async fn await_departure(&mut self, wait: Duration) -> anyhow::Result<Departure> {
+        say("Waiting for the machine to leave the installer");
+        let Ok(Some((words, departure))) = timeout(wait + JUMP_TIME, self.departure()).await else {
+            bail!("the machine never jumped; its console ended with:\n{}", self.tail());
+        };
+        say(format_args!("The installer is gone ({words})"));
+        Ok(departure)
+    }
+
+    /// Shows the new system until it has printed all of `expected`, or with nothing expected until
+    /// it falls silent.
     pub async fn follow_boot(
         &mut self,
-        wait: Duration,
         limit: Duration,
         expected: &[String],
     ) -> anyhow::Result<()> {
-        say("Waiting for the machine to leave the installer");
-        let Ok(Some(farewell)) = timeout(wait + JUMP_TIME, self.departure()).await else {
-            bail!("the machine never jumped; its console ended with:\n{}", self.tail());
-        };
-        say(format_args!("The installer is gone ({farewell}); the serial console follows"));
         let deadline = Instant::now() + limit;
         let mut missing: Vec<_> = expected.iter().collect();
         let mut silent = true;
@@ -79,9 +103,17 @@ impl<'a> Console<'a> {
             } else {
                 deadline
             };
-            let Ok(Some(line)) = timeout_at(until, self.lines.recv()).await else { break };
+            let Ok(line) = timeout_at(until, self.machine.console.recv()).await else { break };
+            let Some(line) = line else {
+                bail!("the machine reset or stopped while its system was starting")
+            };
+            if line.trim().is_empty() {
+                continue;
+            }
             quote(&line);
-            ensure!(!line.contains("Kernel panic"), "the installed system's kernel panicked");
+            if let Some((_, failure)) = FAILURES.iter().find(|(words, _)| line.contains(words)) {
+                bail!(*failure);
+            }
             missing.retain(|text| !line.contains(*text));
             silent = false;
         }

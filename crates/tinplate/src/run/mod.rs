@@ -11,14 +11,14 @@ mod steps;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use bollard::Docker;
 use tinplate_action::{settings, units};
 use tinplate_template::{Action, Hardware};
-use tinplate_vm::{Accelerator, Installer, Machine, Spec};
+use tinplate_vm::{Accelerator, BootOrder, Installer, Machine, Spec};
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::console::Console;
+use self::console::{Console, Departure};
 use self::images::Images;
 use self::report::{Outcome, Report, say};
 use crate::input::Input;
@@ -49,6 +49,15 @@ pub struct Options {
     /// Seconds that the installed system is given to start
     #[arg(long, value_name = "SECONDS", default_value = "180", value_parser = settings::seconds)]
     boot_timeout: Duration,
+    /// Give the machine UEFI firmware (OVMF) instead of a BIOS
+    #[arg(long)]
+    uefi: bool,
+    /// Leave the installer first in the boot order after a reboot, as an unfinished workflow does
+    #[arg(long)]
+    keep_netboot: bool,
+    /// Once the installed system has started, cut the power and check that it starts again
+    #[arg(long)]
+    power_cycle: bool,
     /// The cgroup version of the machine's installer
     #[arg(long, value_name = "VERSION", default_value = "v2", value_parser = ["v1", "v2"])]
     cgroup: String,
@@ -69,18 +78,22 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
 
         let (mut interrupt, mut terminate) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        let (drives, _scratch) = options.drives.prepare(&hardware)?;
-        let spec =
-            Spec { drives, network, kernel_arguments: installer_arguments(options, &hardware) };
+        let (drives, scratch) = options.drives.prepare(&hardware)?;
+        let spec = Spec {
+            drives,
+            network,
+            uefi: options.uefi.then(|| scratch.path().to_owned()),
+            kernel_arguments: installer_arguments(options, &hardware),
+        };
         say(match accelerator {
             Accelerator::Kvm => "Starting the machine, with KVM",
             Accelerator::Emulation => {
                 "Starting the machine, emulated because KVM does not work here"
             }
         });
-        let mut machine = Machine::start(&installer, accelerator, &spec)?;
+        let switch_on = |order| Machine::start(&installer, accelerator, &spec, order);
         tokio::select! {
-            result = provision(&mut machine, &images, &actions, options) => result,
+            result = provision(&switch_on, &images, &actions, options) => result,
             _ = interrupt.recv() => bail!("interrupted"),
             _ = terminate.recv() => bail!("terminated"),
         }
@@ -93,14 +106,15 @@ fn installer_arguments(options: &Options, hardware: &Hardware) -> Vec<String> {
 }
 
 async fn provision(
-    machine: &mut Machine,
+    switch_on: &dyn Fn(BootOrder) -> anyhow::Result<Machine>,
     images: &Images,
     actions: &[Action],
     options: &Options,
 ) -> anyhow::Result<()> {
     let started = Instant::now();
+    let machine = switch_on(BootOrder::InstallerFirst)?;
     let address = machine.docker;
-    let mut console = Console::new(&mut machine.console);
+    let mut console = Console::new(machine);
     let ready = async {
         let docker = agent::connect(address).await?;
         images.load(&docker).await.map(|()| docker)
@@ -115,18 +129,40 @@ async fn provision(
 
     let report = run_actions(&docker, images, actions, &mut console).await;
     report.conclude()?;
-    match actions.last().and_then(steps::leaves_after) {
-        Some(wait) => console.follow_boot(wait, options.boot_timeout, &options.expect).await,
-        None if options.expect.is_empty() => Ok(()),
-        None => None.context("--expect has nothing to watch: the last action starts no system"),
+    let departure = match actions.last().and_then(steps::leaves_after) {
+        Some(wait) => Some(console.await_departure(wait).await?),
+        None => None,
+    };
+    match departure {
+        Some(Departure::Kexec) => {}
+        Some(Departure::Reboot) => {
+            let order =
+                if options.keep_netboot { BootOrder::InstallerFirst } else { BootOrder::DisksOnly };
+            drop(console);
+            console = Console::new(switch_on(order)?);
+        }
+        Some(Departure::PowerOff) | None => {
+            let is_watched = options.power_cycle || !options.expect.is_empty();
+            ensure!(!is_watched, "there is nothing to watch: the last action starts no system");
+            return Ok(());
+        }
     }
+    console.follow_boot(options.boot_timeout, &options.expect).await?;
+    if options.power_cycle {
+        say("Switching the machine off and on, with netboot off");
+        drop(console);
+        Console::new(switch_on(BootOrder::DisksOnly)?)
+            .follow_boot(options.boot_timeout, &options.expect)
+            .await?;
+    }
+    Ok(())
 }
 
 async fn run_actions<'a>(
     docker: &Docker,
     images: &Images,
     actions: &'a [Action],
-    console: &mut Console<'_>,
+    console: &mut Console,
 ) -> Report<'a> {
     let mut report = Report::new(actions);
     for (index, action) in actions.iter().enumerate() {

@@ -29,7 +29,9 @@ pub fn for_machine(
         !actions.is_empty(),
         "the workflow has no actions, so Tinkerbell would never finish it"
     );
-    for action in actions.iter_mut().filter(|action| own_name(action) == Some("kexec")) {
+    for action in
+        actions.iter_mut().filter(|action| matches!(own_name(action), Some("kexec" | "bootargs")))
+    {
         for argument in kernel_arguments {
             let line = action.environment.entry("CMD_LINE_APPEND".into()).or_default();
             *line = format!("{line} {argument}");

@@ -14,12 +14,16 @@ const KEYS: &str = "B8B80B5B623EAB6AD8775C45B7C5D7D6350947F8,\
                     04B54C3CDCA79751B16BC6B5225629DF75B188BD,\
                     4D64FEC119C2029067D6E791F8D2585B8783D481";
 
+/// The address of a Debian mirror.
+pub fn mirror() -> anyhow::Result<String> {
+    let given = std::env::var("TINPLATE_DEBIAN_MIRROR").ok().filter(|mirror| !mirror.is_empty());
+    let mirror = given.map_or_else(|| discover(tempfile::tempdir()?.path(), "Debian"), Ok);
+    mirror.context("cannot find a Debian mirror; set TINPLATE_DEBIAN_MIRROR to one")
+}
+
 /// An apt whose only source is `suite`, verified against [`KEYS`].
 pub fn open(state: &Path, suite: &str) -> anyhow::Result<Apt> {
-    let given = std::env::var("TINPLATE_DEBIAN_MIRROR").ok().filter(|mirror| !mirror.is_empty());
-    let mirror = given.map_or_else(|| discover(&state.join("host"), "Debian"), Ok);
-    let mirror =
-        mirror.context("cannot find a Debian mirror; set TINPLATE_DEBIAN_MIRROR to one")?;
+    let mirror = mirror()?;
 
     // An Ubuntu host has no Debian keys, so they come from the mirror. That proves nothing by
     // itself: only the pinned ones among them are then believed.

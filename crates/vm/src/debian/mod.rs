@@ -13,7 +13,7 @@ use std::process::Command;
 
 use anyhow::{Context, ensure};
 
-pub use self::mirror::SUITE;
+pub use self::mirror::{SUITE, mirror};
 use crate::cache;
 use crate::process::output;
 

@@ -2,16 +2,13 @@
 //!
 //! docs/performance.md describes the method.
 
+mod device;
 mod images;
 mod rows;
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
-use tinplate_rig::data::{self, MIB};
 use tinplate_rig::{LoopDevice, Nginx, Workshop, needs, paths};
 use tinplate_vm::process::output;
 
@@ -76,14 +73,13 @@ fn measure(row: &Row, runs: u8) -> anyhow::Result<String> {
     ];
     let time = |script: &str, checked: bool| {
         if checked {
-            data::write_used_disk(&disk.file, size / MIB)?;
-            shop.run("dd if=disk iflag=nocache count=0")?;
+            device::soil(&disk.path, size)?;
         }
         let started = Instant::now();
         output(shop.shell(script).envs(variables.clone()))?;
         let seconds = started.elapsed().as_secs_f64();
         ensure!(
-            !checked || holds(&disk.path, &raw, row.copies)?,
+            !checked || device::holds(&disk.path, &raw, row.copies)?,
             "`{script}` left the wrong bytes"
         );
         anyhow::Ok(seconds)
@@ -104,16 +100,20 @@ fn measure(row: &Row, runs: u8) -> anyhow::Result<String> {
     let contenders = [
         ("command time -f %M -a -o resident \"$ACTION\"", true),
         (row.codec.alone, false),
-        (&pipeline, true),
         (&disk_alone, false),
     ];
-    let mut times = [const { Vec::new() }; 4];
-    for _ in 0..runs {
+    let mut times = [const { Vec::new() }; 3];
+    let mut piped = "not timed".to_owned();
+    for round in 0..runs {
         for ((script, checked), times) in contenders.iter().zip(&mut times) {
             times.push(time(script, *checked)?);
         }
+        // It takes several times as long as the rest, and is only there for scale.
+        if round == runs / 2 && row.copies == 1 {
+            piped = format!("{:.2} s", time(&pipeline, true)?);
+        }
     }
-    let [ours, decoder, pipeline, disk] = times.map(|mut times| {
+    let [ours, decoder, disk] = times.map(|mut times| {
         times.sort_by(f64::total_cmp);
         times[times.len() / 2]
     });
@@ -127,22 +127,7 @@ fn measure(row: &Row, runs: u8) -> anyhow::Result<String> {
         (peak("resident")?, peak("stalled")?, ours / decoder.max(disk));
     let verdict = if ratio > TARGET { " (over)" } else { "" };
     Ok(format!(
-        "| {} | {ours:.2} s | {decoder:.2} s | {disk:.2} s | {ratio:.2}{verdict} | {pipeline:.2} s | {resident:.0} MiB | {stalled:.0} MiB |",
+        "| {} | {ours:.2} s | {decoder:.2} s | {disk:.2} s | {ratio:.2}{verdict} | {piped} | {resident:.0} MiB | {stalled:.0} MiB |",
         row.name(),
     ))
-}
-
-/// Whether `disk` holds exactly `copies` copies of `raw`.
-fn holds(disk: &str, raw: &Path, copies: usize) -> anyhow::Result<bool> {
-    let (mut disk, mut found, mut expected) = (File::open(disk)?, vec![0; MIB], vec![0; MIB]);
-    for _ in 0..copies {
-        let mut raw = File::open(raw)?;
-        while raw.read_exact(&mut expected).is_ok() {
-            disk.read_exact(&mut found)?;
-            if found != expected {
-                return Ok(false);
-            }
-        }
-    }
-    Ok(true)
 }

@@ -1,0 +1,70 @@
+//! Restarts or powers off the machine after the agent has reported.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+use tinplate_action::log;
+use tinplate_boot::BootDisk;
+use tinplate_boot::defer::{self, Jump};
+use tinplate_boot::efi::NextBoot;
+use tinplate_disk::{DiskSelector, FilesystemSelector};
+
+/// Restarts or powers off the machine, after the agent has reported.
+#[derive(clap::Parser)]
+#[command(version, after_help = EXAMPLE)]
+struct Reboot {
+    /// reboot or poweroff
+    #[arg(long, env, default_value = "reboot", ignore_case = true)]
+    power_action: PowerAction,
+    /// On UEFI, boot this disk next: a path, serial=…, wwn=… or model=…
+    #[arg(long, env)]
+    boot_disk: Option<DiskSelector>,
+    /// Seconds from the action's exit to the restart; 0 restarts at once, before the agent can report
+    #[arg(long, env, default_value = "10", value_parser = defer::wait_seconds)]
+    wait_seconds: Duration,
+    /// Change nothing; log what would happen
+    #[arg(long, env)]
+    dry_run: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum PowerAction {
+    Reboot,
+    Poweroff,
+}
+
+const EXAMPLE: &str = "Example:
+  BOOT_DISK=/dev/nvme0n1 reboot";
+
+fn main() -> ExitCode {
+    defer::serve_if_waiter();
+    tinplate_action::run(Reboot::run)
+}
+
+impl Reboot {
+    fn run(self) -> anyhow::Result<()> {
+        if !self.dry_run {
+            defer::ensure_possible()?;
+        }
+        let next_boot = self.boot_disk.map(|disk| {
+            let disk = BootDisk::open(&FilesystemSelector::Device(disk), None, None)?;
+            NextBoot::plan(&disk, tinplate_boot::is_uefi())
+        });
+        let next_boot = next_boot.transpose().context("BOOT_DISK")?;
+        let jump = match self.power_action {
+            PowerAction::Reboot => Jump::Reboot,
+            PowerAction::Poweroff => Jump::PowerOff,
+        };
+        if self.dry_run {
+            let wait = self.wait_seconds.as_secs();
+            log::info(format_args!(
+                "dry run: {} would follow {wait} s after this action exits",
+                jump.name()
+            ));
+            return Ok(());
+        }
+        next_boot.as_ref().map_or(Ok(()), NextBoot::apply)?;
+        defer::schedule(jump, self.wait_seconds)
+    }
+}

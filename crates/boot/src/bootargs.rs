@@ -1,0 +1,123 @@
+//! Making kernel arguments last through a firmware boot, by editing the disk's boot loaders.
+
+use std::io::Read;
+
+use anyhow::{Context, bail, ensure};
+use tinplate_action::log;
+
+use crate::menu::{Entry, Menu};
+use crate::pe::Pe;
+use crate::{BootDisk, BootFile, bls, cmdline, discover, grub, uki};
+
+/// Adds `extra` to every entry of every loader on `disk`, replacing each file atomically.
+///
+/// All edits are first made in memory, and the menu that this machine's firmware will show is read
+/// again from them. If its default entry would not get the arguments, nothing is written. A
+/// failure with another loader is only a warning.
+pub fn append(mut disk: BootDisk, extra: &str, uefi: bool) -> anyhow::Result<()> {
+    ensure!(
+        !cmdline::split(extra).contains(&"--"),
+        "arguments for init, after --, cannot be added"
+    );
+    ensure!(
+        extra.matches('"').count().is_multiple_of(2),
+        "a double quote in the arguments is not closed"
+    );
+    let found = discover::menus(&disk, None, uefi);
+    let Some(main) = found.firmware_menu() else {
+        let problems: String =
+            found.problems.iter().map(|problem| format!("; {problem}")).collect();
+        bail!(
+            "cannot find the boot loader that this machine's {} firmware will use on {}{problems}; \
+             build the arguments into the image instead",
+            if uefi { "UEFI" } else { "BIOS" },
+            disk.summary()
+        );
+    };
+    let essential = main.default_entry()?.0.defined_in.clone();
+    let mut seen: Vec<&BootFile> = Vec::new();
+    for entry in found.menus.iter().flat_map(Menu::bootable).map(|(entry, _)| entry) {
+        let file = &entry.defined_in;
+        if seen.contains(&file) {
+            continue;
+        }
+        seen.push(file);
+        match edit(&disk, entry, extra)
+            .with_context(|| format!("cannot edit {}", disk.describe(file)))
+        {
+            Ok(Some(content)) => disk.stage(file.clone(), content),
+            Ok(None) => {
+                log::info(format_args!("{} has the arguments already", disk.describe(file)))
+            }
+            Err(error) if *file == essential => return Err(error),
+            Err(error) => log::warn(format_args!("{error:#}; this machine will not boot from it")),
+        }
+    }
+    found.problems.iter().for_each(|problem| log::warn(format_args!("left as it is: {problem}")));
+    if !uefi && !main.is_grub {
+        log::warn("this is a BIOS machine, and the disk has no GRUB for it to start");
+    }
+
+    let after = discover::menus(&disk, None, uefi);
+    let line =
+        &after.firmware_menu().context("the edit broke the boot menu")?.default_entry()?.1.cmdline;
+    ensure!(
+        cmdline::has(line, extra),
+        "the default entry would boot with `{}`, because a GRUB variable supplies or alters one of \
+         the arguments; change it in the image's grubenv or grub.cfg",
+        cmdline::redacted(line)
+    );
+    disk.commit()?;
+    log::info(format_args!("the firmware will boot with: {}", cmdline::redacted(line)));
+    Ok(())
+}
+
+/// The new content of the file that defines `entry`, if it must change.
+fn edit(disk: &BootDisk, entry: &Entry, extra: &str) -> anyhow::Result<Option<Vec<u8>>> {
+    let mut old = Vec::new();
+    disk.open_file(&entry.defined_in)?.read_to_end(&mut old)?;
+    let text = || std::str::from_utf8(&old).context("it is not UTF-8; save it so in the image");
+    let new = match entry.source {
+        "grub" => grub::append(text()?, extra)?.into(),
+        "bls" => {
+            edit_entry(text()?, extra, entry.linux.as_ref().map_or("", |it| &it.cmdline)).into()
+        }
+        _ => return edit_image(&old, extra),
+    };
+    Ok(Some(new).filter(|new| *new != old))
+}
+
+/// A BLS entry with all its options on one line, since GRUB reads only the first. `implied` is
+/// what the entry boots with if it has no options.
+fn edit_entry(text: &str, extra: &str, implied: &str) -> String {
+    let options =
+        |line| bls::field(line).filter(|(key, _)| *key == "options").map(|(_, value)| value);
+    let old: Vec<_> = text.lines().filter_map(options).collect();
+    let old = if old.is_empty() { implied.to_owned() } else { old.join(" ") };
+    let mut line = Some(format!("options {}", cmdline::append(&old, extra)));
+    let kept = text
+        .lines()
+        .filter_map(|old| if options(old).is_some() { line.take() } else { Some(old.into()) });
+    let lines: Vec<String> = kept.collect();
+    lines.into_iter().chain(line).map(|line| line + "\n").collect()
+}
+
+/// Other profiles that have a command line of their own, such as Talos's reset, keep it.
+fn edit_image(image: &[u8], extra: &str) -> anyhow::Result<Option<Vec<u8>>> {
+    let pe = Pe::parse(image).context("it is no PE file")?;
+    let section =
+        uki::section(&pe, 0, ".cmdline").context("it has no command line; build it with one")?;
+    let range = section.content();
+    let old =
+        uki::text(image.get(range.start as usize..range.end as usize).context("it is truncated")?);
+    if cmdline::has(&old, extra) {
+        return Ok(None);
+    }
+    ensure!(
+        !pe.is_signed(),
+        "the UKI is signed, and an edit would break its signature; build the arguments into the \
+         image (for Talos, an Image Factory schematic's extraKernelArgs), use an unsigned image, or \
+         give Talos its config in maintenance mode"
+    );
+    pe.with_content(image, section, cmdline::append(&old, extra).as_bytes()).map(Some)
+}

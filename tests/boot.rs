@@ -15,7 +15,7 @@ fn talos_disk(bench: &Bench) {
 rig_tests! {
     fn on_uefi_the_talos_template_boots_its_edited_uki_past_the_installer_and_after_a_power_cycle(bench) {
         let shipped = std::fs::read_to_string(paths::workspace("templates/talos.yaml")).unwrap();
-        // Long enough to move the sections behind it.
+        // Long enough to move the sections behind it in the file.
         let padding = (0..60).map(|index| format!(" --kernel-arg tinplate.padding{index}=x")).collect::<String>();
         let options = format!(
             "--uefi --keep-netboot --power-cycle --image {:?} {padding} --expect 'fetched its config'",
@@ -103,7 +103,7 @@ rig_tests! {
             return;
         }
         talos_disk(bench);
-        let long = format!("long={}", "x".repeat(5000));
+        let long = format!("long={}", "x".repeat(1500));
         for extra in [CONFIG, &long, "long=short", "long=short"] {
             bench.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", extra).succeeds();
             for partition in ["EFI", "BOOT"] {
@@ -111,6 +111,8 @@ rig_tests! {
                 assert!(run.succeeds().last_record()["cmdline"].as_str().unwrap().ends_with(extra), "{partition}");
             }
         }
+        let too_long = bench.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", "x".repeat(2000));
+        too_long.fails_with(&["2047 bytes"]);
         let cmdline = bench.sh(
             "dd if=disk of=efi bs=1M skip=1 count=1101 conv=sparse; fsck.fat -n efi >&2
              mcopy -i efi ::EFI/Linux/Talos-v1.10.0.efi uki; objcopy --dump-section .cmdline=line uki; cat line",

@@ -9,6 +9,9 @@ use crate::menu::{Entry, Menu};
 use crate::pe::Pe;
 use crate::{BootDisk, BootFile, bls, cmdline, discover, grub, uki};
 
+/// The kernel drops what is beyond this, on amd64 and arm64.
+const MAX_LEN: usize = 2047;
+
 /// Adds `extra` to every entry of every loader on `disk`, replacing each file atomically.
 ///
 /// All edits are first made in memory, and the menu that this machine's firmware will show is read
@@ -23,18 +26,26 @@ pub fn append(mut disk: BootDisk, extra: &str, uefi: bool) -> anyhow::Result<()>
         extra.matches('"').count().is_multiple_of(2),
         "a double quote in the arguments is not closed"
     );
-    let found = discover::menus(&disk, None, uefi);
+    let found = discover::for_firmware(&disk, uefi);
     let Some(main) = found.firmware_menu() else {
         let problems: String =
             found.problems.iter().map(|problem| format!("; {problem}")).collect();
         bail!(
             "cannot find the boot loader that this machine's {} firmware will use on {}{problems}; \
-             build the arguments into the image instead",
+             use a newer installer kernel, or build the arguments into the image",
             if uefi { "UEFI" } else { "BIOS" },
             disk.summary()
         );
     };
-    let essential = main.default_entry()?.0.defined_in.clone();
+    let (default, _) =
+        main.unattended_entry().context("the disk's default entry does not boot Linux")?;
+    if default.is_special() {
+        log::warn(format_args!(
+            "the default entry, '{}', resets, wipes or rescues",
+            default.title()
+        ));
+    }
+    let essential = default.defined_in.clone();
     let mut seen: Vec<&BootFile> = Vec::new();
     for entry in found.menus.iter().flat_map(Menu::bootable).map(|(entry, _)| entry) {
         let file = &entry.defined_in;
@@ -54,13 +65,18 @@ pub fn append(mut disk: BootDisk, extra: &str, uefi: bool) -> anyhow::Result<()>
         }
     }
     found.problems.iter().for_each(|problem| log::warn(format_args!("left as it is: {problem}")));
-    if !uefi && !main.is_grub {
-        log::warn("this is a BIOS machine, and the disk has no GRUB for it to start");
-    }
+    ensure!(
+        uefi || default.source != "uki",
+        "this is a BIOS machine, and the disk has only a UKI, which needs UEFI; use an image with GRUB"
+    );
 
-    let after = discover::menus(&disk, None, uefi);
-    let line =
-        &after.firmware_menu().context("the edit broke the boot menu")?.default_entry()?.1.cmdline;
+    let after = discover::for_firmware(&disk, uefi);
+    let default = after.firmware_menu().and_then(Menu::unattended_entry);
+    let line = &default.context("the edit broke the boot menu")?.1.cmdline;
+    ensure!(
+        line.len() <= MAX_LEN,
+        "the command line would be longer than the kernel's {MAX_LEN} bytes; shorten it"
+    );
     ensure!(
         cmdline::has(line, extra),
         "the default entry would boot with `{}`, because a GRUB variable supplies or alters one of \

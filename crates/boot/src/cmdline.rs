@@ -87,7 +87,9 @@ pub fn same(a: &str, b: &str) -> bool {
         arguments.dedup();
         arguments
     };
-    sorted(a) == sorted(b)
+    // The last console is the one that init gets.
+    let console = |line| split(line).into_iter().rfind(|argument| key(argument) == "console");
+    sorted(a) == sorted(b) && console(a) == console(b)
 }
 
 /// One argument as the kernel must be given it: with quotes if it holds a space.

@@ -30,21 +30,33 @@ impl Found {
     }
 }
 
-/// `grub_config` replaces the usual places of grub.cfg, and rules other loaders out.
+/// The menus on the volumes that were named. `grub_config` replaces the usual places of grub.cfg,
+/// and rules other loaders out.
 pub fn menus(disk: &BootDisk, grub_config: Option<&str>, uefi: bool) -> Found {
-    let wants_grub = !uefi || !disk.named().any(|volume| starts_without_grub(disk, volume));
+    search(disk, &disk.named().collect::<Vec<_>>(), grub_config, uefi)
+}
+
+/// The menus of the whole disk, also if only one of its partitions was named.
+pub fn for_firmware(disk: &BootDisk, uefi: bool) -> Found {
+    search(disk, &disk.all().collect::<Vec<_>>(), None, uefi)
+}
+
+fn search(disk: &BootDisk, volumes: &[usize], grub_config: Option<&str>, uefi: bool) -> Found {
+    let wants_grub = !uefi || !volumes.iter().any(|volume| starts_without_grub(disk, *volume));
     let mut found = Found { wants_grub, ..Found::default() };
     let paths = grub_config.as_ref().map_or(&GRUB_CONFIGS[..], std::slice::from_ref);
-    let usual =
-        disk.named().flat_map(|volume| paths.iter().map(move |it| BootFile::new(volume, it)));
-    let on_esp = disk.named().filter(|_| grub_config.is_none()).flat_map(|volume| {
-        let vendors = BootFile::new(volume, "EFI");
+    let usual = volumes.iter().flat_map(|volume| paths.iter().map(|it| BootFile::new(*volume, it)));
+    let on_esp = volumes.iter().filter(|_| grub_config.is_none()).flat_map(|volume| {
+        let vendors = BootFile::new(*volume, "EFI");
         disk.list(&vendors)
             .into_iter()
             .flatten()
             .map(move |name| vendors.join(&name).join("grub.cfg"))
     });
-    for config in usual.chain(on_esp).filter(|config| disk.exists(config)) {
+    // Under UEFI, GRUB starts from the config beside it, which may lead to any partition.
+    let configs: Vec<_> =
+        if uefi { on_esp.chain(usual).collect() } else { usual.chain(on_esp).collect() };
+    for config in configs.into_iter().filter(|config| disk.exists(config)) {
         match grub::menu(disk, &config, uefi) {
             Ok(menu) if menu.bootable().next().is_some() => found.add(menu),
             Ok(_) => found.problems.push(format!("{} boots no Linux", disk.describe(&config))),
@@ -52,7 +64,7 @@ pub fn menus(disk: &BootDisk, grub_config: Option<&str>, uefi: bool) -> Found {
         }
     }
     if grub_config.is_none()
-        && let Some(menu) = systemd_boot::menu(disk, &mut found.problems)
+        && let Some(menu) = systemd_boot::menu(disk, volumes, &mut found.problems)
     {
         found.add(menu);
     }

@@ -118,6 +118,11 @@ impl BootDisk {
             .filter(|index| self.named == 1 || self.volume(*index).filesystem().is_some())
     }
 
+    /// The disk's volumes that hold files, named or not. The firmware sees them all.
+    pub(crate) fn all(&self) -> impl Iterator<Item = usize> {
+        (0..self.slots.len()).filter(|index| self.volume(*index).filesystem().is_some())
+    }
+
     pub(crate) fn volumes(&self) -> impl Iterator<Item = &Volume> {
         self.slots.iter().map(|(volume, _)| volume)
     }

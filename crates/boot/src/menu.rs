@@ -96,6 +96,13 @@ impl Menu {
         by_path.or_else(|| self.entries.iter().find(is_called))
     }
 
+    /// What the loader itself boots if nobody presses a key, whatever that does.
+    pub fn unattended_entry(&self) -> Option<(&Entry, &Linux)> {
+        let entry =
+            self.default.as_deref().and_then(|name| self.find(name)).or(self.entries.first())?;
+        Some((entry, entry.linux.as_ref()?))
+    }
+
     /// The loader's default, unless that is special or missing; then the first ordinary entry.
     pub fn default_entry(&self) -> anyhow::Result<(&Entry, &Linux)> {
         let name = self.default.as_deref().unwrap_or("0");
@@ -118,11 +125,15 @@ impl Menu {
         Ok(first)
     }
 
-    /// The entries on one line, each with the index that `BOOT_ENTRY` takes.
+    /// The entries on one line, each with the name that `BOOT_ENTRY` takes.
     pub fn listing(&self) -> String {
         let describe = |(entry, linux): (&Entry, &Linux)| {
             let path: Vec<_> = entry.labels.iter().map(|label| label.index.to_string()).collect();
-            format!("{}: '{}' ({})", path.join(">"), entry.title(), linux.kernel.path)
+            // An index would be looked up in GRUB's menu first.
+            let id =
+                entry.labels.first().and_then(|label| label.id.clone()).filter(|_| !self.is_grub);
+            let name = id.unwrap_or(path.join(">"));
+            format!("{}: '{}' ({})", name, entry.title(), linux.kernel.path)
         };
         self.bootable().map(describe).collect::<Vec<_>>().join(", ")
     }

@@ -1,10 +1,10 @@
 //! Deciding which kernel to boot, with which initrds and arguments.
 
 use anyhow::{Context, anyhow, bail, ensure};
-use tinplate_action::Advise;
+use tinplate_action::{Advise, log};
 
 use crate::discover::{self, Found};
-use crate::menu::{Entry, Linux};
+use crate::menu::{Entry, Linux, Menu};
 use crate::{BootDisk, BootFile, cmdline, uki};
 
 /// What the operator asked for. Whatever is left out comes from the disk's own boot menu.
@@ -44,12 +44,24 @@ pub struct Plan {
 impl Request<'_> {
     /// Whether a boot through the firmware would give what this asks for.
     pub fn is_on_disk(&self, disk: &BootDisk) -> bool {
-        if [self.kernel, self.initrds, self.cmdline, self.append, self.entry] == [None; 5] {
-            return true;
+        let overrides_files =
+            [self.kernel, self.initrds, self.entry, self.grub_config] != [None; 4];
+        let found = discover::for_firmware(disk, self.uefi);
+        let Some((entry, linux)) = found.firmware_menu().and_then(Menu::unattended_entry) else {
+            // Only its own loader knows what it boots.
+            return !overrides_files && self.cmdline.or(self.append).is_none();
+        };
+        if entry.is_special() && self.entry.is_none() {
+            return false;
         }
-        let found = discover::menus(disk, None, self.uefi);
-        let default = found.firmware_menu().and_then(|menu| menu.default_entry().ok());
-        default.zip(Plan::make(disk, self).ok()).is_some_and(|((_, linux), plan)| {
+        if !overrides_files {
+            let line = cmdline::append(
+                self.cmdline.unwrap_or(&linux.cmdline),
+                self.append.unwrap_or_default(),
+            );
+            return cmdline::same(&linux.cmdline, &line);
+        }
+        Plan::make(disk, self).is_ok_and(|plan| {
             disk.is_same(&linux.kernel, &plan.kernel)
                 && linux.initrds == plan.initrds
                 && cmdline::same(&linux.cmdline, &plan.cmdline)
@@ -68,6 +80,12 @@ impl Plan {
                 .try_for_each(|file| disk.open_file(file).map(drop))?;
             Ok(plan)
         });
+        if plan.is_ok() {
+            found
+                .problems
+                .iter()
+                .for_each(|problem| log::warn(format_args!("passed over: {problem}")));
+        }
         plan.advise(alternatives(disk, &found))
     }
 
@@ -100,6 +118,14 @@ impl Plan {
         let line = request.cmdline.or(linux.map(|linux| &*linux.cmdline)).with_context(|| {
             format!("no boot entry uses {}, so CMD_LINE must give its arguments", kernel.path)
         })?;
+        let is_unfilled =
+            line.trim().is_empty() || line.split_whitespace().any(|it| it.starts_with('$'));
+        ensure!(
+            !is_unfilled
+                || request.cmdline.is_some()
+                || entry.is_none_or(|(it, _)| it.source != "bls"),
+            "the entry's options come from a GRUB variable that is not set, so it would find no root"
+        );
         let cmdline = cmdline::append(line, request.append.unwrap_or_default());
         ensure!(!cmdline.contains('\0'), "the kernel command line holds a NUL");
         let all_given = request.kernel.and(request.initrds).and(request.cmdline).is_some();

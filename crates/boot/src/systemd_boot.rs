@@ -3,11 +3,11 @@
 use crate::menu::{Entry, Menu};
 use crate::{BootDisk, BootFile, bls, efi, uki};
 
-/// The menu of all the named volumes, if it has an entry. Unreadable images go into `problems`.
-pub fn menu(disk: &BootDisk, problems: &mut Vec<String>) -> Option<Menu> {
+/// The menu of `volumes`, if it has an entry. Unreadable images go into `problems`.
+pub fn menu(disk: &BootDisk, volumes: &[usize], problems: &mut Vec<String>) -> Option<Menu> {
     let mut files: Vec<Vec<Entry>> = Vec::new();
     let mut pattern = None;
-    for volume in disk.named() {
+    for &volume in volumes {
         let at = |path| BootFile::new(volume, path);
         for directory in bls::DIRECTORIES {
             files.extend(bls::entries(disk, &at(directory), None).into_iter().map(|it| vec![it]));

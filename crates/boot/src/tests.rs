@@ -170,3 +170,38 @@ fn bootargs_writes_nothing_unless_the_firmwares_loader_gets_the_arguments() {
         bootargs::append(disk, "root=b", false).unwrap_err().to_string().contains("GRUB variable")
     );
 }
+
+#[test]
+fn the_firmware_is_never_left_to_boot_a_wipe_entry() {
+    let config = "default=1\nmenuentry A { linux /k a }\nmenuentry B { linux /k talos.experimental.wipe=system }";
+    let (disk, _top) = fixture::disk(&[("1/grub/grub.cfg", config), ("1/k", "")]);
+    assert!(!Request::default().is_on_disk(&disk));
+    assert!(!Request { entry: Some("A"), ..Request::default() }.is_on_disk(&disk));
+    assert!(Request { entry: Some("B"), ..Request::default() }.is_on_disk(&disk));
+}
+
+#[test]
+fn on_uefi_the_stub_chooses_the_partition_and_shims_fallback_is_avoided() {
+    let (disk, _top) = fixture::disk(&[
+        ("1/EFI/os/grub.cfg", "configfile (hd0,gpt3)/grub/grub.cfg"),
+        ("1/EFI/os/shimx64.efi", ""),
+        ("1/EFI/BOOT/BOOTX64.EFI", ""),
+        ("1/EFI/BOOT/fbx64.efi", ""),
+        ("2/grub/grub.cfg", "menuentry A { linux /k old }"),
+        ("3/grub/grub.cfg", "menuentry A { linux (hd0,gpt3)/k new }"),
+        ("3/k", "k"),
+    ]);
+    assert_eq!(summary(&disk, UEFI), "grub k : new");
+    assert_eq!(crate::efi::loader(&disk, 0).unwrap().path, "/EFI/os/shimx64.efi");
+}
+
+#[test]
+fn an_entry_whose_variables_are_missing_is_refused() {
+    let mut files = rhel("");
+    for config in ["blscfg", "menuentry 'broken"] {
+        files[0].1 = config.into();
+        let error =
+            Plan::make(&fixture::disk(&files).0, &Request::default()).unwrap_err().to_string();
+        assert!(error.contains("would find no root"), "{error}");
+    }
+}

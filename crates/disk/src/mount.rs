@@ -52,7 +52,16 @@ impl Volume {
         // Two disks written from one image share a UUID, which XFS refuses by default.
         let options = if kind == "xfs" { "nouuid" } else { "" };
 
-        mount_detached(&source, kind, flags, options)
+        mount_detached(&source, kind, flags, options).or_else(|error| {
+            // A journal cannot be replayed on a read-only device. Boot loaders do without it too.
+            let unreplayed =
+                error.downcast_ref().map(errno) == Some(Errno::EROFS) && access == Access::ReadOnly;
+            if unreplayed {
+                mount_detached(&source, kind, flags, &format!("norecovery,{options}"))
+            } else {
+                Err(error)
+            }
+        })
     }
 
     /// A loop device over the volume, which goes away with its last user.

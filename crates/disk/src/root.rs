@@ -11,6 +11,7 @@ use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat, readlinkat, renameat};
 use nix::sys::stat::Mode;
 use nix::unistd::{UnlinkatFlags, unlinkat};
+use xattr::FileExt;
 
 /// The kernel's own limit on links in one path.
 const MAX_LINKS: usize = 40;
@@ -70,7 +71,8 @@ impl Root {
         self.open_with(path.as_ref(), OFlag::O_WRONLY | OFlag::O_CREAT)
     }
 
-    /// Gives an existing file new content, atomically and durably, keeping its owner and mode.
+    /// Gives an existing file new content, atomically and durably, keeping its owner, mode and
+    /// extended attributes, such as an SELinux label.
     pub fn replace(&self, path: impl AsRef<Path>, content: &[u8]) -> io::Result<()> {
         let path = self.resolve(path.as_ref())?;
         let (old, temporary) =
@@ -80,6 +82,10 @@ impl Root {
         new.write_all(content)?;
         fchown(&new, Some(old.uid()), Some(old.gid()))?;
         new.set_permissions(old.permissions())?;
+        let original = self.file(&path)?;
+        for name in original.list_xattr().into_iter().flatten() {
+            new.set_xattr(&name, &original.get_xattr(&name)?.unwrap_or_default())?;
+        }
         new.sync_all()?;
         renameat(&self.0, &temporary, &self.0, &path)?;
         self.open_with(path.parent().unwrap_or(&path), OFlag::O_DIRECTORY)?.sync_all()

@@ -16,14 +16,18 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
+    dist::build(&dist::Options::default())?;
+    show(&mut cargo(&["build", "--locked", "--package", "tinplate"]))?;
+    provision(options)
+}
+
+/// The demo, with what has been built already.
+pub fn provision(options: &Options) -> anyhow::Result<()> {
     let image = match &options.image {
         Some(url) if url.contains("://") => download(url)?,
         Some(path) => std::path::absolute(path)?,
         None => talos::image()?,
     };
-    dist::build(&dist::Options::default())?;
-    show(&mut cargo(&["build", "--locked", "--package", "tinplate"]))?;
-
     let mut tinplate = Command::new(paths::built("tinplate")?);
     tinplate.args(["run", "--vm"]).arg(paths::workspace("templates/talos.yaml"));
     tinplate.arg("--image").arg(image).arg("--images").arg(paths::dist("amd64"));

@@ -15,12 +15,13 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     talos::image()?;
     // This builds the actions and their images on the way.
     docs::run(&docs::Options { check: true })?;
-    show(&mut cargo(&["build", "--locked", "--package", "tinplate"]))?;
+    // With the whole workspace selected, dependencies are built once for this and the tests.
+    show(&mut cargo(&["build", "--locked", "--workspace", "--bin", "tinplate"]))?;
     let mut tests =
         cargo(&["test", "--locked", "--workspace", "--no-fail-fast", "--", "--include-ignored"]);
     show(tests.args(&options.filters))?;
     if options.filters.is_empty() {
-        demo::run(&demo::Options::default())?;
+        demo::provision(&demo::Options::default())?;
     }
     Ok(())
 }

@@ -28,7 +28,13 @@ pub(crate) fn loader(disk: &BootDisk, volume: usize) -> Option<BootFile> {
         let name = format!("{program}{}.efi", if IS_ARM { "aa64" } else { "x64" });
         vendors.iter().map(|vendor| top.join(vendor).join(&name)).collect::<Vec<_>>()
     });
-    [BootFile::new(volume, DEFAULT_LOADER)].into_iter().chain(own).find(|file| disk.exists(file))
+    let mut candidates: Vec<_> =
+        [BootFile::new(volume, DEFAULT_LOADER)].into_iter().chain(own).collect();
+    // Started from the default place, shim runs its fallback, which puts the disk before the network.
+    if disk.exists(&top.join(if IS_ARM { "BOOT/fbaa64.efi" } else { "BOOT/fbx64.efi" })) {
+        candidates.rotate_left(1);
+    }
+    candidates.into_iter().find(|file| disk.exists(file))
 }
 
 /// How a disk will come to boot after a restart. Nothing has been changed yet.
@@ -41,6 +47,9 @@ impl NextBoot {
     /// Fails on a UEFI machine if the disk has nothing for the firmware to start.
     pub fn plan(disk: &BootDisk, uefi: bool) -> anyhow::Result<Self> {
         if !uefi {
+            let is_used =
+                disk.volumes().any(|it| it.partition.is_some() || it.superblock.is_some());
+            anyhow::ensure!(is_used, "{} is blank; write an image to it first", disk.summary());
             log::warn(
                 "a BIOS cannot be told which disk to boot next, so this must be the workflow's \
                  last action: netboot stays on until the workflow has ended",

@@ -3,6 +3,7 @@
 //! Everything here works on files, loop devices and loopback servers of its own making.
 
 mod action;
+pub mod conda;
 pub mod data;
 pub mod debian;
 mod loop_device;

@@ -4,7 +4,7 @@ use anyhow::{bail, ensure};
 use serde_json::Value;
 
 use crate::go_struct;
-use crate::yaml::{self, Node};
+use tinplate_yaml::{self as yaml, Node};
 
 /// A Tinkerbell Hardware resource.
 #[derive(Clone, Debug)]

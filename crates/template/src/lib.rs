@@ -9,7 +9,6 @@ mod hardware;
 mod render;
 mod source;
 mod workflow;
-mod yaml;
 
 pub use hardware::Hardware;
 pub use source::Template;

@@ -8,8 +8,8 @@ use anyhow::{anyhow, bail};
 use gotmpl::{MissingKey, TemplateError, Value};
 
 use crate::functions::{self, from_json};
-use crate::yaml::LineError;
 use crate::{Hardware, Template, Workflow};
+use tinplate_yaml::LineError;
 
 /// Tinkerbell's limit on a rendered template.
 const MAX_OUTPUT: usize = 256 << 10;

@@ -2,7 +2,7 @@
 
 use anyhow::bail;
 
-use crate::yaml::{self, Node};
+use tinplate_yaml::{self as yaml, Node};
 
 /// Where each kind of resource keeps its template.
 const PLACES: [(&str, &[&str]); 4] = [

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{Context, bail, ensure};
 use serde::Serialize;
 
-use crate::yaml::{self, Node, Value};
+use tinplate_yaml::{self as yaml, Node, Value};
 
 /// A rendered template. Keys that Tinkerbell ignores are left out.
 #[derive(Clone, Debug, PartialEq, Serialize)]

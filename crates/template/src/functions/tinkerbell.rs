@@ -6,7 +6,7 @@ use anyhow::Context;
 use gotmpl::Value;
 
 use super::{Function, exactly, from_json, string, text, texts, to_json, whole};
-use crate::yaml;
+use tinplate_yaml as yaml;
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
     ("formatPartition", format_partition),

@@ -15,23 +15,29 @@ const MAX_DEPTH: usize = 128;
 const MAX_WEIGHT: usize = 64 << 20;
 const NODE_WEIGHT: usize = 64;
 
+/// A value and its place. Clones share the value.
 #[derive(Clone, Debug)]
 pub struct Node {
     /// Counted from 1.
     pub line: usize,
+    /// What it holds.
     pub value: Rc<Value>,
     /// Its size and height with aliases written out.
     weight: usize,
     height: usize,
 }
 
+/// What a [`Node`] holds.
 #[derive(Debug)]
 pub enum Value {
-    /// `plain` means unquoted and untagged, so that it may be a number, a boolean or null.
+    /// Text, a number, a boolean or null.
     Scalar {
+        /// As it is spelt, without quotes and escapes.
         text: String,
+        /// Unquoted and untagged, so that it may be a number, a boolean or null.
         plain: bool,
     },
+    /// A sequence.
     List(Vec<Node>),
     /// With `<<` merges done.
     Map(Vec<(String, Node)>),
@@ -152,6 +158,7 @@ fn map(children: Vec<Node>) -> anyhow::Result<Value> {
 }
 
 impl Node {
+    /// `problem`, at this node's line.
     pub fn error(&self, problem: impl Into<String>) -> LineError {
         LineError(self.line, problem.into())
     }
@@ -163,6 +170,7 @@ impl Node {
         }
     }
 
+    /// Whether it is empty, `~` or `null`.
     pub fn is_null(&self) -> bool {
         matches!(self.plain(), Some("" | "~" | "null" | "Null" | "NULL"))
     }
@@ -198,6 +206,7 @@ impl Node {
         Some(if text.starts_with('-') { -value } else { value })
     }
 
+    /// A plain scalar as a finite number.
     pub fn float(&self) -> Option<f64> {
         self.plain()?.parse().ok().filter(|number: &f64| number.is_finite())
     }

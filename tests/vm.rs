@@ -27,7 +27,7 @@ pub fn template(actions: &[(&str, &str)]) -> String {
     text
 }
 
-fn hardware(bench: &Bench, disks: &[&str], user_data: &str) {
+pub fn hardware(bench: &Bench, disks: &[&str], user_data: &str) {
     let disks: Vec<_> = disks.iter().map(|device| serde_json::json!({"device": device})).collect();
     let dhcp = serde_json::json!({"mac": "02:00:00:00:00:07", "ip": {"address": "10.7.0.7", "netmask": "255.255.255.0"}});
     let spec =
@@ -56,19 +56,6 @@ pub fn shell(script: &str) -> String {
 }
 
 rig_tests! {
-    fn the_talos_template_boots_from_nvme_under_cgroup_v1_with_the_hardwares_user_data(bench) {
-        hardware(bench, &["/dev/nvme0n1"], "machine: {}\n# é\n");
-        let digest = bench.sh("printf 'machine: {}\\n# é\\n' | md5sum | cut -c -32");
-        let shipped = std::fs::read_to_string(paths::workspace("templates/talos.yaml")).unwrap();
-        let options = format!("--hardware hardware.json --cgroup v1 --disk disk --image {:?} --expect {digest}", talos::image().unwrap());
-        let finished = run(bench, &shipped, &options);
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
-        finished.assert_logged(&[
-            "wrote", "/dev/nvme0n1", "Workflow SUCCESS", "Starting new kernel", talos::COMMAND_LINE, "talos.config=http://192.0.2.1", &digest,
-        ]);
-        assert!(bench.sh("sgdisk -v disk").starts_with("No problems found"));
-    }
-
     fn case_20_a_bad_kernel_or_a_private_pid_namespace_fails_the_action(bench) {
         shell_image(bench);
         bench.put("files/grub/grub.cfg", "menuentry 'Only' {\n linux /broken\n}");
@@ -146,7 +133,7 @@ rig_tests! {
     }
 
     fn what_cannot_work_is_refused_before_a_machine_starts(bench) {
-        let write = template(&[("tinplate/image2disk", "environment: {IMG_URL: 'https://images.test/a'}")]);
+        let write = template(&[("tinplate/image2disk", "environment: {IMG_URL: 'https://images.test/a', DEST_DISK: /dev/vda}")]);
         for (template, options, cause) in [
             (&write, "", "give a file with --image"),
             (&write, "--image template.yaml --disk /dev/null", "not a regular file"),

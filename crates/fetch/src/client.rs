@@ -44,7 +44,7 @@ pub struct NetworkSettings {
 pub struct Client {
     runtime: Arc<Runtime>,
     http: reqwest::Client,
-    proxies: Proxies,
+    pub(crate) proxies: Proxies,
     stall: Duration,
     pub(crate) registry: RegistrySettings,
     /// Which faults are retried.

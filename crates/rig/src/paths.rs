@@ -31,9 +31,10 @@ pub fn debug_directory() -> anyhow::Result<PathBuf> {
     Ok(directory.context("this program is in no directory")?.to_owned())
 }
 
-/// A binary that `cargo xtask test` builds: the `tinplate` command, or a static action.
+/// A binary that `cargo xtask test` builds: `tinplate`, `talos-sim`, or a static action.
 pub fn built(name: &str) -> anyhow::Result<PathBuf> {
-    let path = if name == "tinplate" { debug_directory()? } else { dist("amd64") }.join(name);
+    let is_debug = ["tinplate", "talos-sim"].contains(&name);
+    let path = if is_debug { debug_directory()? } else { dist("amd64") }.join(name);
     ensure!(path.exists(), "{} is not built; run `cargo xtask test`", path.display());
     Ok(path)
 }

@@ -45,6 +45,13 @@ impl Hardware {
         self.go_struct["Disks"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
     }
 
+    /// The same machine with these device paths as its disks.
+    pub fn with_disks(&self, devices: impl Iterator<Item = String>) -> anyhow::Result<Self> {
+        let mut json = self.json.clone();
+        json["spec"]["disks"] = devices.map(|it| serde_json::json!({"device": it})).collect();
+        Self::find(&json.to_string())
+    }
+
     /// The ID that the machine's agent would announce.
     pub fn agent_id(&self) -> Option<&str> {
         self.spec("/agentID").or(self.spec("/interfaces/0/dhcp/mac"))

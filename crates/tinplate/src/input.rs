@@ -25,10 +25,19 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
 
 impl Input {
     pub fn render(&self) -> anyhow::Result<(Workflow, Hardware)> {
+        self.render_with(Ok)
+    }
+
+    /// Renders for the machine that `change` makes of the given one.
+    pub fn render_with(
+        &self,
+        change: impl FnOnce(Hardware) -> anyhow::Result<Hardware>,
+    ) -> anyhow::Result<(Workflow, Hardware)> {
         let hardware = match &self.hardware {
             Some(path) => with_text(path, Hardware::find)?,
             None => Hardware::sample()?,
         };
+        let hardware = change(hardware)?;
         let workflow =
             with_text(&self.file, |text| Template::find(text)?.render(&hardware, &self.set))?;
         Ok((workflow, hardware))

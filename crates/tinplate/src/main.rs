@@ -21,6 +21,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    run::serve_if_gateway();
     let result = match Command::parse() {
         Command::Render(input) => render(&input),
         Command::Run(options) => run::run(&options),

@@ -1,11 +1,14 @@
 //! A running machine.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufReader, PipeReader, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr};
+use std::os::fd::AsFd;
 use std::path::PathBuf;
+use std::process::Stdio;
 
 use anyhow::ensure;
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use nix::poll::{PollFd, PollFlags, poll};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::process::{Tethered, free_port};
 use crate::qemu::escape;
@@ -62,7 +65,7 @@ pub enum BootOrder {
 /// One run of a machine, up to its first reset. It is switched off when this is dropped.
 #[derive(Debug)]
 pub struct Machine {
-    _qemu: Tethered,
+    qemu: Tethered,
     /// Lines from the serial console and from QEMU itself. It closes when the machine stops.
     pub console: UnboundedReceiver<String>,
     /// Where the guest's Docker API will answer. Connections are accepted before it does.
@@ -108,13 +111,16 @@ impl Machine {
         }
 
         let (output, input) = std::io::pipe()?;
-        let running = Tethered::spawn(qemu.stdout(input.try_clone()?).stderr(input))?;
+        let running =
+            Tethered::spawn(qemu.stdin(Stdio::piped()).stdout(input.try_clone()?).stderr(input))?;
         let (lines, console) = unbounded_channel();
-        std::thread::spawn(move || {
-            let mut raw = BufReader::new(output).split(b'\n').map_while(Result::ok);
-            raw.try_for_each(|line| lines.send(printable(&line))).ok()
-        });
-        Ok(Self { _qemu: running, console, docker })
+        std::thread::spawn(move || relay(output, &lines));
+        Ok(Self { qemu: running, console, docker })
+    }
+
+    /// Types `line` on the serial console.
+    pub fn type_line(&mut self, line: &str) -> std::io::Result<()> {
+        self.qemu.0.stdin.as_mut().map_or(Ok(()), |keyboard| writeln!(keyboard, "{line}"))
     }
 }
 
@@ -137,6 +143,28 @@ impl Drive {
             index + 1
         );
         Ok(["-drive".into(), backend, "-device".into(), device])
+    }
+}
+
+/// Passes on each line, and a prompt that has stood for a second without a line end.
+fn relay(output: PipeReader, lines: &UnboundedSender<String>) -> Option<()> {
+    let (mut output, mut line) = (BufReader::new(output), Vec::new());
+    loop {
+        let is_prompt =
+            ["login: ", "assword: ", "# ", "$ "].iter().any(|end| line.ends_with(end.as_bytes()));
+        let mut readable = [PollFd::new(output.get_ref().as_fd(), PollFlags::POLLIN)];
+        let stands =
+            is_prompt && output.buffer().is_empty() && poll(&mut readable, 1000u16) == Ok(0);
+        if !stands {
+            let mut byte = [0];
+            match output.read_exact(&mut byte) {
+                Ok(()) => line.extend(byte),
+                Err(_) => return lines.send(printable(&line)).ok(),
+            }
+        }
+        if stands || line.ends_with(b"\n") {
+            lines.send(printable(&std::mem::take(&mut line))).ok()?;
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Context;
 use ipnet::Ipv4Net;
 
-use crate::process::shell_quote;
+use crate::process::{free_port, shell_quote};
 use crate::qemu::escape;
 
 const DOCKER_PORT: u16 = 2375;
@@ -19,6 +19,8 @@ pub struct Network {
     /// The machine's address, and a prefix that has grown to take in every service.
     interface: Ipv4Net,
     services: BTreeMap<SocketAddrV4, u16>,
+    /// The host's loopback port for each of the machine's ports.
+    forwards: BTreeMap<u16, u16>,
 }
 
 impl Network {
@@ -26,7 +28,12 @@ impl Network {
     pub fn new(mac: &str, interface: Ipv4Net) -> Self {
         // QEMU needs two addresses of its own.
         let interface = Ipv4Net::new_assert(interface.addr(), interface.prefix_len().min(27));
-        Self { mac: mac.to_owned(), interface, services: BTreeMap::new() }
+        Self {
+            mac: mac.to_owned(),
+            interface,
+            services: BTreeMap::new(),
+            forwards: BTreeMap::new(),
+        }
     }
 
     /// Makes `address`, for the machine, lead to `port` on the host's loopback.
@@ -37,6 +44,12 @@ impl Network {
                 Ipv4Net::new_assert(self.interface.addr(), self.interface.prefix_len() - 1);
         }
         self.services.insert(address, port);
+    }
+
+    /// A port on the host's loopback that leads to the machine's `port`, across its restarts.
+    /// Connections to it are accepted even while the machine does not listen.
+    pub fn forward(&mut self, port: u16) -> std::io::Result<u16> {
+        Ok(*self.forwards.entry(port).or_insert(free_port()?))
     }
 
     /// Addresses near the machine's that nothing has.
@@ -67,6 +80,9 @@ impl Network {
             net.network(),
             net.netmask(),
         );
+        for (port, outside) in &self.forwards {
+            backend += &format!(",hostfwd=tcp:127.0.0.1:{outside}-{own}:{port}");
+        }
         let relay = escape(shell_quote(busybox.display()));
         for (address, port) in &self.services {
             backend += &format!(",guestfwd=tcp:{address}-cmd:{relay} nc 127.0.0.1 {port}");

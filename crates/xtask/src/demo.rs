@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use serde_json::json;
 use tinplate_rig::{Tools, paths, talos};
 use tinplate_vm::cache;
+use tinplate_vm::process::output;
 
 use crate::{cargo, dist, show};
 
@@ -17,8 +19,22 @@ pub struct Options {
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
     dist::build(&dist::Options::default())?;
-    show(&mut cargo(&["build", "--locked", "--package", "tinplate"]))?;
+    build_programs()?;
     provision(options)
+}
+
+/// Builds the command and the simulated node.
+pub fn build_programs() -> anyhow::Result<()> {
+    // With the whole workspace selected, dependencies are built once for this and the tests.
+    show(&mut cargo(&[
+        "build",
+        "--locked",
+        "--workspace",
+        "--bin",
+        "tinplate",
+        "--bin",
+        "talos-sim",
+    ]))
 }
 
 /// The demo, with what has been built already.
@@ -34,9 +50,25 @@ pub fn provision(options: &Options) -> anyhow::Result<()> {
     // Talos's own images use only the screen as their console.
     tinplate.args(["--kernel-arg", "console=ttyS0", "--expect", "talos.config=http://"]);
     if options.image.is_none() {
-        tinplate.args(["--expect", talos::COMMAND_LINE, "--expect", "fetched its config"]);
+        for line in
+            [talos::COMMAND_LINE, "fetched its config", "took its config", "phase Preparing"]
+        {
+            tinplate.args(["--expect", line]);
+        }
+        tinplate.arg("--hardware").arg(hardware()?);
     }
     show(&mut tinplate)
+}
+
+/// A machine whose user data is a config that the simulated node takes.
+fn hardware() -> anyhow::Result<PathBuf> {
+    let config = output(Command::new(paths::built("talos-sim")?).arg("config"))?;
+    let ip = json!({"address": "192.0.2.10", "netmask": "255.255.255.0"});
+    let dhcp = json!({"mac": "52:54:00:12:34:56", "ip": ip});
+    let spec = json!({"disks": [{"device": "/dev/vda"}], "interfaces": [{"dhcp": dhcp}], "userData": config});
+    let path = paths::debug_directory()?.join("demo-hardware.json");
+    std::fs::write(&path, json!({"kind": "Hardware", "spec": spec}).to_string())?;
+    Ok(path)
 }
 
 /// The machine can reach no network, so the host fetches the image for it.

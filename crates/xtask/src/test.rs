@@ -12,11 +12,10 @@ pub struct Options {
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
     Tools::all()?;
-    talos::image()?;
     // This builds the actions and their images on the way.
     docs::run(&docs::Options { check: true })?;
-    // With the whole workspace selected, dependencies are built once for this and the tests.
-    show(&mut cargo(&["build", "--locked", "--workspace", "--bin", "tinplate"]))?;
+    demo::build_programs()?;
+    talos::image()?;
     let mut tests =
         cargo(&["test", "--locked", "--workspace", "--no-fail-fast", "--", "--include-ignored"]);
     show(tests.args(&options.filters))?;

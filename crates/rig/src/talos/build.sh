@@ -65,3 +65,4 @@ for part in efi:1 boot:1103 meta:2103; do
     rm ${part%:*}.img
 done
 zstd -q -T0 -9 --zstd=wlog=23 --rm $disk
+rm talos-sim initramfs* uki.efi vmlinuz

@@ -1,6 +1,8 @@
 //! Running one action as the Tinkerbell agent's Docker runtime does.
 
+use std::collections::HashMap;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -12,88 +14,169 @@ use bollard::query_parameters::{
 use bollard::{API_DEFAULT_VERSION, Docker};
 use futures_util::StreamExt;
 use tinplate_template::Action;
+use tokio::sync::RwLock;
 use tokio::time::{sleep, timeout};
 
 use super::report::{Outcome, Output};
 
 /// The time between SIGTERM and SIGKILL.
 const GRACE_SECONDS: i32 = 5;
+/// The label that says which run made a container or volume.
+pub const LABEL: &str = "tinplate.run";
 
-/// Waits until the Docker at `address` answers.
-pub async fn connect(address: SocketAddr) -> anyhow::Result<Docker> {
-    loop {
-        let docker =
-            Docker::connect_with_http(&format!("http://{address}"), 86_400, API_DEFAULT_VERSION)?;
-        // QEMU accepts the connection and says nothing while the guest is not yet listening.
-        match timeout(Duration::from_secs(2), docker.ping()).await {
-            Ok(Ok(_) | Err(Error::DockerResponseServerError { .. })) => {
-                return Ok(docker.negotiate_version().await?);
+/// A Docker engine, and the run's name in it.
+#[derive(Clone)]
+pub struct Engine {
+    pub docker: Docker,
+    pub run: String,
+    /// Held for reading by each request that makes something.
+    making: Arc<RwLock<()>>,
+}
+
+impl Engine {
+    pub fn new(docker: Docker, run: &str) -> Self {
+        Self { docker, run: run.into(), making: Arc::default() }
+    }
+
+    /// Waits until the Docker at `address` answers.
+    pub async fn connect(address: SocketAddr) -> anyhow::Result<Self> {
+        loop {
+            let docker = Docker::connect_with_http(
+                &format!("http://{address}"),
+                86_400,
+                API_DEFAULT_VERSION,
+            )?;
+            // QEMU accepts the connection and says nothing while the guest is not yet listening.
+            match timeout(Duration::from_secs(2), docker.ping()).await {
+                Ok(Ok(_) | Err(Error::DockerResponseServerError { .. })) => {
+                    return Ok(Self::new(docker.negotiate_version().await?, "machine"));
+                }
+                _ => sleep(Duration::from_millis(200)).await,
             }
-            _ => sleep(Duration::from_millis(200)).await,
         }
+    }
+
+    pub fn labels(&self) -> Option<HashMap<String, String>> {
+        Some([(LABEL.to_owned(), self.run.clone())].into())
+    }
+
+    /// Sees a request through even if its caller is dropped. Docker would finish it anyway, and
+    /// the clean-up must come after it.
+    pub async fn make<T: Send + 'static, F>(
+        &self,
+        request: impl FnOnce(Docker) -> F,
+    ) -> anyhow::Result<T>
+    where
+        F: Future<Output = Result<T, Error>> + Send + 'static,
+    {
+        let (making, request) =
+            (self.making.clone().read_owned().await, request(self.docker.clone()));
+        Ok(tokio::spawn(async move { (request.await, making).0 }).await??)
+    }
+
+    /// Waits for all that [`Engine::make`] has begun.
+    pub async fn settle(&self) {
+        drop(self.making.write().await);
+    }
+
+    /// Creates and starts a container.
+    pub async fn start(&self, name: &str, mut config: ContainerCreateBody) -> anyhow::Result<()> {
+        config.labels = self.labels();
+        let options = CreateContainerOptions { name: Some(name.to_owned()), ..Default::default() };
+        let created =
+            self.make(|docker| async move { docker.create_container(Some(options), config).await });
+        let id = created.await.context("cannot create the container")?.id;
+        let started = self.make(|docker| async move { docker.start_container(&id, None).await });
+        started.await.context("cannot start the container")
+    }
+
+    /// Removes a container, running or not.
+    pub async fn remove(&self, name: &str) {
+        let (name, options) =
+            (name.to_owned(), RemoveContainerOptions { force: true, v: true, link: false });
+        let _ = self
+            .make(|docker| async move { docker.remove_container(&name, Some(options)).await })
+            .await;
+    }
+
+    /// Shows a container's output to its end, and gives its exit code.
+    pub async fn follow(&self, name: &str, output: &mut Output) -> anyhow::Result<i64> {
+        let options =
+            LogsOptions { follow: true, stdout: true, stderr: true, ..Default::default() };
+        let mut logs = self.docker.logs(name, Some(options));
+        while let Some(Ok(piece)) = logs.next().await {
+            output.push(piece.as_ref());
+        }
+        match self
+            .docker
+            .wait_container(name, None)
+            .next()
+            .await
+            .context("Docker gave no exit code")?
+        {
+            Ok(exit) => Ok(exit.status_code),
+            Err(Error::DockerContainerWaitError { code, .. }) => Ok(code),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Creates, runs and removes the action's container. The agent would report only after all
+    /// three. Gives its last line too.
+    pub async fn run(
+        &self,
+        action: &Action,
+        number: usize,
+        image: &str,
+        host: HostConfig,
+    ) -> (Outcome, String) {
+        let safe =
+            action.name.replace(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c), "_");
+        let name = format!("tinkerbell_{safe}_{}_{number}", self.run);
+        let config = ContainerCreateBody {
+            image: Some(image.to_owned()),
+            env: Some(
+                action.environment.iter().map(|(key, value)| format!("{key}={value}")).collect(),
+            ),
+            cmd: Some(action.command.clone()).filter(|command| !command.is_empty()),
+            host_config: Some(host),
+            ..ContainerCreateBody::default()
+        };
+        let mut output = Output::default();
+        let outcome = {
+            let mut running = std::pin::pin!(async {
+                self.start(&name, config).await?;
+                self.follow(&name, &mut output).await
+            });
+            let limit = Duration::from_secs(action.timeout.max(0).unsigned_abs());
+            match timeout(limit, &mut running).await {
+                Ok(Ok(0)) => Outcome::Success,
+                Ok(Ok(code)) => Outcome::Failed(format!("exit code {code}")),
+                Ok(Err(error)) => Outcome::Failed(format!("{error:#}")),
+                Err(_) => {
+                    let options = StopContainerOptions { t: Some(GRACE_SECONDS), signal: None };
+                    if self.docker.stop_container(&name, Some(options)).await.is_ok() {
+                        // Its last words say what the stop left behind.
+                        let _ = timeout(Duration::from_secs(2), running).await;
+                    }
+                    Outcome::Timeout
+                }
+            }
+        };
+        self.settle().await;
+        self.remove(&name).await;
+        (outcome, output.finish())
     }
 }
 
-/// Creates, runs and removes the container. The agent would report only after all three.
-pub async fn run(docker: &Docker, action: &Action, number: usize, image: &str) -> Outcome {
-    let safe = action.name.replace(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c), "_");
-    let name = format!("tinkerbell_{safe}_{number}");
-    let mut output = Output::default();
-    let outcome = {
-        let mut running = std::pin::pin!(run_container(docker, action, &name, image, &mut output));
-        let limit = Duration::from_secs(action.timeout.max(0).unsigned_abs());
-        match timeout(limit, &mut running).await {
-            Ok(Ok(0)) => Outcome::Success,
-            Ok(Ok(code)) => Outcome::Failed(format!("exit code {code}")),
-            Ok(Err(error)) => Outcome::Failed(format!("{error:#}")),
-            Err(_) => {
-                let options = StopContainerOptions { t: Some(GRACE_SECONDS), signal: None };
-                let _ = docker.stop_container(&name, Some(options)).await;
-                // Its last words say what the stop left behind.
-                let _ = timeout(Duration::from_secs(2), running).await;
-                Outcome::Timeout
-            }
-        }
-    };
-    output.finish();
-    let options = RemoveContainerOptions { force: true, v: true, link: false };
-    let _ = docker.remove_container(&name, Some(options)).await;
-    outcome
-}
-
-async fn run_container(
-    docker: &Docker,
-    action: &Action,
-    name: &str,
-    image: &str,
-    output: &mut Output,
-) -> anyhow::Result<i64> {
+/// What the agent gives an action: everything.
+pub fn privileged(action: &Action, hosts: &[String]) -> HostConfig {
     let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-    let config = ContainerCreateBody {
-        image: Some(image.to_owned()),
-        env: Some(action.environment.iter().map(|(key, value)| format!("{key}={value}")).collect()),
-        cmd: Some(action.command.clone()).filter(|command| !command.is_empty()),
-        host_config: Some(HostConfig {
-            binds: Some(action.volumes.clone()),
-            privileged: Some(true),
-            pid_mode: given(&action.namespaces.pid),
-            network_mode: given(&action.namespaces.network),
-            ..HostConfig::default()
-        }),
-        ..ContainerCreateBody::default()
-    };
-    let options = CreateContainerOptions { name: Some(name.to_owned()), ..Default::default() };
-    docker.create_container(Some(options), config).await.context("cannot create the container")?;
-    docker.start_container(name, None).await.context("cannot start the container")?;
-
-    let options = LogsOptions { follow: true, stdout: true, stderr: true, ..Default::default() };
-    let mut logs = docker.logs(name, Some(options));
-    while let Some(Ok(piece)) = logs.next().await {
-        output.push(piece.as_ref());
-    }
-    match docker.wait_container(name, None).next().await.context("Docker gave no exit code")? {
-        Ok(exit) => Ok(exit.status_code),
-        Err(Error::DockerContainerWaitError { code, .. }) => Ok(code),
-        Err(error) => Err(error.into()),
+    HostConfig {
+        binds: Some(action.volumes.clone()),
+        privileged: Some(true),
+        pid_mode: given(&action.namespaces.pid),
+        network_mode: given(&action.namespaces.network),
+        extra_hosts: Some(hosts.to_vec()),
+        ..HostConfig::default()
     }
 }

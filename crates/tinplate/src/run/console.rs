@@ -1,6 +1,7 @@
 //! Watching the machine's serial console, through the installer and into the installed system.
 
 use std::collections::VecDeque;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
@@ -35,16 +36,51 @@ const FAILURES: [(&str, &str); 4] = [
 const JUMP_TIME: Duration = Duration::from_secs(60);
 /// A system that has been silent for this long is taken to have finished starting.
 const QUIET_TIME: Duration = Duration::from_secs(15);
+/// The time that the last typed line is given for its answer.
+const LAST_WORDS: Duration = Duration::from_secs(3);
 
 /// A machine's console. The machine is switched off when this is dropped.
 pub struct Console {
     machine: Machine,
     recent: VecDeque<String>,
+    /// Whether the installer's own lines are shown too.
+    shows_all: bool,
 }
 
 impl Console {
-    pub fn new(machine: Machine) -> Self {
-        Self { machine, recent: VecDeque::new() }
+    pub fn new(machine: Machine, shows_all: bool) -> Self {
+        Self { machine, recent: VecDeque::new(), shows_all }
+    }
+
+    /// Where the installer's Docker will answer.
+    pub fn docker(&self) -> SocketAddr {
+        self.machine.docker
+    }
+
+    /// Types the lines of stdin and shows the answers, until stdin ends.
+    pub async fn attach(&mut self) -> anyhow::Result<()> {
+        say("The serial console takes your lines now; Ctrl-D switches the machine off");
+        let (keyboard, mut typed) = tokio::sync::mpsc::unbounded_channel();
+        std::thread::spawn(move || {
+            std::io::stdin().lines().map_while(Result::ok).try_for_each(|line| keyboard.send(line))
+        });
+        loop {
+            tokio::select! {
+                line = self.machine.console.recv() => match line {
+                    Some(line) => quote(line),
+                    None => return Ok(()),
+                },
+                line = typed.recv() => match line {
+                    Some(line) => self.machine.type_line(&line)?,
+                    None => break,
+                },
+            }
+        }
+        let deadline = Instant::now() + LAST_WORDS;
+        while let Ok(Some(line)) = timeout_at(deadline, self.machine.console.recv()).await {
+            quote(line);
+        }
+        Ok(())
     }
 
     /// The installer's latest lines.
@@ -65,7 +101,7 @@ impl Console {
     async fn departure(&mut self) -> Option<(&'static str, Departure)> {
         loop {
             let line = self.machine.console.recv().await?;
-            if line.contains("] tinplate: ") {
+            if self.shows_all || line.contains("] tinplate: ") {
                 quote(&line);
             }
             let farewell = FAREWELLS.into_iter().find(|(words, _)| line.contains(words));

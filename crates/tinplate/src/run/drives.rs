@@ -1,10 +1,9 @@
 //! The machine's disks: one file for each disk of the Hardware.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use tempfile::TempDir;
 use tinplate_template::Hardware;
 use tinplate_vm::{Bus, Drive};
 
@@ -17,9 +16,22 @@ pub struct Options {
     /// The size of each new disk, such as 512M or 16G; the files are sparse
     #[arg(long, value_name = "SIZE", default_value = "16G", value_parser = size)]
     disk_size: u64,
-    /// The disks' logical sector size
-    #[arg(long, value_name = "BYTES", default_value = "512", value_parser = ["512", "4096"])]
-    sector_size: String,
+    /// With --vm, the disks' logical sector size [default: 512]
+    #[arg(long, value_name = "BYTES", requires = "vm", value_parser = ["512", "4096"])]
+    sector_size: Option<String>,
+    /// Put the Hardware's disks on this bus, under the names that they get there
+    #[arg(long, value_name = "BUS", value_parser = ["virtio", "scsi", "nvme"])]
+    disk_bus: Option<String>,
+}
+
+/// The name of a bus's disk.
+fn device(bus: Option<&str>, index: usize) -> String {
+    let letter = char::from(b'a' + (index % 26) as u8);
+    match bus {
+        Some("nvme") => format!("/dev/nvme{index}n1"),
+        Some("scsi") => format!("/dev/sd{letter}"),
+        _ => format!("/dev/vd{letter}"),
+    }
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {
@@ -34,34 +46,47 @@ fn size(text: &str) -> Result<u64, &'static str> {
 }
 
 impl Options {
-    /// The drives, and the directory that holds the blank ones until it is dropped.
-    pub fn prepare(&self, hardware: &Hardware) -> anyhow::Result<(Vec<Drive>, TempDir)> {
+    /// Gives the Hardware's disks the names of the chosen bus.
+    pub fn rename(&self, hardware: Hardware) -> anyhow::Result<Hardware> {
+        let Some(bus) = self.disk_bus.as_deref() else { return Ok(hardware) };
+        hardware.with_disks((0..hardware.disks().len()).map(|index| device(Some(bus), index)))
+    }
+
+    /// Each device's path and its file. Blank ones are made in `scratch`.
+    pub fn files(
+        &self,
+        hardware: &Hardware,
+        scratch: &Path,
+    ) -> anyhow::Result<Vec<(String, PathBuf)>> {
         let devices = hardware.disks();
-        // Beside the cache, since /tmp may be in RAM.
-        let scratch =
-            tempfile::Builder::new().prefix("run-").tempdir_in(tinplate_vm::cache::root()?)?;
-        let drive = |index: usize| {
-            let file =
-                self.disk.get(index).cloned().unwrap_or(scratch.path().join(index.to_string()));
+        let disk = |index: usize| {
+            let file = self.disk.get(index).cloned().unwrap_or(scratch.join(index.to_string()));
             if !file.exists() {
                 let created = File::create_new(&file).and_then(|new| new.set_len(self.disk_size));
                 created.with_context(|| format!("cannot create {}", file.display()))?;
             }
             ensure!(file.is_file(), "--disk {} is not a regular file", file.display());
-            let bus = match devices.get(index) {
-                Some(device) if device.starts_with("/dev/nvme") => Bus::Nvme,
-                Some(device) if device.starts_with("/dev/sd") => Bus::Scsi,
+            let name = devices.get(index).map(|name| (*name).to_owned());
+            Ok((
+                name.unwrap_or_else(|| device(self.disk_bus.as_deref(), index)),
+                file.canonicalize()?,
+            ))
+        };
+        (0..devices.len().max(self.disk.len()).max(1)).map(disk).collect()
+    }
+
+    /// Those files as a machine's drives, each on the bus that its name implies.
+    pub fn drives(&self, hardware: &Hardware, scratch: &Path) -> anyhow::Result<Vec<Drive>> {
+        let sector_size = self.sector_size.as_deref().map_or(Ok(512), str::parse)?;
+        let drive = |(index, (device, file)): (usize, (String, PathBuf))| {
+            let bus = match device {
+                _ if device.starts_with("/dev/nvme") => Bus::Nvme,
+                _ if device.starts_with("/dev/sd") => Bus::Scsi,
                 _ => Bus::Virtio,
             };
-            Ok(Drive {
-                file,
-                bus,
-                sector_size: self.sector_size.parse()?,
-                serial: format!("disk{index}"),
-            })
+            Drive { file, bus, sector_size, serial: format!("disk{index}") }
         };
-        let count = devices.len().max(self.disk.len()).max(1);
-        Ok(((0..count).map(drive).collect::<anyhow::Result<_>>()?, scratch))
+        Ok(self.files(hardware, scratch)?.into_iter().enumerate().map(drive).collect())
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::fmt::Display;
 use std::io::Write;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use tinplate_action::units;
-use tinplate_template::Action;
+
+use super::steps::Step;
 
 /// A closed pipe must not end the run before its clean-up.
 fn print(line: impl Display) {
@@ -25,21 +26,29 @@ pub fn quote(line: impl Display) {
 
 /// A container's output, shown line by line.
 #[derive(Default)]
-pub struct Output(Vec<u8>);
+pub struct Output {
+    unfinished: Vec<u8>,
+    last_line: String,
+}
 
 impl Output {
     pub fn push(&mut self, bytes: &[u8]) {
-        self.0.extend(bytes);
-        while let Some(end) = self.0.iter().position(|byte| *byte == b'\n') {
-            quote(readable(String::from_utf8_lossy(&self.0[..end]).trim_end()));
-            self.0.drain(..=end);
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.unfinished.extend(piece);
+            if piece.ends_with(b"\n") {
+                let line = std::mem::take(&mut self.unfinished);
+                self.last_line = readable(String::from_utf8_lossy(&line).trim_end());
+                quote(&self.last_line);
+            }
         }
     }
 
-    pub fn finish(mut self) {
-        if !self.0.is_empty() {
+    /// Shows what is left, and gives the last line.
+    pub fn finish(mut self) -> String {
+        if !self.unfinished.is_empty() {
             self.push(b"\n");
         }
+        self.last_line
     }
 }
 
@@ -60,6 +69,8 @@ pub enum Outcome {
     Timeout,
     /// The machine left the installer before the agent could report.
     Unreported,
+    /// It must mount, and so could not be tried. The run goes on without it.
+    NeedsMachine,
 }
 
 impl Outcome {
@@ -70,45 +81,79 @@ impl Outcome {
             Self::Failed(_) => "FAILED",
             Self::Timeout => "TIMEOUT",
             Self::Unreported => "RUNNING",
+            Self::NeedsMachine => "NOT TRIED",
         }
+    }
+
+    fn ends_workflow(&self) -> bool {
+        !matches!(self, Self::Success | Self::NeedsMachine)
     }
 }
 
+/// The steps, and how far they have come.
 pub struct Report<'a> {
-    actions: &'a [Action],
+    steps: &'a [Step],
     results: Vec<(Outcome, Duration)>,
+    begun: Instant,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(actions: &'a [Action]) -> Self {
-        Self { actions, results: Vec::new() }
+    pub fn new(steps: &'a [Step]) -> Self {
+        Self { steps, results: Vec::new(), begun: Instant::now() }
     }
 
-    /// Notes the next action's result, and says whether the workflow goes on.
-    pub fn record(&mut self, outcome: Outcome, time: Duration) -> bool {
-        let goes_on = matches!(outcome, Outcome::Success);
-        self.results.push((outcome, time));
+    /// How many steps have ended.
+    pub fn done(&self) -> usize {
+        self.results.len()
+    }
+
+    /// Announces the next step and gives it with its number, unless the workflow is over.
+    pub fn begin(&mut self) -> Option<(usize, &'a Step)> {
+        let number = self.done();
+        let is_over = self.results.last().is_some_and(|(last, _)| last.ends_workflow());
+        let step = self.steps.get(number).filter(|_| !is_over)?;
+        let place = step.worker.as_ref().map(|worker| format!(", on the worker {worker}"));
+        let (action, count) = (&step.action, self.steps.len());
+        say(format_args!(
+            "[{}/{count}] {} ({}){}",
+            number + 1,
+            action.name,
+            action.image,
+            place.unwrap_or_default()
+        ));
+        self.begun = Instant::now();
+        Some((number, step))
+    }
+
+    /// Notes the result of the step that was begun, and says whether the workflow goes on.
+    pub fn end(&mut self, outcome: Outcome) -> bool {
+        let goes_on = !outcome.ends_workflow();
+        self.results.push((outcome, self.begun.elapsed()));
         goes_on
     }
 
     /// Prints the table of results, and fails unless the workflow succeeded.
     pub fn conclude(&self) -> anyhow::Result<()> {
-        let Some((action, (last, _))) = self.actions.iter().zip(&self.results).next_back() else {
-            bail!("no action ran");
-        };
-        say(format_args!("Workflow {}", last.state()));
-        let width =
-            self.actions.iter().map(|action| action.name.chars().count()).max().unwrap_or(0);
-        for (index, action) in self.actions.iter().enumerate() {
+        let actions = || self.steps.iter().map(|step| &step.action);
+        let mut ended =
+            actions().zip(&self.results).map(|(action, (outcome, _))| (action, outcome));
+        let trouble = ended.rfind(|(_, outcome)| !matches!(outcome, Outcome::Success));
+        say(match trouble.map_or(&Outcome::Success, |(_, outcome)| outcome) {
+            Outcome::NeedsMachine => "Workflow INCOMPLETE".to_owned(),
+            outcome => format!("Workflow {}", outcome.state()),
+        });
+        let width = actions().map(|action| action.name.chars().count()).max().unwrap_or(0);
+        for (index, action) in actions().enumerate() {
             let result = self
                 .results
                 .get(index)
                 .map(|(outcome, time)| (outcome.state(), units::time(*time)));
             let (state, time) = result.unwrap_or(("PENDING", String::new()));
-            quote(format!("{:width$}  {state}  {time}", action.name).trim_end());
+            quote(format!("{:width$}  {state:9}  {time}", action.name).trim_end());
         }
+        let Some((action, outcome)) = trouble else { return Ok(()) };
         let name = &action.name;
-        match last {
+        match outcome {
             Outcome::Success => Ok(()),
             Outcome::Failed(why) => bail!("the action {name:?} failed: {why}"),
             Outcome::Timeout => {
@@ -117,6 +162,10 @@ impl<'a> Report<'a> {
             Outcome::Unreported => bail!(
                 "the machine left the installer before the action {name:?} was reported, so the \
                  workflow would never end; jump only from the last action, with WAIT_SECONDS above 0"
+            ),
+            Outcome::NeedsMachine => bail!(
+                "the action {name:?} must mount, and so was not tried; use --vm, or --privileged for \
+                 tinplate's own images"
             ),
         }
     }

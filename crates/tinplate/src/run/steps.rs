@@ -1,52 +1,103 @@
-//! Which actions the machine runs, and what the runner knows about them.
+//! The workflow as a list of containers, and what the runner knows about them.
 
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use tinplate_template::{Action, Hardware, Workflow};
 
 use super::report::say;
 
-/// The workflow's actions as the machine's agent would get them, with `kernel_arguments` added.
-pub fn for_machine(
+/// The upstream actions that tinplate has one of the same name for.
+const TWINS: [&str; 7] =
+    ["archive2disk", "cexec", "image2disk", "kexec", "oci2disk", "qemuimg2disk", "writefile"];
+
+#[derive(clap::Args)]
+#[group(id = "steps")]
+pub struct Options {
+    /// Run tinplate's images in place of upstream's, waitdaemon included
+    #[arg(long)]
+    substitute: bool,
+    /// Add to CMD_LINE_APPEND of tinplate's actions; console=ttyS0 shows the installed system
+    #[arg(long, value_name = "ARG")]
+    kernel_arg: Vec<String>,
+}
+
+/// An action, with its task's variables and volumes.
+pub struct Step {
+    pub action: Action,
+    /// The agent that runs it, unless that is the machine's own.
+    pub worker: Option<String>,
+}
+
+/// The workflow's actions in their order, changed as `options` say.
+pub fn plan(
     workflow: &Workflow,
     hardware: &Hardware,
-    kernel_arguments: &[String],
-) -> anyhow::Result<Vec<Action>> {
+    options: &Options,
+    has_machine: bool,
+) -> anyhow::Result<Vec<Step>> {
     let agent = hardware.agent_id().unwrap_or_default();
-    for task in &workflow.tasks {
+    let mut steps = Vec::new();
+    for (index, task) in workflow.tasks.iter().enumerate() {
+        let is_followed =
+            workflow.tasks.get(index + 1).is_some_and(|next| next.worker == task.worker);
         ensure!(
-            task.worker == agent,
-            "the task {:?} is for the worker {:?}, but the machine's agent is {agent:?}, and no other \
-             worker is run here",
-            task.name,
-            task.worker
+            !task.actions.is_empty() || is_followed,
+            "the task {:?} has no actions, so Tinkerbell would never get past it",
+            task.name
         );
-    }
-    let mut actions: Vec<_> =
-        workflow.tasks.iter().flat_map(|task| task.resolved_actions()).collect();
-    ensure!(
-        !actions.is_empty(),
-        "the workflow has no actions, so Tinkerbell would never finish it"
-    );
-    for action in
-        actions.iter_mut().filter(|action| matches!(own_name(action), Some("kexec" | "bootargs")))
-    {
-        for argument in kernel_arguments {
-            let line = action.environment.entry("CMD_LINE_APPEND".into()).or_default();
-            *line = format!("{line} {argument}");
+        let worker = Some(task.worker.clone()).filter(|worker| worker != agent);
+        for mut action in task.resolved_actions() {
+            // Without a machine, only our kexec and reboot can show what they would do.
+            if options.substitute || !has_machine && jumps(&action) {
+                substitute(&mut action);
+            }
+            if matches!(own_name(&action), Some("kexec" | "bootargs")) {
+                for argument in &options.kernel_arg {
+                    let line = action.environment.entry("CMD_LINE_APPEND".into()).or_default();
+                    *line = format!("{line} {argument}");
+                }
+            }
+            if worker.is_some() && (jumps(&action) || action.environment.contains_key("DEST_DISK"))
+            {
+                bail!(
+                    "the task {:?} works on a machine and is for the worker {:?}, but the machine's \
+                     agent is {agent:?}",
+                    task.name,
+                    task.worker
+                );
+            }
+            steps.push(Step { action, worker: worker.clone() });
         }
     }
-    for action in
-        actions.iter_mut().filter(|action| action.repository().last() == Some(&"oci2disk"))
-    {
-        say(format_args!(
-            "There is no registry here, so image2disk stands in for {}",
-            action.image
-        ));
-        action.image = "tinplate/image2disk".into();
+    Ok(steps)
+}
+
+/// Gives `action` our image, if it has upstream's and we have its like.
+fn substitute(action: &mut Action) {
+    let mut inner = action.clone();
+    if name(action) == "waitdaemon" {
+        inner.image = action.environment.get("IMAGE").cloned().unwrap_or_default();
+        if action.command.iter().any(|word| word.ends_with("reboot")) {
+            inner.image = "tinplate/reboot".into();
+        }
     }
-    Ok(actions)
+    let repository = inner.repository();
+    let is_upstream = repository
+        .iter()
+        .any(|part| ["tinkerbell", "tinkerbell-actions", "embedded"].contains(part));
+    let has_twin = is_upstream && (TWINS.contains(&name(&inner)) || name(&inner) == "reboot");
+    if own_name(action).is_some() || !has_twin && own_name(&inner).is_none() {
+        return;
+    }
+    let ours = format!("tinplate/{}", name(&inner));
+    say(format_args!("{ours} stands in for {} in {}", action.image, action.name));
+    action.image = ours;
+}
+
+/// The last part of the image's name.
+pub fn name(action: &Action) -> &str {
+    action.repository().last().copied().unwrap_or_default()
 }
 
 /// The action's name, if its image is one of tinplate's under any registry.
@@ -57,14 +108,17 @@ pub fn own_name(action: &Action) -> Option<&str> {
     }
 }
 
+fn jumps(action: &Action) -> bool {
+    matches!(name(action), "kexec" | "reboot" | "waitdaemon")
+}
+
 /// How long after `action` the machine should leave the installer, if the action has it do so.
 pub fn leaves_after(action: &Action) -> Option<Duration> {
     let setting =
         |name: &str| action.environment.get(name).map(|value| value.trim().to_lowercase());
     let is_dry =
         setting("DRY_RUN").is_some_and(|on| ["true", "t", "yes", "y", "on", "1"].contains(&&*on));
-    let jumps = matches!(action.repository().last(), Some(&("kexec" | "reboot" | "waitdaemon")));
     let wait =
         setting("WAIT_SECONDS").and_then(|seconds| seconds.parse::<u32>().ok()).unwrap_or(10);
-    (jumps && !is_dry).then(|| Duration::from_secs(wait.into()))
+    (jumps(action) && !is_dry).then(|| Duration::from_secs(wait.into()))
 }

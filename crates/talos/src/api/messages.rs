@@ -1,0 +1,246 @@
+//! The messages of the Talos API that are used here. Fields that nothing reads are left out, which
+//! protobuf allows.
+#![allow(missing_docs, reason = "the names are the API's own")]
+
+use std::net::IpAddr;
+
+use prost::{Enumeration, Message};
+
+/// The gRPC paths.
+pub mod path {
+    pub const APPLY: &str = "/machine.MachineService/ApplyConfiguration";
+    pub const BOOTSTRAP: &str = "/machine.MachineService/Bootstrap";
+    pub const CLIENT_CONFIG: &str = "/machine.MachineService/GenerateClientConfiguration";
+    pub const ETCD_MEMBERS: &str = "/machine.MachineService/EtcdMemberList";
+    pub const FILES: &str = "/machine.MachineService/List";
+    pub const KUBECONFIG: &str = "/machine.MachineService/Kubeconfig";
+    pub const SERVICES: &str = "/machine.MachineService/ServiceList";
+    pub const GET: &str = "/cosi.resource.State/Get";
+    pub const LIST: &str = "/cosi.resource.State/List";
+}
+
+/// What every unary reply of the machine service is: encoded items, one for each node.
+#[derive(Clone, PartialEq, Message)]
+pub struct Envelope {
+    #[prost(bytes, repeated, tag = "1")]
+    pub items: Vec<Vec<u8>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration, clap::ValueEnum)]
+pub enum ApplyMode {
+    Reboot = 0,
+    Auto = 1,
+    #[value(alias = "no_reboot")]
+    NoReboot = 2,
+    Staged = 3,
+    Try = 4,
+}
+
+#[derive(Clone, PartialEq, Message)]
+#[prost(skip_debug)]
+pub struct ApplyRequest {
+    #[prost(bytes, tag = "1")]
+    pub data: Vec<u8>,
+    #[prost(enumeration = "ApplyMode", tag = "4")]
+    pub mode: i32,
+    #[prost(bool, tag = "5")]
+    pub dry_run: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Applied {
+    #[prost(string, repeated, tag = "2")]
+    pub warnings: Vec<String>,
+    #[prost(enumeration = "ApplyMode", tag = "3")]
+    pub mode: i32,
+    #[prost(string, tag = "4")]
+    pub details: String,
+}
+
+/// A piece of a stream of bytes.
+#[derive(Clone, PartialEq, Message)]
+pub struct Chunk {
+    #[prost(bytes, tag = "2")]
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Services {
+    #[prost(message, repeated, tag = "2")]
+    pub services: Vec<Service>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Service {
+    #[prost(string, tag = "1")]
+    pub id: String,
+    #[prost(string, tag = "2")]
+    pub state: String,
+    #[prost(message, required, tag = "3")]
+    pub events: Events,
+    #[prost(message, required, tag = "4")]
+    pub health: Health,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Events {
+    #[prost(message, repeated, tag = "1")]
+    pub events: Vec<Event>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Event {
+    #[prost(string, tag = "1")]
+    pub message: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Health {
+    #[prost(bool, tag = "2")]
+    pub healthy: bool,
+    #[prost(string, tag = "3")]
+    pub last_message: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct MembersRequest {
+    #[prost(bool, tag = "1")]
+    pub query_local: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Members {
+    #[prost(message, repeated, tag = "3")]
+    pub members: Vec<Member>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Member {
+    #[prost(uint64, tag = "2")]
+    pub id: u64,
+    #[prost(string, tag = "3")]
+    pub hostname: String,
+    #[prost(string, repeated, tag = "4")]
+    pub peer_urls: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct FilesRequest {
+    #[prost(string, tag = "1")]
+    pub root: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct FileInfo {
+    #[prost(string, tag = "2")]
+    pub name: String,
+    #[prost(string, tag = "7")]
+    pub error: String,
+    #[prost(string, tag = "9")]
+    pub relative_name: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ClientConfigRequest {
+    #[prost(string, repeated, tag = "1")]
+    pub roles: Vec<String>,
+    #[prost(message, required, tag = "2")]
+    pub lifetime: Seconds,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Seconds {
+    #[prost(int64, tag = "1")]
+    pub seconds: i64,
+}
+
+/// The three parts as PEM, and a talosconfig of them.
+#[derive(Clone, PartialEq, Message)]
+#[prost(skip_debug)]
+pub struct ClientConfig {
+    #[prost(string, tag = "2")]
+    pub ca: String,
+    #[prost(string, tag = "3")]
+    pub certificate: String,
+    #[prost(string, tag = "4")]
+    pub key: String,
+    #[prost(string, tag = "5")]
+    pub talosconfig: String,
+}
+
+/// Asks for one resource.
+#[derive(Clone, PartialEq, Message)]
+pub struct GetRequest {
+    #[prost(string, tag = "1")]
+    pub namespace: String,
+    #[prost(string, tag = "2")]
+    pub kind: String,
+    #[prost(string, tag = "3")]
+    pub id: String,
+    #[prost(message, required, tag = "4")]
+    pub options: (),
+}
+
+/// Asks for all resources of a kind.
+#[derive(Clone, PartialEq, Message)]
+pub struct ListRequest {
+    #[prost(string, tag = "1")]
+    pub namespace: String,
+    #[prost(string, tag = "2")]
+    pub kind: String,
+    #[prost(message, required, tag = "3")]
+    pub options: (),
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ResourceReply {
+    #[prost(message, required, tag = "1")]
+    pub resource: Resource,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Resource {
+    #[prost(message, required, tag = "1")]
+    pub metadata: ResourceMetadata,
+    #[prost(message, required, tag = "2")]
+    pub spec: ResourceSpec,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ResourceMetadata {
+    #[prost(string, tag = "1")]
+    pub namespace: String,
+    #[prost(string, tag = "2")]
+    pub kind: String,
+    #[prost(string, tag = "3")]
+    pub id: String,
+    #[prost(string, tag = "4")]
+    pub version: String,
+    #[prost(string, tag = "6")]
+    pub phase: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ResourceSpec {
+    #[prost(bytes, tag = "1")]
+    pub proto: Vec<u8>,
+    #[prost(string, tag = "2")]
+    pub yaml: String,
+}
+
+/// An address, with or without the length of its prefix.
+#[derive(Clone, PartialEq, Message)]
+pub struct Address {
+    #[prost(bytes, tag = "1")]
+    pub octets: Vec<u8>,
+    #[prost(int32, tag = "2")]
+    pub prefix_length: i32,
+}
+
+impl Address {
+    pub fn ip(&self) -> Option<IpAddr> {
+        let v4 = <[u8; 4]>::try_from(&*self.octets).map(IpAddr::from);
+        let any = v4.or_else(|_| <[u8; 16]>::try_from(&*self.octets).map(IpAddr::from));
+        any.ok().map(|address| address.to_canonical())
+    }
+}

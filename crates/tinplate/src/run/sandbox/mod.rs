@@ -1,0 +1,189 @@
+//! Containers in the host's Docker that reach nothing of the host's, unless a flag says so.
+
+mod confine;
+mod gateway;
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashMap};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use bollard::Docker;
+use bollard::models::VolumeCreateRequest;
+use bollard::query_parameters::{
+    ListContainersOptions, ListImagesOptions, ListVolumesOptions, RemoveImageOptions,
+    RemoveVolumeOptions,
+};
+use tempfile::TempDir;
+
+use self::confine::{Confinement, Source};
+pub use self::gateway::serve_if_gateway;
+use super::agent::{Engine, LABEL};
+use super::images::{self, Images};
+use super::report::{Outcome, say};
+use super::steps::Step;
+
+#[derive(clap::Args)]
+#[group(id = "sandbox")]
+pub struct Options {
+    /// Join a Docker network, as for a real image; the node and the metadata stay stand-ins
+    #[arg(long, value_name = "NAME", conflicts_with = "vm")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "bridge")]
+    pub network: Option<String>,
+    /// Let the template's volume SOURCE be the host's own, or be PATH; else it is an empty one
+    #[arg(long, value_name = "SOURCE[=PATH]", value_parser = opening)]
+    volume: Vec<(String, PathBuf)>,
+    /// Let actions mount, through loop devices; a hostile image can then escape its container
+    #[arg(long, conflicts_with = "vm")]
+    pub privileged: bool,
+}
+
+fn opening(text: &str) -> Result<(String, PathBuf), String> {
+    let (source, path) = text.split_once('=').unwrap_or((text, text));
+    let path = std::fs::canonicalize(path).map_err(|error| format!("{path}: {error}"))?;
+    Ok((confine::tidy(source), path))
+}
+
+/// All that a run has in the host's Docker. Nothing is made before [`Sandbox::open`].
+pub struct Sandbox<'a> {
+    options: &'a Options,
+    /// Beside the cache, since /tmp may be in RAM.
+    pub scratch: TempDir,
+    engine: OnceCell<Engine>,
+}
+
+/// A sandbox that is ready for actions.
+pub struct Open<'a> {
+    engine: &'a Engine,
+    images: Images,
+    confinement: Confinement,
+}
+
+impl<'a> Sandbox<'a> {
+    pub fn new(options: &'a Options, steps: &[Step]) -> anyhow::Result<Self> {
+        for (source, _) in &options.volume {
+            let mut volumes = steps.iter().flat_map(|step| &step.action.volumes);
+            ensure!(
+                volumes.any(|volume| confine::source(volume) == *source),
+                "--volume {source}: the template has no volume with that source"
+            );
+        }
+        let root = tinplate_vm::cache::root()?;
+        let scratch = std::fs::create_dir_all(&root)
+            .and_then(|()| tempfile::Builder::new().prefix("run-").tempdir_in(&root))
+            .with_context(|| format!("cannot use {}; set TINPLATE_CACHE", root.display()))?;
+        Ok(Self { options, scratch, engine: OnceCell::new() })
+    }
+
+    /// Gets ready for `steps`. In their network, each key of `routes` leads to its value on the
+    /// host, and `hosts` are the names. The machine's steps find `disks` at their device paths.
+    pub async fn open(
+        &self,
+        steps: &[&Step],
+        images: &images::Options,
+        routes: &BTreeMap<SocketAddr, SocketAddr>,
+        hosts: &[String],
+        disks: Vec<(String, PathBuf)>,
+    ) -> anyhow::Result<Open<'_>> {
+        let docker = async { Docker::connect_with_defaults()?.negotiate_version().await }.await;
+        let docker = docker.context(
+            "cannot reach this host's Docker; start it, or use --vm, where only other workers' tasks need it",
+        )?;
+        let name = self.scratch.path().file_name().unwrap_or_default();
+        let run = name.to_string_lossy().to_lowercase();
+        let engine = self.engine.get_or_init(|| Engine::new(docker, &run));
+        let actions = steps.iter().map(|step| &step.action);
+        let images = Images::gather(actions, images, Some(repository(engine))).await?;
+        images.load(engine).await?;
+
+        let mut volumes = HashMap::new();
+        for step in steps {
+            for source in step.action.volumes.iter().map(|volume| confine::source(volume)) {
+                let key = (step.worker.clone(), source.clone());
+                if !volumes.contains_key(&key) {
+                    volumes.insert(key, self.volume(engine, &source, volumes.len()).await?);
+                }
+            }
+        }
+        let directory = self.scratch.path().join("gateway");
+        let gateway =
+            gateway::start(engine, &directory, routes, hosts, self.options.network.as_deref())
+                .await?;
+        let confinement =
+            Confinement { gateway, volumes, disks, may_mount: self.options.privileged };
+        Ok(Open { engine, images, confinement })
+    }
+
+    /// What stands for `source`. Each is a volume of its own, never a path below another's, where
+    /// an action could have left a link to the host.
+    async fn volume(&self, engine: &Engine, source: &str, number: usize) -> anyhow::Result<Source> {
+        if let Some((_, path)) = self.options.volume.iter().find(|(opened, _)| opened == source) {
+            return Ok(Source::Host(path.clone()));
+        }
+        if confine::is_device_or_socket(source) {
+            return Ok(Source::Withheld);
+        }
+        say(format_args!(
+            "The volume {source} is an empty one; --volume {source}=PATH gives it a real one"
+        ));
+        let name = format!("{}-{number}", repository(engine));
+        let request = VolumeCreateRequest {
+            name: Some(name.clone()),
+            labels: engine.labels(),
+            ..Default::default()
+        };
+        engine.make(|docker| async move { docker.create_volume(request).await }).await?;
+        Ok(Source::Scratch(name))
+    }
+
+    /// Removes the run's containers, volumes and images.
+    pub async fn close(&self) {
+        let Some(engine) = self.engine.get() else { return };
+        engine.settle().await;
+        if let Err(error) = sweep(engine).await {
+            say(format_args!(
+                "Docker may still hold things with {} in their names: {error}",
+                engine.run
+            ));
+        }
+    }
+}
+
+fn repository(engine: &Engine) -> String {
+    format!("tinplate-{}", engine.run)
+}
+
+async fn sweep(engine: &Engine) -> Result<(), bollard::errors::Error> {
+    let docker = &engine.docker;
+    let filter = |key: &str, value| Some(HashMap::from([(key.to_owned(), vec![value])]));
+    let filters = filter("label", format!("{LABEL}={}", engine.run));
+    let options =
+        ListContainersOptions { all: true, filters: filters.clone(), ..Default::default() };
+    for id in docker.list_containers(Some(options)).await?.into_iter().filter_map(|it| it.id) {
+        engine.remove(&id).await;
+    }
+    for volume in
+        docker.list_volumes(Some(ListVolumesOptions { filters })).await?.volumes.unwrap_or_default()
+    {
+        docker.remove_volume(&volume.name, None::<RemoveVolumeOptions>).await?;
+    }
+    let options = ListImagesOptions {
+        filters: filter("reference", repository(engine)),
+        ..Default::default()
+    };
+    let tags =
+        docker.list_images(Some(options)).await?.into_iter().flat_map(|image| image.repo_tags);
+    for tag in tags.filter(|tag| tag.starts_with(&format!("{}:", repository(engine)))) {
+        docker.remove_image(&tag, None::<RemoveImageOptions>, None).await?;
+    }
+    Ok(())
+}
+
+impl Open<'_> {
+    /// Runs a step, and gives its last line too.
+    pub async fn run(&self, step: &Step, number: usize) -> (Outcome, String) {
+        let image = self.images.name_for(&step.action);
+        self.engine.run(&step.action, number, image, self.confinement.of(step)).await
+    }
+}

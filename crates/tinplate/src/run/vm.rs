@@ -1,0 +1,180 @@
+//! A run on a throwaway machine. Other workers' tasks run on the host, and reach only the machine.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::{Duration, Instant};
+
+use anyhow::{bail, ensure};
+use tinplate_action::{settings, units};
+use tinplate_template::Hardware;
+use tinplate_vm::{Accelerator, BootOrder, Installer, Machine, Network, Spec};
+
+use super::addresses::{self, Addresses};
+use super::agent::{self, Engine};
+use super::console::{Console, Departure};
+use super::images::Images;
+use super::report::{Outcome, Report, say};
+use super::sandbox::Sandbox;
+use super::stand_in;
+use super::steps::{self, Step};
+
+/// Generous, because an emulated machine on a busy host can be ten times slower than usual.
+const START_TIME: Duration = Duration::from_secs(300);
+
+#[derive(clap::Args)]
+#[group(id = "machine", requires = "vm", multiple = true)]
+pub struct Options {
+    /// Fail unless the installed system prints this on its serial console; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    expect: Vec<String>,
+    /// Seconds that the installed system is given to start
+    #[arg(long, value_name = "SECONDS", default_value = "180", value_parser = settings::seconds)]
+    boot_timeout: Duration,
+    /// Show all of the serial console, and at the end send it the lines of stdin until that ends
+    #[arg(long)]
+    console: bool,
+    /// Give the machine UEFI firmware (OVMF) instead of a BIOS
+    #[arg(long)]
+    uefi: bool,
+    /// Leave the installer first in the boot order after a reboot, as an unfinished workflow does
+    #[arg(long)]
+    keep_netboot: bool,
+    /// Once the installed system has started, cut the power and check that it starts again
+    #[arg(long)]
+    power_cycle: bool,
+    /// The cgroup version of the machine's installer
+    #[arg(long, value_name = "VERSION", default_value = "v2", value_parser = ["v1", "v2"])]
+    cgroup: String,
+}
+
+pub async fn run(
+    options: &super::Options,
+    hardware: &Hardware,
+    mut steps: Vec<Step>,
+    sandbox: &Sandbox<'_>,
+) -> anyhow::Result<()> {
+    let addresses = Addresses::find(hardware, &steps, false)?;
+    addresses.serve_image(&mut steps, options.image.as_deref(), false)?;
+    let (own, others): (Vec<_>, Vec<_>) = steps.iter().partition(|step| step.worker.is_none());
+    let images = Images::gather(own.iter().map(|step| &step.action), &options.images, None).await?;
+    let drives = options.drives.drives(hardware, sandbox.scratch.path())?;
+
+    let server = stand_in::start(hardware, options.image.as_deref()).await?;
+    let mut network = Network::new(addresses::mac(hardware), addresses::interface(hardware)?);
+    for address in &addresses.served {
+        if let SocketAddr::V4(address) = address {
+            network.serve(*address, server.port());
+        }
+    }
+    let mut workers = None;
+    if !others.is_empty() {
+        let mut routes = BTreeMap::new();
+        for port in &addresses.node_ports {
+            routes.insert(
+                (addresses.node, *port).into(),
+                (Ipv4Addr::LOCALHOST, network.forward(*port)?).into(),
+            );
+        }
+        workers = Some(sandbox.open(&others, &options.images, &routes, &[], Vec::new()).await?);
+    }
+
+    let options = &options.machine;
+    let installer = Installer::prepare()?;
+    let accelerator = Accelerator::detect(&installer)?;
+    let worker = hardware.agent_id().map(|id| format!("worker_id={id}"));
+    let kernel_arguments =
+        worker.into_iter().chain([format!("tinplate_cgroup={}", options.cgroup)]).collect();
+    let uefi = options.uefi.then(|| sandbox.scratch.path().to_owned());
+    let spec = Spec { drives, network, uefi, kernel_arguments };
+    say(match accelerator {
+        Accelerator::Kvm => "Starting the machine, with KVM",
+        Accelerator::Emulation => "Starting the machine, emulated because KVM does not work here",
+    });
+    let switch_on = |order| {
+        Machine::start(&installer, accelerator, &spec, order)
+            .map(|it| Console::new(it, options.console))
+    };
+    let mut console = switch_on(BootOrder::InstallerFirst)?;
+    let engine = await_docker(&mut console, &images).await?;
+
+    let run_step =
+        async |number, step: &Step| match workers.as_ref().filter(|_| step.worker.is_some()) {
+            Some(workers) => workers.run(step, number).await.0,
+            None => {
+                let host = agent::privileged(&step.action, &addresses.hosts);
+                engine.run(&step.action, number, images.name_for(&step.action), host).await.0
+            }
+        };
+    // The installer must last until the machine's last action has been reported.
+    let in_installer =
+        steps.iter().rposition(|step| step.worker.is_none()).map_or(0, |last| last + 1);
+    let mut report = Report::new(&steps);
+    while report.done() < in_installer {
+        let Some((number, step)) = report.begin() else { return report.conclude() };
+        report.end(console.during(run_step(number, step)).await.unwrap_or(Outcome::Unreported));
+    }
+    let is_unfinished = in_installer < steps.len();
+    let rest = async {
+        while let Some((number, step)) = report.begin() {
+            report.end(run_step(number, step).await);
+        }
+        report.conclude()
+    };
+    let wait = own.last().and_then(|step| steps::leaves_after(&step.action));
+    let boot = boot(console, wait, options, is_unfinished, &switch_on);
+    let ((), mut console) = tokio::try_join!(biased; rest, boot)?;
+
+    if options.power_cycle {
+        say("Switching the machine off and on, with netboot off");
+        drop(console);
+        console = switch_on(BootOrder::DisksOnly)?;
+        console.follow_boot(options.boot_timeout, &options.expect).await?;
+    }
+    if options.console {
+        console.attach().await?;
+    }
+    Ok(())
+}
+
+async fn await_docker(console: &mut Console, images: &Images) -> anyhow::Result<Engine> {
+    let (started, address) = (Instant::now(), console.docker());
+    let ready = async {
+        let engine = Engine::connect(address).await?;
+        images.load(&engine).await.map(|()| engine)
+    };
+    let Some(Ok(engine)) = console.during(tokio::time::timeout(START_TIME, ready)).await else {
+        bail!("the machine's Docker did not start; its console ended with:\n{}", console.tail());
+    };
+    say(format_args!("Docker is up after {}", units::time(started.elapsed())));
+    engine
+}
+
+/// Follows the machine out of the installer, which it leaves after `wait`, and into its system.
+async fn boot(
+    mut console: Console,
+    wait: Option<Duration>,
+    options: &Options,
+    is_unfinished: bool,
+    switch_on: &dyn Fn(BootOrder) -> anyhow::Result<Console>,
+) -> anyhow::Result<Console> {
+    let departure = match wait {
+        Some(wait) => Some(console.await_departure(wait).await?),
+        None => None,
+    };
+    match departure {
+        Some(Departure::Kexec) => {}
+        Some(Departure::Reboot) => {
+            drop(console);
+            let netboot = options.keep_netboot || is_unfinished;
+            console =
+                switch_on(if netboot { BootOrder::InstallerFirst } else { BootOrder::DisksOnly })?;
+        }
+        Some(Departure::PowerOff) | None => {
+            let is_watched = options.power_cycle || !options.expect.is_empty();
+            ensure!(!is_watched, "there is nothing to watch: the last action starts no system");
+            return Ok(console);
+        }
+    }
+    console.follow_boot(options.boot_timeout, &options.expect).await?;
+    Ok(console)
+}

@@ -75,13 +75,18 @@ rig_tests! {
         finished.assert_failed_with(&["step2", "exit code 1"]);
     }
 
-    fn a_jump_that_beats_the_report_is_caught(bench) {
+    /// The router's address leads to the host's loopback, which is as far as this traffic goes.
+    fn on_an_open_network_a_real_image_is_written_and_a_jump_that_beats_the_report_is_caught(bench) {
+        bench.raw(1);
+        let nginx = tinplate_rig::Nginx::start(bench, "").unwrap();
+        let write = format!("environment: {{IMG_URL: 'http://192.0.2.1:{}/raw', DEST_DISK: /dev/vdb}}", nginx.service.port);
         bench.sh(&format!("zstd -q -d {:?} -o disk", talos::image().unwrap()));
         let settings = "BLOCK_DEVICE: /dev/vda3, FS_TYPE: xfs, KERNEL_PATH: /A/vmlinuz, INITRD_PATH: /A/initramfs.xz, CMD_LINE: quiet";
         let action = format!("pid: host, environment: {{ {settings}, WAIT_SECONDS: 0 }}");
-        let finished = run(bench, &template(&[("tinplate/kexec", &action)]), "--disk disk");
-        finished.assert_logged(&["Workflow RUNNING"]);
-        finished.assert_failed_with(&["before the action \"step0\" was reported"]);
+        let finished = run(bench, &template(&[("tinplate/image2disk", &write), ("tinplate/kexec", &action)]), "--network --disk disk --disk second --disk-size 1M");
+        finished.assert_logged(&["Workflow RUNNING", "step0  SUCCESS"]);
+        finished.assert_failed_with(&["before the action \"step1\" was reported"]);
+        assert!(bench.get("second") == bench.get("raw"));
     }
 
     fn the_machine_reaches_only_what_is_served_and_a_timeout_stops_an_action(bench) {

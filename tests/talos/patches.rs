@@ -93,7 +93,7 @@ fn theirs(site: &Site, base: &str, patch: &str) -> Result<String, String> {
 
 /// A config as talosctl writes it after reading it into Talos's own types.
 fn canonical(site: &Site, name: &str) -> String {
-    site.sh(&format!("talosctl machineconfig patch {name} -p 'version: v1alpha1'"))
+    site.sh(&format!("talosctl machineconfig patch {name} -p 'persist: true'"))
 }
 
 fn compare(site: &Site, base: &str, good: &[&str], bad: &[(&str, &str)]) {

@@ -34,7 +34,7 @@ fi
 echo 'root:x:0:0::/:/bin/sh' >/etc/passwd
 printf 'root:x:0:\ndocker:x:1:\n' >/etc/group
 echo '127.0.0.1 localhost' >/etc/hosts
-: >/etc/resolv.conf
+echo "${tinplate_dns:+nameserver $tinplate_dns}" >/etc/resolv.conf
 
 modprobe -a virtio_pci virtio_rng virtio_net virtio_blk virtio_scsi sd_mod loop overlay bridge veth
 if [ -d /sys/firmware/efi ]; then
@@ -45,7 +45,7 @@ fi
 ip link set lo up
 ip link set eth0 up
 ip address add "$tinplate_address" dev eth0
-ip route add default dev eth0
+ip route add default ${tinplate_router:+via $tinplate_router} dev eth0
 # One rule gives containers the NAT that Docker's own would, in a tenth of the time under emulation.
 iptables-legacy -t nat -A POSTROUTING -o eth0 -j MASQUERADE
 

@@ -95,7 +95,7 @@ impl Machine {
         }
         let arguments = format!(
             "console=ttyS0 quiet panic=-1 net.ifnames=0 scsi_mod.scan=sync {} {}",
-            spec.network.kernel_arguments(),
+            spec.network.kernel_arguments()?,
             spec.kernel_arguments.join(" ")
         );
         if let Some(state) = &spec.uefi {

@@ -12,7 +12,7 @@ use crate::qemu::escape;
 
 const DOCKER_PORT: u16 = 2375;
 
-/// One link with DHCP and no way out.
+/// One link with DHCP and, unless it is opened, no way out.
 #[derive(Clone, Debug)]
 pub struct Network {
     mac: String,
@@ -21,6 +21,8 @@ pub struct Network {
     services: BTreeMap<SocketAddrV4, u16>,
     /// The host's loopback port for each of the machine's ports.
     forwards: BTreeMap<u16, u16>,
+    /// Whether its router leads to all that the host reaches, the host's loopback included.
+    pub is_open: bool,
 }
 
 impl Network {
@@ -33,6 +35,7 @@ impl Network {
             interface,
             services: BTreeMap::new(),
             forwards: BTreeMap::new(),
+            is_open: false,
         }
     }
 
@@ -60,9 +63,22 @@ impl Network {
         near.hosts().filter(move |ip| !is_used(*ip))
     }
 
+    /// The addresses of QEMU's router and name server.
+    fn own_addresses(&self) -> anyhow::Result<(Ipv4Addr, Ipv4Addr)> {
+        let mut unused = self.unused_addresses();
+        unused.next().zip(unused.next()).context("the subnet is full")
+    }
+
     /// What the installer needs to know, as a netboot server would put it on the command line.
-    pub(crate) fn kernel_arguments(&self) -> String {
-        format!("tinplate_address={} hw_addr={}", self.interface, self.mac)
+    pub(crate) fn kernel_arguments(&self) -> anyhow::Result<String> {
+        let (router, dns) = self.own_addresses()?;
+        let way_out = self.is_open.then(|| format!(" tinplate_router={router} tinplate_dns={dns}"));
+        Ok(format!(
+            "tinplate_address={} hw_addr={}{}",
+            self.interface,
+            self.mac,
+            way_out.unwrap_or_default()
+        ))
     }
 
     /// `busybox` relays each connection. The guest's Docker is put on the loopback `docker_port`.
@@ -71,11 +87,11 @@ impl Network {
         busybox: &Path,
         docker_port: u16,
     ) -> anyhow::Result<[String; 4]> {
-        let mut unused = self.unused_addresses();
-        let (router, dns) = unused.next().zip(unused.next()).context("the subnet is full")?;
+        let (router, dns) = self.own_addresses()?;
+        let restrict = if self.is_open { "off" } else { "on" };
         let (own, net) = (self.interface.addr(), self.interface);
         let mut backend = format!(
-            "user,id=net,restrict=on,ipv6=off,net={}/{},host={router},dns={dns},dhcpstart={own},\
+            "user,id=net,restrict={restrict},ipv6=off,net={}/{},host={router},dns={dns},dhcpstart={own},\
              hostfwd=tcp:127.0.0.1:{docker_port}-{own}:{DOCKER_PORT}",
             net.network(),
             net.netmask(),

@@ -129,8 +129,8 @@ impl Addresses {
             let name = &action.name;
             let image = image.with_context(|| {
                 format!(
-                    "the IMG_URL of {name:?} cannot be reached; give a file with --image, or without \
-                     --vm open the network with --network"
+                    "the IMG_URL of {name:?} cannot be reached; give a file with --image, or open \
+                     the network with --network"
                 )
             })?;
             ensure!(image.is_file(), "--image {} is not a file", image.display());

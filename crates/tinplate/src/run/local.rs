@@ -46,7 +46,16 @@ pub async fn run(
         MOUNTING.contains(&steps::name(&step.action)) && !(may_mount && is_ours)
     };
     let runnable: Vec<_> = steps.iter().filter(|step| !must_mount(step)).collect();
-    let open = sandbox.open(&runnable, &options.images, &routes, &addresses.hosts, disks).await?;
+    let open = sandbox
+        .open(
+            &runnable,
+            &options.images,
+            &routes,
+            &addresses.hosts,
+            disks,
+            options.sandbox.network.as_deref(),
+        )
+        .await?;
 
     if steps.iter().all(|step| step.worker.is_some()) {
         node.boot(hardware);

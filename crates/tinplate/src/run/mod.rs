@@ -37,7 +37,7 @@ pub struct Options {
     drives: drives::Options,
     #[command(flatten)]
     images: images::Options,
-    #[command(flatten, next_help_heading = "What containers on this host may reach")]
+    #[command(flatten, next_help_heading = "What the template may reach")]
     sandbox: sandbox::Options,
     #[command(flatten, next_help_heading = "With --vm")]
     machine: vm::Options,

@@ -53,14 +53,16 @@ pub async fn run(
     mut steps: Vec<Step>,
     sandbox: &Sandbox<'_>,
 ) -> anyhow::Result<()> {
-    let addresses = Addresses::find(hardware, &steps, false)?;
-    addresses.serve_image(&mut steps, options.image.as_deref(), false)?;
+    let is_open = options.sandbox.network.is_some();
+    let addresses = Addresses::find(hardware, &steps, is_open)?;
+    addresses.serve_image(&mut steps, options.image.as_deref(), is_open)?;
     let (own, others): (Vec<_>, Vec<_>) = steps.iter().partition(|step| step.worker.is_none());
     let images = Images::gather(own.iter().map(|step| &step.action), &options.images, None).await?;
     let drives = options.drives.drives(hardware, sandbox.scratch.path())?;
 
     let server = stand_in::start(hardware, options.image.as_deref()).await?;
     let mut network = Network::new(addresses::mac(hardware), addresses::interface(hardware)?);
+    network.is_open = is_open;
     for address in &addresses.served {
         if let SocketAddr::V4(address) = address {
             network.serve(*address, server.port());
@@ -75,7 +77,8 @@ pub async fn run(
                 (Ipv4Addr::LOCALHOST, network.forward(*port)?).into(),
             );
         }
-        workers = Some(sandbox.open(&others, &options.images, &routes, &[], Vec::new()).await?);
+        workers =
+            Some(sandbox.open(&others, &options.images, &routes, &[], Vec::new(), None).await?);
     }
 
     let options = &options.machine;

@@ -27,8 +27,8 @@ use super::steps::Step;
 #[derive(clap::Args)]
 #[group(id = "sandbox")]
 pub struct Options {
-    /// Join a Docker network, as for a real image; the node and the metadata stay stand-ins
-    #[arg(long, value_name = "NAME", conflicts_with = "vm")]
+    /// Open the network (without --vm, Docker's network NAME); node and metadata stay stand-ins
+    #[arg(long, value_name = "NAME")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "bridge")]
     pub network: Option<String>,
     /// Let the template's volume SOURCE be the host's own, or be PATH; else it is an empty one
@@ -85,6 +85,7 @@ impl<'a> Sandbox<'a> {
         routes: &BTreeMap<SocketAddr, SocketAddr>,
         hosts: &[String],
         disks: Vec<(String, PathBuf)>,
+        network: Option<&str>,
     ) -> anyhow::Result<Open<'_>> {
         let docker = async { Docker::connect_with_defaults()?.negotiate_version().await }.await;
         let docker = docker.context(
@@ -107,9 +108,7 @@ impl<'a> Sandbox<'a> {
             }
         }
         let directory = self.scratch.path().join("gateway");
-        let gateway =
-            gateway::start(engine, &directory, routes, hosts, self.options.network.as_deref())
-                .await?;
+        let gateway = gateway::start(engine, &directory, routes, hosts, network).await?;
         let confinement =
             Confinement { gateway, volumes, disks, may_mount: self.options.privileged };
         Ok(Open { engine, images, confinement })

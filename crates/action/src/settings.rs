@@ -1,12 +1,13 @@
 //! Settings from flags and environment variables, by rules that are the same in every action.
 //!
-//! A flag beats its variable, padding is trimmed, empty means unset, and errors name the variable
-//! without repeating a value that may be secret.
+//! A flag beats its variable, padding is trimmed (except from [`Verbatim`] text), empty means unset,
+//! and errors name the variable without repeating a value that may be secret.
 
 use std::any::TypeId;
 use std::error::Error;
 use std::ffi::{OsStr, OsString};
 use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use clap::builder::ValueParser;
@@ -30,6 +31,7 @@ pub(crate) fn read<S: clap::Parser>(
     env: impl Fn(&OsStr) -> Option<OsString>,
 ) -> anyhow::Result<Request<S>> {
     let declared = declaration::<S>();
+    let args = args.into_iter().map(|word| with_two_dashes(word, &declared));
     let given = match untyped(declared.clone()).try_get_matches_from(args) {
         Ok(given) => given,
         Err(error) if error.kind() == ErrorKind::DisplayHelp => {
@@ -50,7 +52,8 @@ pub(crate) fn read<S: clap::Parser>(
     for arg in declared.get_arguments() {
         let flag = given.get_one::<OsString>(arg.get_id().as_str()).cloned();
         let raw = flag.or_else(|| env(arg.get_env()?)).unwrap_or_default();
-        let value = raw.to_str().with_context(|| format!("{} is not UTF-8", variable(arg)))?.trim();
+        let value = raw.to_str().with_context(|| format!("{} is not UTF-8", variable(arg)))?;
+        let value = if holds::<Verbatim>(arg) { value } else { value.trim() };
         if value.is_empty() {
             missing.extend(arg.is_required_set().then(|| variable(arg)));
             continue;
@@ -81,7 +84,7 @@ fn declaration<S: clap::Parser>() -> Command {
         if switch && arg.get_default_values().is_empty() {
             arg = arg.default_value("false");
         }
-        if !switch && arg.get_value_parser().type_id() != TypeId::of::<bool>() {
+        if !switch && !holds::<bool>(&arg) {
             return arg;
         }
         arg.action(ArgAction::Set)
@@ -102,6 +105,19 @@ fn untyped(command: Command) -> Command {
         .arg(Arg::new("describe").long("describe").action(ArgAction::SetTrue))
         // Templates often keep a `command: ["reboot"]` from the image that they used before.
         .arg(Arg::new("leftovers").action(ArgAction::Append))
+}
+
+/// Go programs also take `-flag`, so existing templates may have that.
+fn with_two_dashes(word: OsString, command: &Command) -> OsString {
+    let name = word.to_str().and_then(|word| word.strip_prefix('-')?.split('=').next());
+    if name.is_some() && command.get_arguments().any(|arg| arg.get_long() == name) {
+        return OsString::from_iter(["-".as_ref(), &*word]);
+    }
+    word
+}
+
+fn holds<T: 'static>(arg: &Arg) -> bool {
+    arg.get_value_parser().type_id() == TypeId::of::<T>()
 }
 
 fn variable(arg: &Arg) -> String {
@@ -127,6 +143,7 @@ fn describe(command: &Command) -> Value {
         json!({
             "variable": variable(arg),
             "flag": arg.get_long(),
+            "type": value_type(arg),
             "required": arg.is_required_set(),
             "default": arg.get_default_values().first().map(|value| value.to_string_lossy()),
             "choices": choices.iter().map(|choice| choice.get_name()).collect::<Vec<_>>(),
@@ -141,6 +158,22 @@ fn describe(command: &Command) -> Value {
     })
 }
 
+/// What a setting takes, as far as a template can be checked without running the action.
+fn value_type(arg: &Arg) -> &'static str {
+    let numbers = [holds::<Lenient>, holds::<u8>, holds::<u32>, holds::<u64>, holds::<i64>];
+    if holds::<bool>(arg) {
+        "bool"
+    } else if holds::<Duration>(arg) {
+        "seconds"
+    } else if numbers.iter().any(|is_number| is_number(arg)) {
+        "number"
+    } else if arg.get_possible_values().is_empty() {
+        "text"
+    } else {
+        "choice"
+    }
+}
+
 fn boolean(text: &str) -> Result<bool, String> {
     match text.to_ascii_lowercase().as_str() {
         "true" | "t" | "yes" | "y" | "on" | "1" => Ok(true),
@@ -150,11 +183,11 @@ fn boolean(text: &str) -> Result<bool, String> {
 }
 
 /// Parses a whole number of seconds, for use as a clap `value_parser`.
-pub fn seconds(text: &str) -> Result<std::time::Duration, String> {
+pub fn seconds(text: &str) -> Result<Duration, String> {
     let count: u32 = text
         .parse()
         .map_err(|_| format!("{text:?} is not a whole number of seconds, such as 10"))?;
-    Ok(std::time::Duration::from_secs(count.into()))
+    Ok(Duration::from_secs(count.into()))
 }
 
 /// A number that existing templates may get wrong without failing: a bad one means the default.
@@ -177,6 +210,16 @@ impl Lenient {
             ));
             default
         })
+    }
+}
+
+/// Text that keeps its padding, such as a file's content.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verbatim(pub String);
+
+impl From<String> for Verbatim {
+    fn from(text: String) -> Self {
+        Self(text)
     }
 }
 
@@ -255,6 +298,41 @@ mod tests {
         assert!(error("TEXT_LOGGING", "2").starts_with("TEXT_LOGGING is not valid"));
         assert!(error("COUNT", "-1").starts_with("COUNT is not valid"));
         assert!(sample(&["--dest"], &[]).unwrap_err().contains("--dest"));
+    }
+
+    #[derive(clap::Parser)]
+    struct Kinds {
+        #[arg(long, env)]
+        contents: Verbatim,
+        #[arg(long, env, value_parser = seconds)]
+        wait: Option<Duration>,
+        #[arg(long, env)]
+        minutes: Option<Lenient>,
+        #[arg(long, env, value_parser = ["a", "b"])]
+        mode: Option<String>,
+    }
+
+    #[test]
+    fn verbatim_text_keeps_its_padding() {
+        let env = |name: &OsStr| (name == "CONTENTS").then(|| " -a\n\n".into());
+        let Ok(Request::Run(Kinds { contents, .. })) = read(["kinds".into()], env) else {
+            panic!("not read")
+        };
+        assert_eq!(contents.0, " -a\n\n");
+    }
+
+    #[test]
+    fn a_flag_may_have_one_dash() {
+        let read = sample(&["-dest-disk", "b", "-count=3"], &[]).unwrap();
+        assert_eq!((&*read.dest_disk, read.count), ("b", 3));
+    }
+
+    #[test]
+    fn the_description_gives_each_type() {
+        let description = describe(&declaration::<Kinds>());
+        let settings = description["settings"].as_array().unwrap();
+        let types: Vec<_> = settings.iter().map(|setting| &setting["type"]).collect();
+        assert_eq!(types, ["text", "seconds", "number", "choice", "bool"]);
     }
 
     #[test]

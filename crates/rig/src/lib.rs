@@ -6,6 +6,7 @@ mod action;
 pub mod conda;
 pub mod data;
 pub mod debian;
+pub mod kubernetes;
 mod loop_device;
 pub mod needs;
 mod nginx;

@@ -20,6 +20,7 @@ macro_rules! rig_tests {
 mod bench;
 mod boot;
 mod codecs;
+mod desk;
 mod disks;
 mod docker;
 mod kexec;

@@ -8,6 +8,7 @@ pub mod progress;
 pub mod redact;
 pub mod retry;
 pub mod settings;
+#[cfg(unix)]
 pub mod signal;
 pub mod units;
 
@@ -20,7 +21,11 @@ use settings::Request;
 /// Reads the settings, runs `job` and turns its result into a last log line and an exit status.
 pub fn run<S: clap::Parser>(job: impl FnOnce(S) -> anyhow::Result<()>) -> ExitCode {
     log::init(S::command().get_name());
-    let result = signal::watch().and_then(|()| {
+    #[cfg(unix)]
+    let watching = signal::watch();
+    #[cfg(not(unix))]
+    let watching = anyhow::Ok(());
+    let result = watching.and_then(|()| {
         match settings::read::<S>(std::env::args_os(), |name| std::env::var_os(name))? {
             Request::Run(settings) => job(settings),
             Request::Print(text) => Ok(writeln!(std::io::stdout(), "{}", text.trim_end())?),

@@ -1,38 +1,71 @@
 //! The machine that a template is rendered for.
 
-use anyhow::{bail, ensure};
-use serde_json::Value;
-
-use crate::go_struct;
+use anyhow::{Context, bail, ensure};
+use serde_json::Value as Json;
 use tinplate_yaml::{self as yaml, Node};
 
-/// A Tinkerbell Hardware resource.
+use crate::go::{Value, json};
+use crate::schema::{RESOURCE, SPEC, Shape, Type};
+use crate::source::{documents, text_at};
+
+/// A Tinkerbell Hardware resource, and the objects that it refers to.
 #[derive(Clone, Debug)]
 pub struct Hardware {
     /// The resource without the empty fields, which do not survive Kubernetes' JSON.
-    pub(crate) json: Value,
-    /// What templates see as `.Hardware`.
-    pub(crate) go_struct: Value,
+    json: Json,
+    references: Json,
+    pub(crate) is_sample: bool,
 }
 
 impl Hardware {
     /// The built-in machine: one virtio disk, and an address in 192.0.2.0/24.
     pub fn sample() -> anyhow::Result<Self> {
-        Self::find(include_str!("sample-hardware.yaml"))
+        Ok(Self { is_sample: true, ..Self::find(include_str!("sample-hardware.yaml"))? })
     }
 
-    /// The one Hardware resource in a file of YAML or JSON.
+    /// The one Hardware resource in a file of YAML or JSON. Its references are looked for among
+    /// the file's other objects.
     pub fn find(file: &str) -> anyhow::Result<Self> {
-        let mut resources = yaml::resources(file)?;
-        resources
-            .retain(|resource| resource.at(&["kind"]).and_then(Node::text) == Some("Hardware"));
-        let [resource] = &resources[..] else {
-            bail!("it must hold one resource of kind Hardware, and holds {}", resources.len());
+        Self::select(file, None)
+    }
+
+    /// Like [`Hardware::find`], for a file that may hold several.
+    pub fn select(file: &str, name: Option<&str>) -> anyhow::Result<Self> {
+        let (resources, _) = documents(file)?;
+        let name_of = |node| text_at(node, "metadata.name").unwrap_or_default();
+        let all: Vec<_> =
+            resources.iter().filter(|it| text_at(it, "kind") == Some("Hardware")).collect();
+        if all.is_empty() {
+            yaml::parse(file)?;
+            bail!("it holds no resource with `kind: Hardware`");
+        }
+        let chosen: Vec<_> =
+            all.iter().filter(|it| name.is_none_or(|name| name == name_of(it))).collect();
+        let [resource] = chosen[..] else {
+            let names: Vec<_> = all.iter().map(|it| name_of(it)).collect();
+            bail!("choose one of its machines with --machine: {}", names.join(", "));
         };
+        let spec =
+            resource.at(&["spec"]).with_context(|| resource.error("the Hardware has no spec"))?;
+        let known = json::encode(&SPEC.read(Some(spec), "spec")?);
         let mut json = resource.to_json();
-        ensure!(json["spec"].is_object(), resource.error("the Hardware has no spec"));
-        let go_struct = go_struct::hardware(&mut json["spec"])?;
-        Ok(Self { json, go_struct })
+        let kept = json["spec"].as_object_mut().context("spec must be a map")?;
+        kept.retain(|key, value| {
+            !value.is_null()
+                && matches!(Shape::Json(&SPEC).of(key), Shape::Free | Shape::Json(Type::Other))
+        });
+        kept.extend(known.as_object().cloned().unwrap_or_default());
+        // The API server gives every object one.
+        if let Some(metadata) = json.get_mut("metadata").and_then(Json::as_object_mut) {
+            metadata.entry("namespace").or_insert("default".into());
+        }
+        let mut references = serde_json::Map::new();
+        for (name, reference) in spec.at(&["references"]).map_or(&[][..], Node::pairs) {
+            let found = resources.iter().find(|object| is_meant(reference, object));
+            references.extend(found.map(|object| (name.clone(), as_stored(object))));
+            ensure!(references.len() <= 64, reference.error("there are more than 64 references"));
+        }
+        Ok(Self { json, references: references.into(), is_sample: false })
     }
 
     /// The text at a JSON pointer into `spec`, such as `/metadata/instance/hostname`.
@@ -40,13 +73,78 @@ impl Hardware {
         self.json["spec"].pointer(pointer)?.as_str()
     }
 
+    fn each(&self, list: &str, pointer: &'static str) -> impl Iterator<Item = &str> + use<'_> {
+        let items = self.json["spec"][list].as_array().into_iter().flatten();
+        items.map(move |item| item.pointer(pointer).and_then(Json::as_str).unwrap_or_default())
+    }
+
     /// The disks' device paths.
     pub fn disks(&self) -> Vec<&str> {
-        self.go_struct["Disks"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+        self.each("disks", "/device").collect()
     }
 
     /// The ID that the machine's agent would announce.
     pub fn agent_id(&self) -> Option<&str> {
-        self.spec("/agentID").or(self.spec("/interfaces/0/dhcp/mac"))
+        self.agent_ids().first().copied()
     }
+
+    /// Without an `agentID` it is the MAC of whichever interface netboots.
+    pub(crate) fn agent_ids(&self) -> Vec<&str> {
+        let macs = || self.each("interfaces", "/dhcp/mac").filter(|mac| !mac.is_empty()).collect();
+        self.spec("/agentID").map_or_else(macs, |id| vec![id])
+    }
+
+    /// `.Hardware`, `.hardware` and `.references`. They are made anew, as a template may change them.
+    pub(crate) fn template_data(&self) -> anyhow::Result<[(&'static str, Value); 3]> {
+        let spec =
+            yaml::parse_first(&yaml::to_go_string(&self.json["spec"], yaml::Width::Unlimited)?)?;
+        let Value::Struct(members) = SPEC.read(spec.as_ref(), "spec")? else {
+            bail!("spec must be a map")
+        };
+        let shown = ["Disks", "Interfaces", "Metadata", "UserData", "VendorData"].map(|name| {
+            let member = members.iter().find(|member| member.name == name);
+            let value = member.map_or(Value::Nil, |member| member.value.clone());
+            (
+                name.to_owned(),
+                name,
+                if name == "Disks" { Value::texts(self.disks()) } else { value },
+            )
+        });
+        Ok([
+            ("Hardware", Value::structure(shown.into_iter())),
+            ("hardware", json::decode(&self.json, Shape::Json(&RESOURCE))),
+            ("references", json::decode(&self.references, Shape::References)),
+        ])
+    }
+}
+
+/// Whether `object` is what an entry of `spec.references` names.
+fn is_meant(reference: &Node, object: &Node) -> bool {
+    let wanted = |key| text_at(reference, key).unwrap_or_default();
+    let kind = text_at(object, "kind").unwrap_or_default().to_lowercase();
+    let plurals = [
+        format!("{kind}s"),
+        format!("{kind}es"),
+        format!("{}ies", kind.trim_end_matches('y')),
+        kind,
+    ];
+    let group =
+        text_at(object, "apiVersion").and_then(|it| it.split_once('/')).map_or("", |it| it.0);
+    text_at(object, "metadata.name") == Some(wanted("name"))
+        && text_at(object, "metadata.namespace").is_none_or(|it| it == wanted("namespace"))
+        && plurals.contains(&wanted("resource").to_lowercase())
+        && group == wanted("group")
+}
+
+/// The API server moves a Secret's `stringData` into `data`, as base64.
+fn as_stored(object: &Node) -> Json {
+    let mut json = object.to_json();
+    if json["kind"] == "Secret" && (json["data"].is_object() || json["data"].is_null()) {
+        for (key, value) in object.at(&["stringData"]).map_or(&[][..], Node::pairs) {
+            json["data"][key] =
+                data_encoding::BASE64.encode(value.text().unwrap_or_default().as_bytes()).into();
+        }
+        json.as_object_mut().and_then(|it| it.shift_remove("stringData"));
+    }
+    json
 }

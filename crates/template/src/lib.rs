@@ -1,15 +1,21 @@
-//! Renders Tinkerbell templates as Tinkerbell does.
+//! Renders Tinkerbell templates as Tinkerbell does, and finds the mistakes in them.
 //!
-//! A template is Go template text that becomes YAML. [`Template::find`] takes it out of a file,
-//! and [`Template::render`] turns it into a [`Workflow`] for one [`Hardware`].
+//! A template is Go template text that becomes YAML. [`Source`] takes the templates out of a file,
+//! [`Template::render`] turns one into a [`Workflow`] for one [`Hardware`], and [`lint::check`]
+//! says what would go wrong.
 
 mod functions;
-mod go_struct;
+mod go;
 mod hardware;
+mod image;
+pub mod lint;
 mod render;
+mod schema;
 mod source;
+mod spelling;
 mod workflow;
 
 pub use hardware::Hardware;
-pub use source::Template;
+pub use image::{Origin, is_image_reference};
+pub use source::{Source, Template};
 pub use workflow::{Action, Namespaces, Task, Workflow};

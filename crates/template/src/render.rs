@@ -1,128 +1,156 @@
 //! From template text to a workflow.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::sync::Arc;
 
 use anyhow::{anyhow, bail};
-use gotmpl::{MissingKey, TemplateError, Value};
+use tinplate_yaml::{self as yaml, LineError, Node};
 
-use crate::functions::{self, from_json};
-use crate::{Hardware, Template, Workflow};
-use tinplate_yaml::LineError;
-
-/// Tinkerbell's limit on a rendered template.
-const MAX_OUTPUT: usize = 256 << 10;
+use crate::go::{self, Cause, Fault, Output, Value};
+use crate::schema::Shape;
+use crate::{Hardware, Template, Workflow, workflow};
 
 impl Template {
     /// The workflow for `hardware`. `hardware_map` is the Workflow's `spec.hardwareMap`; where it
-    /// has no `device_1`, that is the machine's agent ID.
+    /// has no `device_1`, that is the machine's ID. An error names the line of the file.
     pub fn render(
         &self,
         hardware: &Hardware,
         hardware_map: &[(String, String)],
     ) -> anyhow::Result<Workflow> {
-        let text = self.execute(hardware, hardware_map)?;
-        Workflow::parse(&text).map_err(|error| match error.downcast_ref() {
-            Some(LineError(line, problem)) => {
-                // Only the key is shown, since a rendered value may be a secret.
-                let source = text.lines().nth(line - 1).unwrap_or_default();
-                let key = source.split_once(':').map(|(key, _)| format!(" ({}:)", key.trim()));
-                anyhow!(
-                    "line {line} of the rendered template{}: {problem}",
-                    key.unwrap_or_default()
-                )
+        let rendering = Rendering::strict(self, hardware, hardware_map)?;
+        let top = rendering.parse().map_err(|LineError(line, problem)| {
+            LineError(
+                rendering.file_line(line),
+                format!("once rendered, this is not valid YAML: {problem}"),
+            )
+        })?;
+        let (workflow, problems) = workflow::read(&top);
+        match problems.first() {
+            Some(it) => bail!(LineError(
+                rendering.file_line(it.line),
+                format!("{}; {}", it.message, it.fix)
+            )),
+            None => Ok(workflow),
+        }
+    }
+
+    /// Like [`Template::render`], but gives the text before it is read as YAML.
+    pub fn render_text(
+        &self,
+        hardware: &Hardware,
+        hardware_map: &[(String, String)],
+    ) -> anyhow::Result<String> {
+        Ok(Rendering::strict(self, hardware, hardware_map)?.output.text)
+    }
+
+    /// The `hardwareMap`: the default, then that of a Workflow in the file, then `given`.
+    pub(crate) fn keys(
+        &self,
+        hardware: &Hardware,
+        given: &[(String, String)],
+    ) -> BTreeMap<String, String> {
+        let instance = hardware.spec("/metadata/instance/id");
+        let id = instance.filter(|_| self.is_for_cluster_api).or(hardware.agent_id());
+        let mut keys = self.hardware_map.clone().unwrap_or_default();
+        // The sample machine stands in for the one that the Workflow was written for.
+        if let Some(id) = id.filter(|_| {
+            self.hardware_map.is_none() || hardware.is_sample && keys.contains_key("device_1")
+        }) {
+            keys.insert("device_1".into(), id.into());
+        }
+        keys.extend(given.iter().cloned());
+        keys
+    }
+}
+
+/// A template's output, with the way back to its file.
+pub(crate) struct Rendering<'a> {
+    pub template: &'a Template,
+    pub output: Output,
+    /// The offset of each line of output, with line breaks as YAML knows them.
+    starts: Vec<usize>,
+    /// The offset of each line break of the template.
+    breaks: Vec<usize>,
+}
+
+impl<'a> Rendering<'a> {
+    /// Goes on after any fault that allows it.
+    pub fn lenient(
+        template: &'a Template,
+        hardware: &Hardware,
+        given: &[(String, String)],
+    ) -> anyhow::Result<Self> {
+        let keys = template.keys(hardware, given);
+        let pairs = keys.iter().map(|(key, value)| (&**key, Value::from(&**value)));
+        let data = Value::map(pairs.chain(hardware.template_data()?), Shape::Root);
+        let output = match go::parse(&template.text) {
+            Ok((tree, undefined)) => {
+                let mut output = go::execute(&tree, &data);
+                output.faults.splice(..0, undefined);
+                output
             }
-            None => error,
-        })
+            Err(fault) => Output::cut(fault),
+        };
+        let breaks = output.text.match_indices(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}']);
+        let breaks = breaks.filter(|(at, _)| !output.text[*at..].starts_with("\r\n"));
+        let starts = [0].into_iter().chain(breaks.map(|(at, it)| at + it.len())).collect();
+        let breaks = template.text.match_indices('\n').map(|(at, _)| at).collect();
+        Ok(Self { template, output, starts, breaks })
     }
 
-    fn execute(&self, hardware: &Hardware, map: &[(String, String)]) -> anyhow::Result<String> {
-        let device = hardware.agent_id().map(|id| ("device_1", id));
-        let pairs = device.into_iter().chain(map.iter().map(|(key, value)| (&**key, &**value)));
-        let mut data: BTreeMap<Arc<str>, Value> =
-            pairs.map(|(key, value)| (key.into(), Value::String(value.into()))).collect();
-        data.insert("Hardware".into(), from_json(&hardware.go_struct, false));
-        data.insert("hardware".into(), from_json(&hardware.json, true));
-        data.insert("references".into(), Value::Map(Arc::default()));
-
-        let mut output = Capped::default();
-        let engine = gotmpl::Template::new("template").missing_key(MissingKey::Error);
-        let parsed = engine.funcs(functions::all()).parse(&self.text);
-        match parsed.and_then(|parsed| parsed.execute_fmt(&mut output, &Value::Map(data.into()))) {
-            Ok(()) => Ok(output.text),
-            Err(_) if output.overflowed => bail!("it renders to more than Tinkerbell's 256 KiB"),
-            Err(TemplateError::MissingKey { key }) => bail!(
-                "the template uses .{key}, which this Hardware does not have; check the spelling, \
-                 or give a hardwareMap key with --set {key}=…"
-            ),
-            Err(TemplateError::UndefinedFunction(name)) => bail!(
-                "tinplate has no function {name}. If it is Sprig's, that is a limit of tinplate and \
-                 not a mistake in the template: of Sprig it has only {}",
-                functions::sprig_names()
-            ),
-            Err(error) => Err(error.into()),
-        }
-    }
-}
-
-#[derive(Default)]
-struct Capped {
-    text: String,
-    overflowed: bool,
-}
-
-impl fmt::Write for Capped {
-    fn write_str(&mut self, more: &str) -> fmt::Result {
-        self.overflowed |= self.text.len() + more.len() > MAX_OUTPUT;
-        if self.overflowed { Err(fmt::Error) } else { self.text.write_str(more) }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn execute(text: &str) -> Result<String, String> {
-        let map = [("extra".to_owned(), "given".to_owned())];
-        let template = Template { text: format!("{{{{ {text} }}}}") };
-        template.execute(&Hardware::sample().unwrap(), &map).map_err(|error| error.to_string())
+    fn strict(
+        template: &'a Template,
+        hardware: &Hardware,
+        given: &[(String, String)],
+    ) -> anyhow::Result<Self> {
+        let rendering = Self::lenient(template, hardware, given)?;
+        let first = rendering.output.faults.iter().find(|it| it.cause != Cause::DormantField);
+        let Some(Fault { offset, cause, message }) = first else { return Ok(rendering) };
+        let remark = match cause {
+            Cause::Limit | Cause::Exhausted => {
+                ". That is a limit of tinplate, not a mistake in the template"
+            }
+            Cause::Data if hardware.is_sample => {
+                ". This is the sample machine; give yours with --hardware"
+            }
+            _ => "",
+        };
+        Err(anyhow!(LineError(rendering.line_at(*offset), format!("{message}{remark}"))))
     }
 
-    #[test]
-    fn data_and_functions_are_tinkerbells() {
-        for (expression, value) in [
-            ("print .device_1 .extra", "52:54:00:12:34:56given"),
-            ("formatPartition (index .Hardware.Disks 0) 3", "/dev/vda3"),
-            ("formatPartition \"/dev/nvme0n1\" 3", "/dev/nvme0n1p3"),
-            ("formatPartition \"/dev/disk/by-id/x1\" 3", "/dev/disk/by-id/x1-part3"),
-            ("netmaskToPrefixLength (index .Hardware.Interfaces 0).DHCP.IP.Netmask", "24"),
-            ("netmaskToPrefixLength \"255.0.255.0\"", "0"),
-            ("(index .Hardware.Interfaces 0).DHCP.UEFI", "false"),
-            (".Hardware.VendorData | default \"none\" | upper | quote", "\"NONE\""),
-            ("(index .hardware.spec.disks 0).device", "/dev/vda"),
-            ("(fromYaml .Hardware.UserData).machine | toYaml | nindent 2", "\n  type: worker"),
-        ] {
-            assert_eq!(execute(expression).as_deref(), Ok(value), "{expression}");
+    /// The first YAML document of the output, which is all that Tinkerbell reads.
+    pub fn parse(&self) -> Result<Node, LineError> {
+        match yaml::parse_first(&self.output.text) {
+            Ok(top) => {
+                top.filter(|top| !top.is_null()).ok_or(LineError(1, "the template is empty".into()))
+            }
+            Err(error) => {
+                Err(error.downcast().unwrap_or_else(|other| LineError(1, other.to_string())))
+            }
         }
     }
 
-    #[test]
-    fn what_fails_in_tinkerbell_fails_here() {
-        for (expression, problem) in [
-            ("(index .Hardware.Interfaces 0).DHCP.IP.Hostname", ".Hostname"),
-            (".hardware.spec.vendorData", ".vendorData"),
-            (".Hardware.Metadata.Facility.PlanSlug", "PlanSlug"),
-            ("index .Hardware.Disks 1", "out of range"),
-            (
-                "formatPartition \"/dev/sda\" (index .hardware.spec.interfaces 0).dhcp.ip.family",
-                "wants an int",
-            ),
-            ("range 300000 }}x{{ end", "256 KiB"),
-            ("sha256sum \"a\"", "a limit of tinplate"),
-        ] {
-            let error = execute(expression).unwrap_err();
-            assert!(error.contains(problem), "{expression}: {error}");
-        }
+    /// A line of the output, counted from 1, and the offset of its first visible character.
+    pub fn line(&self, number: usize) -> (&str, usize) {
+        let (text, index) = (&self.output.text, number.clamp(1, self.starts.len()) - 1);
+        let end = self.starts.get(index + 1).copied().unwrap_or(text.len());
+        let line = text[self.starts[index]..end].trim_end();
+        (line, self.starts[index] + line.len() - line.trim_start().len())
+    }
+
+    /// Whether a line of the output is the template's own text from start to end.
+    pub fn is_verbatim(&self, number: usize) -> bool {
+        let (line, start) = self.line(number);
+        (start..start + line.trim_start().len()).all(|offset| self.output.source_of(offset).1)
+    }
+
+    /// The line of the file for a byte of the template.
+    pub fn line_at(&self, offset: usize) -> usize {
+        self.template.file_line(self.breaks.partition_point(|at| *at < offset))
+    }
+
+    /// The line of the file that gave a line of the output.
+    pub fn file_line(&self, number: usize) -> usize {
+        self.line_at(self.output.source_of(self.line(number).1).0)
     }
 }

@@ -1,71 +1,220 @@
-//! Finding the template in a file.
+//! Finding the templates in a file, and the lines of the file that they came from.
 
-use anyhow::bail;
+use std::collections::BTreeMap;
 
-use tinplate_yaml::{self as yaml, Node};
+use anyhow::{Context, bail, ensure};
+use tinplate_yaml::{self as yaml, LineError, Node};
 
 /// Where each kind of resource keeps its template.
-const PLACES: [(&str, &[&str]); 4] = [
-    ("Template", &["spec", "data"]),
-    ("TinkerbellMachineTemplate", &["spec", "template", "spec", "templateOverride"]),
-    ("TinkerbellMachine", &["spec", "templateOverride"]),
-    ("TinkerbellCluster", &["spec", "templateOverride"]),
+const PLACES: [(&str, &str); 5] = [
+    ("Template", "spec.data"),
+    ("TinkerbellMachineTemplate", "spec.template.spec.templateOverride"),
+    ("TinkerbellMachine", "spec.templateOverride"),
+    ("TinkerbellCluster", "spec.templateOverride"),
+    ("TinkerbellClusterTemplate", "spec.template.spec.templateOverride"),
 ];
+
+/// Kubernetes stores no larger object.
+const MAX_TEMPLATE: usize = 2 << 20;
 
 /// A template's text, not yet rendered.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Template {
+    /// The name of its resource, or for a bare template its `name:`.
+    pub name: String,
     pub(crate) text: String,
+    /// The file's line for each line of the text.
+    lines: Vec<usize>,
+    /// Whether Cluster API's provider makes its Workflows.
+    pub(crate) is_for_cluster_api: bool,
+    /// That of a Workflow in the same file that refers to it.
+    pub(crate) hardware_map: Option<BTreeMap<String, String>>,
 }
+
+/// A file of bare templates, Kubernetes resources, or both.
+#[derive(Debug)]
+pub struct Source {
+    /// In the order of the file.
+    pub templates: Vec<Template>,
+    pub(crate) resources: Vec<Node>,
+}
+
+impl Source {
+    /// Reads YAML documents or JSON. A syntax error is a [`LineError`].
+    pub fn parse(file: &str) -> anyhow::Result<Self> {
+        let (resources, bare) = documents(file)?;
+        let file_lines: Vec<_> = file.lines().collect();
+        let mut templates: Vec<_> =
+            bare.into_iter().map(|(line, text)| Template::bare(line, text)).collect();
+        for resource in &resources {
+            templates.extend(Template::embedded(resource, &resources, &file_lines)?);
+            ensure!(templates.len() <= 1000, "it holds more than 1000 templates; split it");
+        }
+        if let Some(large) = templates.iter().find(|it| it.text.len() > MAX_TEMPLATE) {
+            bail!(LineError(
+                large.file_line(0),
+                "the template is over 2 MiB, more than Kubernetes stores".into()
+            ));
+        }
+        templates.sort_by_key(|template| template.file_line(0));
+        Ok(Self { templates, resources })
+    }
+
+    /// The template called `name`, or without a name the only one. Copies count as one.
+    pub fn select(mut self, name: Option<&str>) -> anyhow::Result<Template> {
+        let names: Vec<_> = self.templates.iter().map(|it| it.name.clone()).collect();
+        ensure!(!names.is_empty(), NO_TEMPLATE);
+        self.templates.retain(|template| name.is_none_or(|name| name == template.name));
+        self.templates.dedup_by(|left, right| left.text == right.text);
+        let only = self.templates.pop().filter(|_| self.templates.is_empty());
+        only.with_context(|| {
+            format!("choose one of its templates with --template: {}", names.join(", "))
+        })
+    }
+}
+
+pub(crate) const NO_TEMPLATE: &str =
+    "it holds no bare template, Template resource or templateOverride";
 
 impl Template {
-    /// The template in a file: the bare text, a Template resource, or a Cluster API resource's
-    /// `templateOverride`.
+    /// The only template in a file.
     pub fn find(file: &str) -> anyhow::Result<Self> {
-        // A bare template is seldom YAML before it is rendered, so the text has to tell.
-        let is_resource = file.lines().any(|line| line.starts_with("apiVersion:"))
-            || serde_json::from_str::<serde_json::Value>(file)
-                .is_ok_and(|it| it.get("kind").is_some());
-        if !is_resource {
-            return Ok(Self { text: file.to_owned() });
+        Source::parse(file)?.select(None)
+    }
+
+    fn bare(first_line: usize, text: &str) -> Self {
+        let name = text.lines().find_map(|line| line.strip_prefix("name:")).unwrap_or_default();
+        Self {
+            name: name.trim().trim_matches(['"', '\'']).to_owned(),
+            text: text.to_owned(),
+            lines: (first_line..).take(text.lines().count().max(1)).collect(),
+            is_for_cluster_api: false,
+            hardware_map: None,
         }
-        let resources = yaml::resources(file)?;
-        let found: Vec<_> = resources.iter().filter_map(embedded).collect();
-        match &found[..] {
-            [] => bail!("it holds no Template resource and no templateOverride"),
-            [(_, text), others @ ..] if others.iter().all(|(_, other)| other == text) => {
-                Ok(Self { text: (*text).to_owned() })
-            }
-            _ => {
-                let names: Vec<_> = found.iter().map(|(name, _)| *name).collect();
-                bail!("it holds different templates ({}); give one at a time", names.join(", "))
-            }
-        }
+    }
+
+    fn embedded(
+        resource: &Node,
+        all: &[Node],
+        file_lines: &[&str],
+    ) -> anyhow::Result<Option<Self>> {
+        let place = PLACES.iter().find(|(kind, _)| text_at(resource, "kind") == Some(kind));
+        let Some((kind, path)) = place else { return Ok(None) };
+        let Some(node) = node_at(resource, path) else { return Ok(None) };
+        let Some(text) = node.text() else {
+            bail!(LineError(
+                node.key_line,
+                format!("{path} must be text; put a | after its colon")
+            ));
+        };
+        let name = text_at(resource, "metadata.name").unwrap_or(kind);
+        let referrer = |path| {
+            all.iter().find(|other| *kind == "Template" && text_at(other, path) == Some(name))
+        };
+        let annotated = |other: &Node| {
+            let key = "hardware.tinkerbell.org/capt-template-override";
+            other.at(&["metadata", "annotations", key]).and_then(Node::text) == Some(name)
+        };
+        let hardware_map = referrer("spec.templateRef").map(|workflow| {
+            let pairs = node_at(workflow, "spec.hardwareMap").map_or(&[][..], Node::pairs).iter();
+            pairs.map(|(key, it)| (key.clone(), it.text().unwrap_or_default().to_owned())).collect()
+        });
+        Ok((!text.is_empty()).then(|| Self {
+            name: name.to_owned(),
+            text: text.to_owned(),
+            lines: locate(node, text, file_lines),
+            is_for_cluster_api: *kind != "Template"
+                || referrer("spec.templateOverrideRef.name").is_some()
+                || all.iter().any(annotated),
+            hardware_map,
+        }))
+    }
+
+    /// The file's line for a line of the text, counted from 0.
+    pub(crate) fn file_line(&self, index: usize) -> usize {
+        self.lines.get(index).or(self.lines.last()).copied().unwrap_or(1)
     }
 }
 
-/// A resource's name and its template.
-fn embedded(resource: &Node) -> Option<(&str, &str)> {
-    let kind = resource.at(&["kind"])?.text()?;
-    let (_, path) = PLACES.iter().find(|(known, _)| *known == kind)?;
-    let name = resource.at(&["metadata", "name"]).and_then(Node::text).unwrap_or(kind);
-    Some((name, resource.at(path)?.text()?))
+/// The file's line for each line of a scalar. Quotes and `>` move line breaks, so there the words
+/// of the text are followed through the file.
+fn locate(node: &Node, text: &str, file_lines: &[&str]) -> Vec<usize> {
+    if node.is_literal {
+        return (node.line + 1..).take(text.lines().count()).collect();
+    }
+    let (mut line, mut column, mut misses) = (node.line.saturating_sub(1), 0, 0);
+    let mut follow = |word: &str| {
+        let mut ahead =
+            file_lines.iter().enumerate().skip(line).take(if misses < 50 { 20 } else { 0 });
+        let found = ahead.find_map(|(index, text)| {
+            let from = if index == line { column } else { 0 };
+            Some((index, from + text[from..].find(word)? + word.len()))
+        });
+        misses += usize::from(found.is_none());
+        (line, column) = found.unwrap_or((line, column));
+        line + 1
+    };
+    let mut last = node.line;
+    let first_word = |text: &str| {
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+        let lines: Vec<_> = words.map(&mut follow).collect();
+        last = lines.first().copied().unwrap_or(last);
+        last
+    };
+    text.lines().map(first_word).collect()
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// A bare template's first line, and its text.
+type Bare<'a> = (usize, &'a str);
 
-    #[test]
-    fn finds_the_text_in_each_kind_of_file() {
-        let bare = "name: {{ .a }}\n";
-        for file in [
-            bare,
-            "apiVersion: v1\nkind: Secret\n---\napiVersion: x\nkind: Template\nspec:\n  data: |\n    name: {{ .a }}\n",
-            r#"{"kind": "TinkerbellCluster", "spec": {"templateOverride": "name: {{ .a }}\n"}}"#,
-        ] {
-            assert_eq!(Template::find(file).unwrap().text, bare);
+/// A file's resources and its bare templates. A bare template is seldom YAML before it is
+/// rendered, so the documents are told apart as text.
+pub(crate) fn documents(file: &str) -> anyhow::Result<(Vec<Node>, Vec<Bare<'_>>)> {
+    let mut starts = vec![(1, 0)];
+    let mut offset = 0;
+    for (index, line) in file.split_inclusive('\n').enumerate() {
+        if offset > 0 && line.split_whitespace().next() == Some("---") && line.starts_with('-') {
+            starts.push((index + 1, offset));
         }
-        assert!(Template::find("apiVersion: v1\nkind: Secret").is_err());
+        offset += line.len();
     }
+    let ends = starts.iter().skip(1).map(|(_, offset)| *offset).chain([file.len()]);
+    let parts: Vec<_> =
+        starts.iter().zip(ends).map(|((line, start), end)| (*line, &file[*start..end])).collect();
+
+    let is_bare = |text: &str| has_key(text, "tasks") || has_key(text, "global_timeout");
+    let is_resource = |text: &str| {
+        let parses =
+            || yaml::parse_first(text).ok().flatten().is_some_and(|it| it.at(&["kind"]).is_some());
+        !is_bare(text)
+            && (has_key(text, "apiVersion")
+                || has_key(text, "kind")
+                || text.contains("apiVersion\"") && !text.contains("tasks:")
+                || parses())
+    };
+    let bare: Vec<_> = parts.iter().copied().filter(|(_, text)| is_bare(text)).collect();
+    if bare.len() < 2 && !parts.iter().any(|(_, text)| is_resource(text)) {
+        return Ok((Vec::new(), vec![(1, file)]));
+    }
+    let blanked = |(_, text): &Bare| {
+        if is_bare(text) { "\n".repeat(text.lines().count()) } else { (*text).to_owned() }
+    };
+    let resources = yaml::resources(&parts.iter().map(blanked).collect::<String>())?;
+    Ok((resources, bare))
+}
+
+fn has_key(text: &str, key: &str) -> bool {
+    text.lines().any(|line| {
+        line.split_once(':')
+            .is_some_and(|(name, _)| name.trim_end().trim_matches(['"', '\'']) == key)
+    })
+}
+
+/// What is at a path of keys with dots between.
+pub(crate) fn node_at<'a>(node: &'a Node, path: &str) -> Option<&'a Node> {
+    path.split('.').try_fold(node, |node, key| node.at(&[key]))
+}
+
+pub(crate) fn text_at<'a>(node: &'a Node, path: &str) -> Option<&'a str> {
+    node_at(node, path)?.text()
 }

@@ -3,42 +3,89 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use tinplate_action::document;
-use tinplate_template::{Hardware, Template, Workflow};
+use tinplate_template::{Hardware, Source, Template, Workflow};
 
 #[derive(clap::Args)]
 pub struct Input {
     /// A bare template, a Template resource, or a resource with a templateOverride; - is stdin
     file: PathBuf,
-    /// A Hardware resource, in place of the built-in sample machine
-    #[arg(long, value_name = "FILE")]
-    hardware: Option<PathBuf>,
-    /// A key of the Workflow's hardwareMap; device_1 is the machine's agent ID unless it is set
-    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
-    set: Vec<(String, String)>,
+    /// Which template, if the file holds several
+    #[arg(long, value_name = "NAME")]
+    template: Option<String>,
+    #[command(flatten)]
+    target: Target,
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+/// What a template is rendered for.
+#[derive(clap::Args)]
+pub struct Target {
+    /// A Hardware resource and the objects that it refers to, in place of the sample machine
+    #[arg(long, value_name = "FILE")]
+    hardware: Option<PathBuf>,
+    /// Which Hardware, if that file holds several
+    #[arg(long, value_name = "NAME", requires = "hardware")]
+    machine: Option<String>,
+    /// A key of the Workflow's hardwareMap; device_1 is the machine's agent ID unless it is set
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    pub set: Vec<(String, String)>,
+}
+
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write KEY=VALUE")
+}
+
+impl Target {
+    /// The machine, for the templates in `files`.
+    pub fn hardware(&self, files: &[PathBuf]) -> anyhow::Result<Hardware> {
+        let readers = files.iter().chain(&self.hardware).filter(|path| is_stdin(path));
+        ensure!(
+            readers.count() < 2,
+            "stdin can be read only once; give the other file by its path"
+        );
+        let Some(path) = &self.hardware else { return Hardware::sample() };
+        read(path)
+            .and_then(|text| Hardware::select(&text, self.machine.as_deref()))
+            .with_context(|| name(path))
+    }
 }
 
 impl Input {
     pub fn render(&self) -> anyhow::Result<(Workflow, Hardware)> {
-        let hardware = match &self.hardware {
-            Some(path) => with_text(path, Hardware::find)?,
-            None => Hardware::sample()?,
-        };
-        let workflow =
-            with_text(&self.file, |text| Template::find(text)?.render(&hardware, &self.set))?;
-        Ok((workflow, hardware))
+        self.with(Template::render)
+    }
+
+    pub fn render_text(&self) -> anyhow::Result<String> {
+        self.with(Template::render_text).map(|(text, _)| text)
+    }
+
+    fn with<T>(
+        &self,
+        render: impl FnOnce(&Template, &Hardware, &[(String, String)]) -> anyhow::Result<T>,
+    ) -> anyhow::Result<(T, Hardware)> {
+        let hardware = self.target.hardware(std::slice::from_ref(&self.file))?;
+        let template = read(&self.file)
+            .and_then(|text| Source::parse(&text)?.select(self.template.as_deref()));
+        let rendered = template.and_then(|template| render(&template, &hardware, &self.target.set));
+        Ok((rendered.with_context(|| name(&self.file))?, hardware))
     }
 }
 
-fn with_text<T>(path: &Path, parse: impl FnOnce(&str) -> anyhow::Result<T>) -> anyhow::Result<T> {
-    let text = match path.to_str() {
-        Some("-") => document::read(std::io::stdin()),
-        _ => File::open(path).map_err(Into::into).and_then(document::read),
-    };
-    text.and_then(|text| parse(&text)).with_context(|| path.display().to_string())
+fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// What to call `path` in a message.
+pub fn name(path: &Path) -> String {
+    if is_stdin(path) { "<stdin>".into() } else { path.display().to_string() }
+}
+
+/// The text of a file, or of stdin for `-`.
+pub fn read(path: &Path) -> anyhow::Result<String> {
+    if is_stdin(path) {
+        document::read(std::io::stdin())
+    } else {
+        document::read(File::open(path)?)
+    }
 }

@@ -1,29 +1,54 @@
-//! Renders Tinkerbell templates and tries them on a throwaway machine.
+//! Writes, checks and tries Tinkerbell templates, without hardware.
 
 mod input;
+mod lint;
+mod new;
+#[cfg(target_os = "linux")]
 mod run;
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use input::Input;
 
-/// Renders Tinkerbell templates and tries them on a throwaway machine.
+/// Writes, checks and tries Tinkerbell templates, without hardware.
 #[derive(Parser)]
 #[command(version)]
 enum Command {
+    /// Print a ready template, a TinkerbellMachineTemplate or a whole cluster
+    New(Box<new::Options>),
     /// Print the workflow that Tinkerbell would make of a template
-    Render(Input),
+    Render {
+        #[command(flatten)]
+        input: Input,
+        /// Print the text as it is before it is read as YAML
+        #[arg(long)]
+        raw: bool,
+    },
+    /// Find what would go wrong on the machine; exits 1 on errors
+    Lint(lint::Options),
     /// Run a template's actions as the Tinkerbell agent would
+    #[cfg(target_os = "linux")]
     Run(Box<run::Options>),
+    /// Print the script that completes tinplate's arguments in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
-        Command::Render(input) => render(&input),
+        Command::New(options) => new::manifest(&options).and_then(print),
+        Command::Render { input, raw: true } => input.render_text().and_then(print),
+        Command::Render { input, .. } => input.render().and_then(|(it, _)| print(it.to_yaml()?)),
+        Command::Lint(options) => lint::run(&options),
+        #[cfg(target_os = "linux")]
         Command::Run(options) => run::run(&options),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "tinplate", &mut script);
+            print(script)
+        }
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
@@ -34,7 +59,10 @@ fn main() -> ExitCode {
     }
 }
 
-fn render(input: &Input) -> anyhow::Result<()> {
-    let (workflow, _) = input.render()?;
-    Ok(std::io::stdout().write_all(workflow.to_yaml()?.as_bytes())?)
+/// Writes to stdout. A reader that has seen enough, as `head` does, is no failure.
+fn print(text: impl AsRef<[u8]>) -> anyhow::Result<()> {
+    match std::io::stdout().write_all(text.as_ref()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
 }

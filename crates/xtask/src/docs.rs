@@ -1,4 +1,4 @@
-//! The action reference, from what each action says of its own settings.
+//! The action reference and lint's data, from what each action says of its own settings.
 
 use std::fmt::Write;
 use std::process::Command;
@@ -12,25 +12,44 @@ use crate::dist;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Change nothing, and fail if a page is stale
+    /// Change nothing, and fail if a file is stale
     #[arg(long)]
     pub check: bool,
 }
 
+const LINT_DATA: &str = "crates/template/src/lint/actions.json";
+
 pub fn run(options: &Options) -> anyhow::Result<()> {
     dist::build(&dist::Options::default())?;
+    let mut entries = Vec::new();
     for action in paths::actions()? {
         let description = output(Command::new(paths::built(&action)?).arg("--describe"))?;
-        let page = page(&serde_json::from_str(&description)?)?;
-        let name = format!("docs/actions/{action}.md");
-        if options.check {
-            let current = std::fs::read_to_string(paths::workspace(&name)).unwrap_or_default();
-            ensure!(current == page, "{name} is stale; run `cargo xtask docs`");
-        } else {
-            std::fs::write(paths::workspace(&name), page)?;
-        }
+        let description = serde_json::from_str(&description)?;
+        update(&format!("docs/actions/{action}.md"), &page(&description)?, options)?;
+        entries.push(lint_entry(&action, &description));
+    }
+    update(LINT_DATA, &format!("{{\n{}\n}}\n", entries.join(",\n")), options)
+}
+
+fn update(name: &str, content: &str, options: &Options) -> anyhow::Result<()> {
+    let path = paths::workspace(name);
+    if std::fs::read_to_string(&path).unwrap_or_default() != content {
+        ensure!(!options.check, "{name} is stale; run `cargo xtask docs`");
+        std::fs::write(path, content)?;
     }
     Ok(())
+}
+
+/// What lint needs of each setting, one to a line so that changes are easy to review.
+fn lint_entry(action: &str, description: &Value) -> String {
+    let line = |setting: &Value| {
+        let fields = ["variable", "flag", "required", "type", "choices"]
+            .map(|key| (key, setting[key].clone()));
+        format!("    {}", Value::from_iter(fields))
+    };
+    let lines: Vec<_> =
+        description["settings"].as_array().into_iter().flatten().map(line).collect();
+    format!("  {}: [\n{}\n  ]", Value::from(action), lines.join(",\n"))
 }
 
 fn page(action: &Value) -> anyhow::Result<String> {

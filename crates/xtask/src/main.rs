@@ -1,6 +1,7 @@
 //! The project's chores.
 
 mod bench;
+mod crds;
 mod demo;
 mod dist;
 mod docs;
@@ -21,12 +22,14 @@ enum Task {
     Demo(demo::Options),
     /// Fetch and build what the tests need, then run them all
     Test(test::Options),
-    /// Time image2disk beside a shell pipeline and beside the decoder alone; needs root
+    /// Time image2disk beside a shell pipeline and beside the decoder alone (needs root), and lint
     Bench(bench::Options),
     /// Build each action's static binary and image archive into target/dist
     Dist(dist::Options),
-    /// Write the action reference from the actions' own declarations
+    /// Write the action reference and lint's data from the actions' own declarations
     Docs(docs::Options),
+    /// Check what `tinplate new` prints against a folder of CRDs, in a real API server
+    Crds(crds::Options),
 }
 
 fn main() -> ExitCode {
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
         Task::Bench(options) => bench::run(&options),
         Task::Dist(options) => dist::run(&options),
         Task::Docs(options) => docs::run(&options),
+        Task::Crds(options) => crds::run(&options),
     };
     if let Err(error) = &result {
         eprintln!("error: {error:#}");

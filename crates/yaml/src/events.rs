@@ -31,6 +31,8 @@ pub struct Event {
     pub anchor: Option<String>,
     /// Counted from 1.
     pub line: usize,
+    /// Whether it is a scalar in a `|` block.
+    pub is_literal: bool,
 }
 
 pub struct Parser<'a> {
@@ -60,7 +62,13 @@ impl<'a> Parser<'a> {
                 let state = &*self.raw;
                 let context = string(state.context.cast()).unwrap_or("not valid YAML".into());
                 let problem = string(state.problem.cast()).unwrap_or_default();
-                let line = state.problem_mark.line as usize;
+                // What was left open is noticed only further down.
+                let is_open = context.contains("simple key") || problem.contains("end of stream");
+                let line = match (is_open, state.problem_offset as usize) {
+                    (true, _) => state.context_mark.line as usize,
+                    (_, 0) => state.problem_mark.line as usize,
+                    (_, offset) => self.text.bytes().take(offset).filter(|it| *it == b'\n').count(),
+                };
                 let hint = invisible_cause(self.text.lines().nth(line).unwrap_or_default());
                 return Err(LineError(line + 1, format!("{context}: {problem}{hint}")));
             }
@@ -91,8 +99,10 @@ impl<'a> Parser<'a> {
                 _ => (Kind::Other, None),
             };
             let line = event.start_mark.line as usize + 1;
+            let is_literal = matches!(kind, Kind::Scalar { .. })
+                && data.scalar.style == unsafe_libyaml::YAML_LITERAL_SCALAR_STYLE;
             unsafe_libyaml::yaml_event_delete(event);
-            Ok(Event { kind, anchor, line })
+            Ok(Event { kind, anchor, line, is_literal })
         }
     }
 }

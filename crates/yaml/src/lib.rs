@@ -1,6 +1,7 @@
 //! YAML as go-yaml reads it: scalars keep their spelling, and every node knows its line.
 
 mod events;
+mod go_writer;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -9,6 +10,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use self::events::{Event, Kind, Parser};
+pub use self::go_writer::{Width, to_go_string};
 
 const MAX_DEPTH: usize = 128;
 /// The most that a file may come to with its aliases written out, roughly in bytes.
@@ -20,6 +22,12 @@ const NODE_WEIGHT: usize = 64;
 pub struct Node {
     /// Counted from 1.
     pub line: usize,
+    /// The line of its key, or its own if it has none.
+    pub key_line: usize,
+    /// Whether it is a `|` block, whose text starts on the next line and keeps its line breaks.
+    pub is_literal: bool,
+    /// Whether it has an `&anchor`.
+    pub is_anchored: bool,
     /// What it holds.
     pub value: Rc<Value>,
     /// Its size and height with aliases written out.
@@ -84,7 +92,7 @@ struct Reader<'a> {
 impl Reader<'_> {
     /// The next node, or `None` at the end of a list or map.
     fn node(&mut self) -> anyhow::Result<Option<Node>> {
-        let Event { kind, anchor, line } = self.parser.next()?;
+        let Event { kind, anchor, line, is_literal } = self.parser.next()?;
         let fail = |problem: &str| anyhow!(LineError(line, problem.to_owned()));
         let value = match kind {
             Kind::Alias(anchor) => {
@@ -117,7 +125,8 @@ impl Reader<'_> {
         let height = 1 + children.iter().map(|child| child.height).max().unwrap_or(0);
         ensure!(weight <= MAX_WEIGHT, fail("the document's aliases expand to more than 64 MiB"));
         ensure!(height <= MAX_DEPTH + 1, fail(TOO_DEEP));
-        let node = Node { line, value: value.into(), weight, height };
+        let (value, is_anchored) = (value.into(), anchor.is_some());
+        let node = Node { line, key_line: line, is_literal, is_anchored, value, weight, height };
         self.anchors.extend(anchor.map(|anchor| (anchor, node.clone())));
         Ok(Some(node))
     }
@@ -143,7 +152,7 @@ fn map(children: Vec<Node>) -> anyhow::Result<Value> {
         match &*value.value {
             Value::List(sources) if *plain && text == "<<" => merged.extend(sources),
             _ if *plain && text == "<<" => merged.push(value),
-            _ => pairs.push((text.clone(), value.clone())),
+            _ => pairs.push((text.clone(), Node { key_line: key.line, ..value.clone() })),
         }
     }
     ensure!(
@@ -158,6 +167,12 @@ fn map(children: Vec<Node>) -> anyhow::Result<Value> {
 }
 
 impl Node {
+    fn plain_scalar(text: &str) -> Self {
+        let value = Value::Scalar { text: text.to_owned(), plain: true }.into();
+        let (is_literal, is_anchored) = (false, false);
+        Self { line: 1, key_line: 1, is_literal, is_anchored, value, weight: text.len(), height: 1 }
+    }
+
     /// `problem`, at this node's line.
     pub fn error(&self, problem: impl Into<String>) -> LineError {
         LineError(self.line, problem.into())
@@ -184,6 +199,16 @@ impl Node {
             _ => None,
         });
         found.filter(|node| !node.is_null())
+    }
+
+    /// A list's items. Anything else has none.
+    pub fn items(&self) -> &[Self] {
+        if let Value::List(items) = &*self.value { items } else { &[] }
+    }
+
+    /// A map's keys and values. Anything else has none.
+    pub fn pairs(&self) -> &[(String, Self)] {
+        if let Value::Map(pairs) = &*self.value { pairs } else { &[] }
     }
 
     /// A scalar as it is spelt; null is empty.
@@ -239,7 +264,7 @@ pub fn resources(text: &str) -> anyhow::Result<Vec<Node>> {
     Ok(parse(text)?.into_iter().flat_map(open).collect())
 }
 
-/// The only place that writes YAML.
+/// `value` as YAML 1.2. For a Go program to read, use [`to_go_string`].
 pub fn to_string(value: &impl serde::Serialize) -> anyhow::Result<String> {
     serde_yaml::to_string(value).context("cannot write YAML")
 }

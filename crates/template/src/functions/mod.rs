@@ -1,95 +1,114 @@
-//! The functions that templates can call, beside Go's own.
+//! The functions that templates can call: Go's, Sprig's and Tinkerbell's.
 
-mod sprig;
+mod arguments;
+mod builtin;
+mod defaults;
+mod dicts;
+mod encoding;
+mod lists;
+mod math;
+mod paths;
+mod patterns;
+mod strings;
 mod tinkerbell;
+mod words;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::LazyLock;
 
-use anyhow::{Context, bail};
-use gotmpl::{FuncMap, TemplateError, Value};
+pub use self::arguments::Argument;
+use self::arguments::Arguments;
+use crate::go::{Cause, Fault, Result, Value};
+use crate::spelling;
 
-type Function = fn(&[Value]) -> anyhow::Result<Value>;
+/// A function's names, its parameters as [`Arguments::check`] spells them, and its body.
+type Function = (&'static str, &'static str, fn(&Arguments) -> Result<Value>);
 
-pub fn all() -> FuncMap {
-    let adapt = |&(name, function): &(&'static str, Function)| {
-        let call = move |arguments: &[Value]| {
-            function(arguments).map_err(|error| TemplateError::Exec(format!("{name}: {error:#}")))
-        };
-        (name.to_owned(), Arc::new(call) as _)
-    };
-    tinkerbell::FUNCTIONS.iter().chain(sprig::FUNCTIONS).map(adapt).collect()
+const TABLES: [&[Function]; 11] = [
+    builtin::FUNCTIONS,
+    defaults::FUNCTIONS,
+    dicts::FUNCTIONS,
+    encoding::FUNCTIONS,
+    lists::FUNCTIONS,
+    math::FUNCTIONS,
+    paths::FUNCTIONS,
+    patterns::FUNCTIONS,
+    strings::FUNCTIONS,
+    tinkerbell::FUNCTIONS,
+    words::FUNCTIONS,
+];
+
+static BY_NAME: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
+    let named =
+        |function: &'static Function| function.0.split(' ').map(move |name| (name, function));
+    TABLES.into_iter().flatten().flat_map(named).collect()
+});
+
+/// Sprig's functions that Tinkerbell has and tinplate does not.
+const LACKING: &str = "ago bcrypt buildCustomCert decryptAES derivePassword duration durationRound \
+    encryptAES genCA genCAWithKey genPrivateKey genSelfSignedCert genSelfSignedCertWithKey \
+    genSignedCert genSignedCertWithKey htpasswd mustDateModify mustToDate must_date_modify randInt \
+    semver semverCompare shuffle toDate unixEpoch urlJoin urlParse";
+
+/// Sprig's functions that depend on the clock, chance or the host.
+const WITHDRAWN: &str = "date dateInZone dateModify date_in_zone date_modify env expandenv \
+    getHostByName htmlDate htmlDateInZone now randAlpha randAlphaNum randAscii randBytes randNumeric \
+    uuidv4";
+
+fn is_among(names: &str, name: &str) -> bool {
+    names.split(' ').any(|known| known == name)
 }
 
-/// The Sprig functions that there are, for an error message.
-pub fn sprig_names() -> String {
-    sprig::FUNCTIONS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
-}
-
-/// JSON as template data. Go decodes every JSON number as a float, which `floats` imitates.
-pub fn from_json(json: &serde_json::Value, floats: bool) -> Value {
-    use serde_json::Value as Json;
-    match json {
-        Json::Null => Value::Nil,
-        Json::Bool(flag) => Value::Bool(*flag),
-        Json::Number(number) => match number.as_i64().filter(|_| !floats) {
-            Some(whole) => Value::Int(whole),
-            None => Value::Float(number.as_f64().unwrap_or_default()),
-        },
-        Json::String(text) => string(text),
-        Json::Array(items) => Value::List(items.iter().map(|it| from_json(it, floats)).collect()),
-        Json::Object(pairs) => Value::Map(Arc::new(
-            pairs
-                .iter()
-                .map(|(key, value)| (key.as_str().into(), from_json(value, floats)))
-                .collect(),
-        )),
+/// The fault of naming a function that Tinkerbell does not have.
+pub fn undefined(name: &str) -> Option<Fault> {
+    if BY_NAME.contains_key(name) || is_among(LACKING, name) {
+        return None;
     }
-}
-
-fn to_json(value: &Value) -> serde_json::Value {
-    match value {
-        Value::Bool(flag) => (*flag).into(),
-        Value::Int(whole) => (*whole).into(),
-        Value::Uint(whole) => (*whole).into(),
-        Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e18 => {
-            (*number as i64).into()
+    if is_among(WITHDRAWN, name) {
+        return Some(Cause::Withdrawn.because(format!(
+            "Tinkerbell has had no function {name} since v0.25; give the value in the Hardware or \
+             the hardwareMap"
+        )));
+    }
+    let advice = match spelling::closest(name, BY_NAME.keys().copied()) {
+        _ if is_among("include lookup required toToml tpl", name) => {
+            "it is Helm's, so do without".into()
         }
-        Value::Float(number) => (*number).into(),
-        Value::String(text) => (**text).into(),
-        Value::List(items) => items.iter().map(to_json).collect(),
-        Value::Map(pairs) => pairs.iter().map(|(key, value)| (&**key, to_json(value))).collect(),
-        _ => serde_json::Value::Null,
-    }
+        Some(meant) => format!("write {meant}"),
+        None => format!("write .{name} for data, or \"{name}\" for text"),
+    };
+    Some(Cause::Syntax.because(format!("Tinkerbell has no function {name}; {advice}")))
 }
 
-fn string(text: impl AsRef<str>) -> Value {
-    Value::String(text.as_ref().into())
+/// Whether the function changes the map that it is given.
+pub fn changes_its_argument(name: &str) -> bool {
+    matches!(
+        name,
+        "set" | "unset" | "merge" | "mustMerge" | "mergeOverwrite" | "mustMergeOverwrite"
+    )
 }
 
-/// Exactly `N` arguments.
-fn exactly<const N: usize>(arguments: &[Value]) -> anyhow::Result<&[Value; N]> {
-    arguments
-        .try_into()
-        .ok()
-        .with_context(|| format!("wants {N} arguments, got {}", arguments.len()))
+pub fn call(name: &str, arguments: Vec<Argument>) -> Result<Value> {
+    let Some((_, parameters, body)) = BY_NAME.get(name) else {
+        if is_among(LACKING, name) {
+            return Err(Cause::Limit.because(format!("Sprig's function {name} is not built in")));
+        }
+        // The parser has reported it.
+        return Ok(Value::Unknown);
+    };
+    let is_constant = name != "fail" && arguments.iter().all(|argument| argument.is_literal);
+    Arguments::check(parameters, arguments).and_then(|checked| body(&checked)).map_err(|fault| {
+        let cause =
+            if is_constant && fault.cause == Cause::Data { Cause::Syntax } else { fault.cause };
+        cause.because(format!("{name}: {}", fault.message))
+    })
 }
 
-/// Exactly `N` arguments, all strings.
-fn texts<const N: usize>(arguments: &[Value]) -> anyhow::Result<[&str; N]> {
-    let mut texts = [""; N];
-    for (slot, argument) in texts.iter_mut().zip(exactly::<N>(arguments)?) {
-        *slot = text(argument)?;
-    }
-    Ok(texts)
+/// A failure that depends on the values that a function was given.
+fn refuse<T>(problem: impl Into<String>) -> Result<T> {
+    Err(Cause::Data.because(problem))
 }
 
-fn text(value: &Value) -> anyhow::Result<&str> {
-    value.as_str().with_context(|| format!("wants a string, got {}", value.type_name()))
-}
-
-fn whole(value: &Value) -> anyhow::Result<i64> {
-    match value {
-        Value::Int(whole) => Ok(*whole),
-        other => bail!("wants an int, got {}; convert it with `int`", other.type_name()),
-    }
+fn text(text: impl AsRef<str>) -> Result<Value> {
+    Ok(text.as_ref().into())
 }

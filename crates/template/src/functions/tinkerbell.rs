@@ -2,42 +2,57 @@
 
 use std::net::Ipv4Addr;
 
-use anyhow::Context;
-use gotmpl::Value;
-
-use super::{Function, exactly, from_json, string, text, texts, to_json, whole};
 use tinplate_yaml as yaml;
 
-pub const FUNCTIONS: &[(&str, Function)] = &[
-    ("formatPartition", format_partition),
-    ("netmaskToPrefixLength", prefix_length),
-    ("toYaml", |arguments| {
-        let [value] = exactly(arguments)?;
-        let text = yaml::to_string(&to_json(value))?;
-        Ok(string(text.strip_suffix('\n').unwrap_or(&text)))
+use super::{Function, refuse, text};
+use crate::go::json;
+use crate::schema::Shape;
+
+pub const FUNCTIONS: &[Function] = &[
+    ("formatPartition", "si", |a| {
+        let infix = match a.text(0) {
+            disk if disk.starts_with("/dev/disk/") => "-part",
+            disk if disk.ends_with(|c: char| c.is_ascii_digit()) => "p",
+            _ => "",
+        };
+        text(format!("{}{infix}{}", a.text(0), a.int(1)))
     }),
-    ("fromYaml", |arguments| {
-        let [text] = texts(arguments)?;
-        Ok(from_json(&yaml::parse_first(text)?.context("the text is empty")?.to_json(), true))
+    ("netmaskToPrefixLength", "s", |a| match a.text(0).parse().map(Ipv4Addr::to_bits) {
+        Ok(bits) if bits.leading_ones() == bits.count_ones() => text(bits.count_ones().to_string()),
+        Ok(_) => text("0"),
+        Err(_) => refuse(format!("{:?} is no IPv4 netmask", a.text(0))),
+    }),
+    ("toYaml", "a", |a| {
+        let mut json = json::encode(&a[0]);
+        sort_keys(&mut json);
+        match yaml::to_go_string(&json, yaml::Width::Folded) {
+            Ok(written) => text(written.strip_suffix('\n').unwrap_or(&written)),
+            Err(error) => refuse(error.to_string()),
+        }
+    }),
+    ("fromYaml", "s", |a| match yaml::parse_first(a.text(0)) {
+        Ok(Some(document)) => Ok(json::decode(&document.to_json(), Shape::Free)),
+        Ok(None) => refuse("the text is empty"),
+        Err(error) => refuse(format!("the text is not YAML: {error}")),
     }),
 ];
 
-fn format_partition(arguments: &[Value]) -> anyhow::Result<Value> {
-    let [disk, number] = exactly(arguments)?;
-    let (disk, number) = (text(disk)?, whole(number)?);
-    let infix = match disk {
-        _ if disk.starts_with("/dev/disk/") => "-part",
-        _ if disk.ends_with(|c: char| c.is_ascii_digit()) => "p",
-        _ => "",
+/// go-yaml's order, in which `eth2` comes before `eth10`, and letters after all else.
+fn sort_keys(json: &mut serde_json::Value) {
+    let order = |key: &str| {
+        let runs =
+            key.as_bytes().chunk_by(|left, right| left.is_ascii_digit() && right.is_ascii_digit());
+        let rank = |run: &[u8]| {
+            let digits = if run[0].is_ascii_digit() { run.len() } else { 0 };
+            (run[0].is_ascii_alphabetic() || !run[0].is_ascii(), digits, run.to_vec())
+        };
+        runs.map(rank).collect::<Vec<_>>()
     };
-    Ok(string(format!("{disk}{infix}{number}")))
-}
-
-fn prefix_length(arguments: &[Value]) -> anyhow::Result<Value> {
-    let [mask] = texts(arguments)?;
-    let bits =
-        mask.parse::<Ipv4Addr>().ok().with_context(|| format!("{mask:?} is no IPv4 netmask"))?;
-    let bits = bits.to_bits();
-    let contiguous = bits.leading_ones() == bits.count_ones();
-    Ok(string(if contiguous { bits.count_ones() } else { 0 }.to_string()))
+    if let Some(map) = json.as_object_mut() {
+        let mut pairs: Vec<_> = std::mem::take(map).into_iter().collect();
+        pairs.sort_by_cached_key(|(key, _)| order(key));
+        map.extend(pairs);
+        map.values_mut().for_each(sort_keys);
+    }
+    json.as_array_mut().into_iter().flatten().for_each(sort_keys);
 }

@@ -1,9 +1,11 @@
-//! image2disk beside a shell pipeline and beside its floor, from nginx to a loop device.
+//! image2disk beside a shell pipeline and beside its floor, from nginx to a loop device; and
+//! `tinplate lint`.
 //!
 //! docs/performance.md describes the method.
 
 mod device;
 mod images;
+mod lint;
 mod rows;
 
 use std::time::Instant;
@@ -20,7 +22,7 @@ const TARGET: f64 = 1.35;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Time only the rows whose names hold one of these, such as zstd or "sparse, gzip"
+    /// Time only the rows whose names hold one of these, such as lint, zstd or "sparse, gzip"
     filters: Vec<String>,
     /// How often to time each contender; the median counts
     #[arg(long, default_value = "5", value_parser = clap::value_parser!(u8).range(1..))]
@@ -28,17 +30,28 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
+    let wanted = |name: &str| {
+        options.filters.is_empty() || options.filters.iter().any(|filter| name.contains(filter))
+    };
+    let rows: Vec<_> = ROWS.iter().filter(|row| wanted(&row.name())).collect();
+    ensure!(wanted(lint::NAME) || !rows.is_empty(), "no row has such a name");
+    if !rows.is_empty() {
+        imaging(&rows, options)?;
+    }
+    if wanted(lint::NAME) {
+        print!("\n{}", lint::measure(options.runs)?);
+    }
+    Ok(())
+}
+
+fn imaging(rows: &[&Row], options: &Options) -> anyhow::Result<()> {
     ensure!(needs::root(), "the benchmark writes to a loop device; run it as root");
     dist::build(&dist::Options::default())?;
-    let wanted = |row: &&Row| {
-        options.filters.is_empty()
-            || options.filters.iter().any(|filter| row.name().contains(filter))
-    };
     let mut table = String::from(
         "| Image | image2disk | Decoder alone | Disk alone | × floor | curl, decoder, dd | Resident | … on a stalling disk |\n\
          |---|--:|--:|--:|--:|--:|--:|--:|\n",
     );
-    for row in ROWS.iter().filter(wanted) {
+    for row in rows {
         // A tenfold image is there for its memory, which one run shows.
         let runs = if row.copies > 1 { 1 } else { options.runs };
         let line = measure(row, runs).with_context(|| row.name())?;

@@ -1,0 +1,195 @@
+//! Rules on leaving the installer.
+
+use super::finding::Report;
+use super::step::{Step, Subject, is_known, pattern};
+use super::{Rule, talos};
+use crate::Origin;
+
+const UNREPORTED: &str = "The machine leaves before the agent reports. The action stays RUNNING, netboot stays on, and the next boot runs it again.";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exit {
+    Kexec,
+    Reboot,
+}
+
+/// How the step takes the machine out of the installer, if it does.
+pub fn exit(step: &Step) -> Option<Exit> {
+    let is_dry = step.is_ours()
+        && step
+            .setting("DRY_RUN")
+            .is_some_and(|it| pattern!("(?i)^(?:true|yes|on|[ty1])$").is_in(it));
+    let script = match step.origin() {
+        _ if is_dry => return None,
+        Origin::Other => step.command(),
+        _ if step.is(&["kexec"]) => return Some(Exit::Kexec),
+        _ if step.is(&["reboot"]) => return Some(Exit::Reboot),
+        _ if step.is(&["cexec"]) => step.setting("CMD_LINE")?.to_owned(),
+        _ => return None,
+    };
+    let restarts = pattern!(
+        r"(?m)(?:^|-c |[;&|] *)(?:/s?bin/|busybox |systemctl )?(?:reboot|poweroff|shutdown -r|kexec -e)(?:$|[ ;])|echo b *> */proc/sysrq|/worker/reboot"
+    );
+    // A Talos reboot is another machine's, and a here-document is only text.
+    let is_own = step.program() != "talosctl" && !script.contains("<<");
+    (is_own && restarts.is_in(&script)).then_some(Exit::Reboot)
+}
+
+pub fn check(subject: &Subject, report: &mut Report) {
+    for (before, step, after) in subject.in_order() {
+        if step.is_waitdaemon() {
+            waitdaemon(step, report);
+        }
+        if let Some(exit) = exit(step) {
+            deferral(step, exit, report);
+            followers(step, exit, after, report);
+        } else if talos::needs_the_system(step)
+            && before.iter().any(Step::writes_image)
+            && !before.iter().any(|it| may_leave(it) || talos::needs_the_system(it))
+        {
+            report.warning(Rule::NeverBoots, step.line("name"), [
+                "this step needs the installed system, but no earlier one starts it",
+                "The machine stays in the installer, and the step fails or waits until its timeout.",
+                "End the machine's task with tinplate/kexec. A plain reboot would netboot the installer again.",
+            ]);
+        }
+    }
+}
+
+fn may_leave(step: &Step) -> bool {
+    exit(step).is_some() || step.is_waitdaemon() || ["kexec", "reboot"].contains(&step.program())
+}
+
+fn deferral(step: &Step, exit: Exit, report: &mut Report) {
+    let name = if exit == Exit::Kexec { "kexec" } else { "reboot" };
+    // HookOS reboots when a file appears in /worker.
+    let asks_hook =
+        step.origin() == Origin::Upstream("reboot") || step.mentions(pattern!("/worker/reboot"));
+    let waits =
+        step.setting("WAIT_SECONDS").is_none_or(|it| !it.parse::<i64>().is_ok_and(|it| it <= 0));
+    if asks_hook {
+        if !step.mounts("/worker") {
+            report.error(
+                Rule::Volumes,
+                step.line("image"),
+                [
+                    "this reboot works by creating /worker/reboot, and /worker is not mounted",
+                    "The machine does not reboot.",
+                    "Add the volume /worker:/worker, or use tinplate/reboot.",
+                ],
+            );
+        }
+        return;
+    }
+    if !step.is_ours() && !step.is_waitdaemon() || step.is(&["cexec"]) {
+        let line = step.line(if step.is(&["kexec"]) { "image" } else { "command" });
+        let fix = format!(
+            "Use tinplate/{name} with pid: host. It exits first, and leaves {WAIT} s later."
+        );
+        let line = if step.is(&["cexec"]) { step.setting_line("CMD_LINE") } else { line };
+        report.error(
+            Rule::SyncReboot,
+            line,
+            [&format!("the {name} is not deferred"), UNREPORTED, &fix],
+        );
+    } else if !waits && !(step.is_ours() && step.is_waitdaemon()) {
+        let problem = format!("with this WAIT_SECONDS the {name} is not deferred");
+        report.error(
+            Rule::SyncReboot,
+            step.setting_line("WAIT_SECONDS"),
+            [&problem, UNREPORTED, &format!("Remove it, for a wait of {WAIT} s.")],
+        );
+    }
+    if !step.is_waitdaemon() && !step.mentions(pattern!("/proc/sysrq")) {
+        host_pid(step, report);
+    }
+}
+
+const WAIT: u32 = 10;
+
+fn host_pid(step: &Step, report: &mut Report) {
+    let pid = &step.action.namespaces.pid;
+    if pid != "host" && is_known(pid) {
+        let effect = if step.is_ours() && !step.is_waitdaemon() {
+            "The action fails, and the machine stays in the installer."
+        } else {
+            "The machine stays in the installer, even if the action reports success."
+        };
+        report.error(
+            Rule::NeedsHostPid,
+            step.line(if pid.is_empty() { "image" } else { "pid" }),
+            [
+                &format!(
+                    "the action {:?} can restart the machine only from the host's PID namespace",
+                    step.action.name
+                ),
+                effect,
+                "Add pid: host to the action.",
+            ],
+        );
+    }
+}
+
+fn followers(step: &Step, exit: Exit, after: &[Step], report: &mut Report) {
+    let same_worker = |other: &&Step| {
+        other.task.worker == step.task.worker
+            && (is_known(&step.task.worker) || std::ptr::eq(other.task, step.task))
+    };
+    if let Some(next) = after.iter().find(same_worker) {
+        report.error(
+            Rule::SyncReboot,
+            step.line("name"),
+            [
+                &format!(
+                    "the machine leaves the installer here, but {:?} is still to run on it",
+                    next.action.name
+                ),
+                "The agent is gone before that action ends, so the Workflow never finishes.",
+                "Make this the worker's last action.",
+            ],
+        );
+    } else if exit == Exit::Reboot
+        && !after.is_empty()
+        && !(step.is_ours() && step.setting("BOOT_DISK").is_some())
+    {
+        report.warning(
+            Rule::NeverBoots,
+            step.line("name"),
+            [
+                "the machine reboots while the Workflow still has steps to go",
+                "Netboot stays on until the Workflow ends, so the installer starts again.",
+                "Use tinplate/kexec, or on UEFI tinplate/reboot with BOOT_DISK.",
+            ],
+        );
+    }
+}
+
+fn waitdaemon(step: &Step, report: &mut Report) {
+    host_pid(step, report);
+    let replace = |action, unneeded| {
+        format!(
+            "Set image to REGISTRY/tinplate/{action}:0.1.0, which defers by itself. Keep pid: host and the \
+             other variables, and remove {unneeded} and the Docker socket's volume."
+        )
+    };
+    let fix = match exit(step) {
+        Some(Exit::Kexec) => replace("kexec", "IMAGE"),
+        Some(Exit::Reboot) if step.command().contains("poweroff") => replace("reboot", "IMAGE, command") + " Add POWER_ACTION: poweroff.",
+        Some(Exit::Reboot) => replace("reboot", "IMAGE, command"),
+        None => "Run the image as an ordinary action. To leave the installer, use tinplate/kexec or tinplate/reboot.".into(),
+    };
+    let (problem, effect) = if step.mounts("/var/run/docker.sock")
+        || step.mounts("/run/docker.sock")
+    {
+        (
+            "waitdaemon hides the result of the image that it starts",
+            "If that fails, the Workflow still succeeds, and the machine stays in the installer.",
+        )
+    } else {
+        (
+            "waitdaemon hides the result of the image that it starts, and has no Docker socket",
+            "Under HookOS it fails. Elsewhere a failure of that image goes unseen.",
+        )
+    };
+    report.warning(Rule::Waitdaemon, step.line("image"), [problem, effect, &fix]);
+}

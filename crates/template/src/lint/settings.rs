@@ -1,0 +1,250 @@
+//! Rules on the settings of our actions and of upstream's.
+
+use tinplate_yaml::Node;
+
+use super::catalog::{self, Kind, Setting};
+use super::finding::Report;
+use super::step::{Step, Subject, is_known, pattern};
+use super::{Rule, upstream};
+use crate::{Origin, is_image_reference, spelling};
+
+pub const FAILS: &str = "The action fails, and the Workflow shows only that it did.";
+
+pub fn check(subject: &Subject, report: &mut Report) {
+    for step in &subject.steps {
+        let settings = settings_of(step);
+        for setting in &settings {
+            match step.setting(&setting.variable) {
+                None if setting.required => missing(step, &setting.variable, report),
+                Some(value) if is_known(value) => typed(step, setting, value, report),
+                _ => {}
+            }
+        }
+        if catalog::settings(step.image()).is_some() {
+            for (name, _) in step.node.at(&["environment"]).map_or(&[][..], Node::pairs) {
+                unread(step, name, &settings, report);
+            }
+            combinations(step, report);
+        }
+    }
+    for (task, node) in subject.tasks().filter(|(task, _)| !task.environment.is_empty()) {
+        let steps = subject.steps.iter().filter(|step| std::ptr::eq(step.task, task));
+        let read: Vec<_> = steps.flat_map(settings_of).map(|setting| setting.variable).collect();
+        for (name, value) in node.at(&["environment"]).map_or(&[][..], Node::pairs) {
+            let meant = spelling::closest(name, read.iter().map(String::as_str));
+            if let Some(meant) = meant.filter(|_| !read.contains(name) && !is_proxy(name)) {
+                report.warning(
+                    Rule::UnknownSetting,
+                    subject.rendering.file_line(value.key_line),
+                    [
+                        &format!("none of the task's known actions reads {name}"),
+                        "They run as if it were not set.",
+                        &format!("Write {meant}."),
+                    ],
+                );
+            }
+        }
+    }
+}
+
+/// waitdaemon reads its own settings, and passes all on.
+fn settings_of(step: &Step) -> Vec<Setting> {
+    let wrapper = (step.image() != step.action.image).then_some(&*step.action.image);
+    wrapper.into_iter().chain([step.image()]).filter_map(catalog::settings).flatten().collect()
+}
+
+fn is_proxy(name: &str) -> bool {
+    pattern!("^(?:(?:https?|no)_proxy|(?:HTTPS?|NO)_PROXY)$").is_in(name)
+}
+
+fn missing(step: &Step, variable: &str, report: &mut Report) {
+    let given = step.action.environment.keys().map(String::as_str);
+    let twin =
+        |name: &&str| ["DEST_DISK", "BLOCK_DEVICE"].iter().all(|it| [*name, variable].contains(it));
+    let slip = spelling::closest(variable, given.clone().filter(|it| *it != "UID" && *it != "GID"));
+    let (line, fix) = match slip.or(given.clone().find(twin)) {
+        Some(slip) if slip != variable => {
+            (step.setting_line(slip), format!("Write {variable} in place of {slip}."))
+        }
+        _ => (step.setting_line(variable), format!("Give {variable} a value under environment.")),
+    };
+    report.error(
+        Rule::MissingSetting,
+        line,
+        [&format!("{} needs {variable}", step.program()), FAILS, &fix],
+    );
+}
+
+fn typed(step: &Step, setting: &Setting, value: &str, report: &mut Report) {
+    let (is_valid, wanted) = match setting.kind {
+        Kind::Text => (true, String::new()),
+        Kind::Bool => (
+            pattern!("(?i)^(?:true|false|yes|no|on|off|[tfyn01])$").is_in(value),
+            "true or false".into(),
+        ),
+        Kind::GoBool => (upstream::boolean(value).is_some(), "true or false".into()),
+        Kind::Seconds => {
+            (value.parse::<u32>().is_ok(), "a whole number of seconds, with no unit".into())
+        }
+        Kind::Number | Kind::GoInt => {
+            (value.parse::<i64>().is_ok(), "a whole number, with no unit".into())
+        }
+        Kind::Choice => (
+            setting.choices.iter().any(|it| it.eq_ignore_ascii_case(value)),
+            format!("one of {}", setting.choices.join(", ")),
+        ),
+        Kind::Octal => (u32::from_str_radix(value, 8).is_ok(), "octal digits, as in 0644".into()),
+        Kind::HttpUrl => {
+            (pattern!(r"(?i)^https?://[^/\s]").is_in(value), "an http:// or https:// URL".into())
+        }
+        Kind::FilePath => {
+            (value.starts_with('/') && !value.ends_with('/'), "the absolute path of a file".into())
+        }
+        Kind::Reference => (is_image_reference(value), "registry/name:tag, with no scheme".into()),
+        Kind::Digest => (
+            pattern!("^sha(?:256|384|512):[0-9a-f]{64,128}$").is_in(value),
+            "sha256: and lower-case hex".into(),
+        ),
+    };
+    if is_valid {
+        return;
+    }
+    // A URL may hold a password.
+    let shown = if value.len() > 40 || value.contains('@') {
+        "this value".into()
+    } else {
+        format!("{value:?}")
+    };
+    let problem = format!("{} cannot read {shown} as {}", step.program(), setting.variable);
+    let (line, fix) = (step.setting_line(&setting.variable), format!("Write {wanted}."));
+    if setting.is_lenient {
+        let effect = if setting.kind == Kind::GoBool {
+            "It is silently taken as false."
+        } else {
+            "The default is used in its place."
+        };
+        report.warning(Rule::BadSetting, line, [&problem, effect, &fix]);
+    } else {
+        report.error(Rule::BadSetting, line, [&problem, FAILS, &fix]);
+    }
+}
+
+fn unread(step: &Step, name: &str, settings: &[Setting], report: &mut Report) {
+    let names = settings.iter().map(|setting| &*setting.variable);
+    let is_leftover = step.is_ours() && name == "IMAGE";
+    if names.clone().any(|known| known == name)
+        || is_proxy(name) && step.origin() != Origin::Upstream("oci2disk")
+    {
+        return;
+    }
+    let is_ours_only =
+        catalog::ours(step.program()).is_some_and(|all| all.iter().any(|it| it.variable == name));
+    let fix = match spelling::closest(name, names) {
+        _ if is_ours_only => format!("Use tinplate/{}, which does, or remove it.", step.program()),
+        Some(meant) => format!("Write {meant}."),
+        // cexec hands its environment to the command.
+        None if step.is(&["cexec"]) => return,
+        None if is_leftover => "Remove it: it was waitdaemon's.".into(),
+        None => "Remove it.".into(),
+    };
+    let whose = if step.is_ours() { "tinplate's" } else { "upstream's" };
+    report.warning(
+        Rule::UnknownSetting,
+        step.setting_line(name),
+        [
+            &format!("{whose} {} does not read {name}", step.program()),
+            "The action runs as if it were not set.",
+            &fix,
+        ],
+    );
+}
+
+/// What upstream's actions ask of several settings together.
+fn combinations(step: &Step, report: &mut Report) {
+    let has = |name| step.setting(name).is_some();
+    match step.origin() {
+        Origin::Upstream("archive2disk") if !upstream::is_retired(step.image()) => {
+            let skips = step
+                .setting("INSECURE_NO_TARFILE_CHECKSUM_VERIFICATION")
+                .and_then(upstream::boolean);
+            if !has("TARFILE_CHECKSUM") && skips != Some(true) {
+                missing(step, "TARFILE_CHECKSUM", report);
+            }
+        }
+        Origin::Upstream("kexec") if has("KERNEL_PATH") => {
+            if !has("INITRD_PATH") {
+                missing(step, "INITRD_PATH", report);
+            }
+            if !has("CMD_LINE") {
+                report.warning(
+                    Rule::MissingSetting,
+                    step.setting_line("KERNEL_PATH"),
+                    [
+                        "with KERNEL_PATH, upstream's kexec takes no command line from GRUB",
+                        "The kernel starts without root=, and the machine is lost after the jump.",
+                        "Set CMD_LINE, or use tinplate/kexec.",
+                    ],
+                );
+            }
+        }
+        Origin::Upstream("kexec") if has("INITRD_PATH") => report.warning(
+            Rule::UnknownSetting,
+            step.setting_line("INITRD_PATH"),
+            [
+                "upstream's kexec reads INITRD_PATH only beside KERNEL_PATH",
+                "The initrd of GRUB's entry is used.",
+                "Set KERNEL_PATH too, or use tinplate/kexec.",
+            ],
+        ),
+        Origin::Upstream("cexec") => upstream_cexec(step, report),
+        Origin::Upstream("rootio")
+            if !pattern!("^(?:wipe|partition|format|mount|version)").is_in(&step.command()) =>
+        {
+            report.warning(
+                Rule::MissingSetting,
+                step.line("command"),
+                [
+                    "rootio is not told what to do",
+                    "The disks stay as they are.",
+                    "Write command: [partition], or wipe, format or mount.",
+                ],
+            );
+        }
+        _ => {}
+    }
+}
+
+fn upstream_cexec(step: &Step, report: &mut Report) {
+    let mut refuse = |name, problem, fix| {
+        report.error(Rule::BadSetting, step.setting_line(name), [problem, FAILS, fix])
+    };
+    match step.setting("DEFAULT_INTERPRETER") {
+        Some(shell) if !shell.contains('/') && !upstream::is_retired(step.image()) => refuse(
+            "DEFAULT_INTERPRETER",
+            "upstream's cexec does not search PATH for the interpreter",
+            "Write DEFAULT_INTERPRETER: /bin/sh -c.",
+        ),
+        None if step
+            .setting("CMD_LINE")
+            .is_some_and(|it| it.contains("; ") || it.ends_with(';')) =>
+        {
+            refuse(
+                "CMD_LINE",
+                "without an interpreter, upstream's cexec takes what follows `;` for a program with no name",
+                "Add DEFAULT_INTERPRETER: /bin/sh -c.",
+            )
+        }
+        _ => {}
+    }
+    if step.setting("CHROOT").is_some_and(|it| pattern!("(?i)^(?:n|no|false|off|0)$").is_in(it)) {
+        report.warning(
+            Rule::BadSetting,
+            step.setting_line("CHROOT"),
+            [
+                "upstream's cexec takes any text in CHROOT for yes",
+                "The command runs inside the target.",
+                "Remove CHROOT.",
+            ],
+        );
+    }
+}

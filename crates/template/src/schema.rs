@@ -1,0 +1,241 @@
+//! The Go types behind a Hardware: their field names, their zero values, and their JSON.
+
+use std::rc::Rc;
+
+use anyhow::bail;
+use tinplate_yaml::{self as yaml, Node};
+
+use crate::go::{Cause, Fault, Value};
+use crate::spelling;
+
+#[derive(Debug)]
+pub enum Type {
+    Text,
+    Number,
+    Flag,
+    /// A pointer to a bool, which unlike a flag keeps its `false` in JSON.
+    OptionalFlag,
+    List(&'static Type),
+    Struct(Fields),
+    /// A struct that may be nil.
+    Pointer(Fields),
+    /// Something that `.Hardware` does not show, and whose inside is not checked.
+    Other,
+}
+
+/// JSON names with their types. `json/Go` gives a Go name that is not the JSON one in CamelCase.
+type Fields = &'static [(&'static str, Type)];
+
+use Type::{Flag, List, Number, OptionalFlag, Other, Pointer, Struct, Text};
+
+const TEXTS: Type = List(&Text);
+
+#[rustfmt::skip]
+const SYSTEM: Type = Pointer(&[
+    ("slug", Text), ("distro", Text), ("version", Text), ("image_tag", Text), ("os_slug", Text),
+]);
+
+#[rustfmt::skip]
+const INTERFACE: Type = Struct(&[
+    ("dhcp/DHCP", Pointer(&[
+        ("mac/MAC", Text), ("hostname", Text), ("domain_name", Text), ("lease_time", Number),
+        ("name_servers", TEXTS), ("time_servers", TEXTS), ("arch", Text), ("uefi/UEFI", Flag),
+        ("iface_name", Text), ("vlan_id/VLANID", Text), ("tftp_server_name/TFTPServerName", Text),
+        ("boot_file_name", Text),
+        ("classless_static_routes", List(&Struct(&[("destination_descriptor", Text), ("router", Text)]))),
+        ("ip/IP", Pointer(&[("address", Text), ("netmask", Text), ("gateway", Text), ("family", Number)])),
+    ])),
+    ("netboot", Pointer(&[
+        ("allowPXE", OptionalFlag), ("allowWorkflow", OptionalFlag),
+        ("ipxe/IPXE", Pointer(&[("url/URL", Text), ("contents", Text), ("binary", Text)])),
+        ("osie/OSIE", Pointer(&[("baseURL", Text), ("kernel", Text), ("initrd", Text), ("kernelParams", TEXTS)])),
+        ("pxelinux/PXELINUX", Pointer(&[("config", Text)])),
+        ("rpi/RPI", Pointer(&[("configTxt", Text), ("firmwarePath", Text), ("serialNum", Text)])),
+    ])),
+    ("isoboot", Pointer(&[("sourceISO", Text)])),
+    ("disableDhcp/DisableDHCP", Flag),
+]);
+
+#[rustfmt::skip]
+const STORAGE: Type = Pointer(&[
+    ("disks", List(&Struct(&[
+        ("device", Text), ("wipe_table", Flag),
+        ("partitions", List(&Struct(&[
+            ("label", Text), ("number", Number), ("size", Number), ("start", Number),
+            ("type_guid/TypeGUID", Text),
+        ]))),
+    ]))),
+    ("raid", List(&Struct(&[("name", Text), ("level", Text), ("devices", TEXTS), ("spare", Number)]))),
+    ("filesystems", List(&Struct(&[("mount", Pointer(&[
+        ("device", Text), ("format", Text), ("point", Text),
+        ("create", Pointer(&[("force", Flag), ("options", TEXTS)])),
+        ("files", List(&Struct(&[
+            ("path", Text), ("contents", Text), ("mode", Number), ("uid/UID", Number), ("gid/GID", Number),
+        ]))),
+    ]))]))),
+]);
+
+#[rustfmt::skip]
+const METADATA: Type = Pointer(&[
+    ("state", Text), ("bonding_mode", Number),
+    ("manufacturer", Pointer(&[("id/ID", Text), ("slug", Text)])),
+    ("facility", Pointer(&[("plan_slug", Text), ("plan_version_slug", Text), ("facility_code", Text)])),
+    ("custom", Pointer(&[("private_subnets", TEXTS), ("preinstalled_operating_system_version", SYSTEM)])),
+    ("instance", Pointer(&[
+        ("id/ID", Text), ("state", Text), ("hostname", Text), ("userdata", Text), ("tags", TEXTS),
+        ("ssh_keys/SSHKeys", TEXTS), ("crypted_root_password", Text), ("allow_pxe", Flag),
+        ("always_pxe", Flag), ("rescue", Flag), ("network_ready", Flag),
+        ("ipxe_script_url/IpxeScriptURL", Text), ("operating_system", SYSTEM), ("storage", STORAGE),
+        ("ips", List(&Struct(&[
+            ("address", Text), ("netmask", Text), ("gateway", Text), ("family", Number),
+            ("public", Flag), ("management", Flag),
+        ]))),
+    ])),
+]);
+
+#[rustfmt::skip]
+pub const SPEC: Type = Struct(&[
+    ("disks", List(&Struct(&[("device", Text)]))), ("interfaces", List(&INTERFACE)),
+    ("metadata", METADATA), ("userData", Text), ("vendorData", Text), ("agentID", Text),
+    ("auto", Other), ("bmcRef", Other), ("references", Other), ("resources", Other), ("tinkVersion", Other),
+]);
+
+#[rustfmt::skip]
+pub const RESOURCE: Type = Struct(&[
+    ("apiVersion", Text), ("kind", Text), ("spec", SPEC), ("status", Other),
+    ("metadata", Struct(&[
+        ("name", Text), ("namespace", Text), ("labels", Other), ("annotations", Other), ("uid", Text),
+        ("generateName", Text), ("generation", Number), ("resourceVersion", Text), ("finalizers", Other),
+        ("creationTimestamp", Text), ("ownerReferences", Other), ("managedFields", Other),
+    ])),
+]);
+
+fn json_name(names: &str) -> &str {
+    names.split('/').next().unwrap_or(names)
+}
+
+fn go_name(names: &str) -> String {
+    let capitalised = |word: &str| word[..1].to_uppercase() + &word[1..];
+    names.rsplit('/').next().unwrap_or(names).split('_').map(capitalised).collect()
+}
+
+impl Type {
+    fn fields(&self) -> Fields {
+        match self {
+            List(item) => item.fields(),
+            Struct(fields) | Pointer(fields) => fields,
+            _ => &[],
+        }
+    }
+
+    /// The Go value for `node`, which is at `path` in the resource.
+    pub fn read(&self, node: Option<&Node>, path: &str) -> anyhow::Result<Value> {
+        let is_map = node.is_none_or(|node| matches!(*node.value, yaml::Value::Map(_)));
+        let is_list = node.is_none_or(|node| matches!(*node.value, yaml::Value::List(_)));
+        let scalar =
+            node.filter(|node| node.text().is_some()).map(Node::to_json).unwrap_or_default();
+        let zero = node.is_none();
+        Ok(match (self, node) {
+            (Other, _) => Value::Nil,
+            (OptionalFlag | Pointer(_), None) => Value::Pointer(None),
+            (Text, _) if zero || scalar.is_string() => scalar.as_str().unwrap_or_default().into(),
+            (Number, _) if zero || scalar.is_i64() => Value::Int64(scalar.as_i64().unwrap_or(0)),
+            (Flag, _) if zero || scalar.is_boolean() => Value::Bool(scalar == true),
+            (OptionalFlag, _) if scalar.is_boolean() => {
+                Value::Pointer(Some(Rc::new(Value::Bool(scalar == true))))
+            }
+            (Pointer(fields), _) => Value::Pointer(Some(Rc::new(Struct(fields).read(node, path)?))),
+            (List(item), _) if is_list => {
+                let given = node.map_or(&[][..], Node::items).iter().filter(|it| !it.is_null());
+                let items =
+                    given.enumerate().map(|(at, it)| item.read(Some(it), &format!("{path}[{at}]")));
+                let name = if matches!(item, Text) { "string" } else { "struct" };
+                Value::List(items.collect::<anyhow::Result<_>>()?, name)
+            }
+            (Struct(fields), _) if is_map => read_struct(fields, node, path)?,
+            (_, None) => Value::Nil,
+            (Text, Some(node)) => {
+                bail!(node.error(format!("{path} must be text; put it in quotes")))
+            }
+            (Number, Some(node)) => {
+                bail!(node.error(format!("{path} must be a whole number, without quotes")))
+            }
+            (Flag | OptionalFlag, Some(node)) => {
+                bail!(node.error(format!("{path} must be true or false, without quotes")))
+            }
+            (List(_), Some(node)) => bail!(node.error(format!("{path} must be a list"))),
+            (Struct(_), Some(node)) => bail!(node.error(format!("{path} must be a map"))),
+        })
+    }
+}
+
+fn read_struct(fields: Fields, node: Option<&Node>, path: &str) -> anyhow::Result<Value> {
+    // Other unknown keys may be a newer Tinkerbell's.
+    for (key, value) in node.map_or(&[][..], Node::pairs) {
+        let meant = spelling::closest(key, fields.iter().map(|(names, _)| json_name(names)));
+        if let Some(meant) = meant.filter(|meant| meant != key) {
+            bail!(yaml::LineError(
+                value.key_line,
+                format!("{path} has no field {key}; write {meant}")
+            ));
+        }
+    }
+    let mut members = Vec::new();
+    for (names, kind) in fields {
+        let name = json_name(names);
+        let value = kind.read(node.and_then(|node| node.at(&[name])), &format!("{path}.{name}"))?;
+        members.push((go_name(names), name, value));
+    }
+    Ok(Value::structure(members.into_iter()))
+}
+
+/// What is known of the keys that a map could have.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Shape {
+    #[default]
+    Free,
+    /// A `map[string]string`.
+    Texts,
+    /// The data that a template starts with.
+    Root,
+    References,
+    /// The JSON of a type.
+    Json(&'static Type),
+}
+
+impl Shape {
+    fn fields(self) -> Fields {
+        if let Self::Json(kind) = self { kind.fields() } else { &[] }
+    }
+
+    /// The shape of what is under `key`.
+    pub fn of(self, key: &str) -> Self {
+        let field = self.fields().iter().find(|(names, _)| json_name(names) == key);
+        field.map_or(Self::Free, |(_, kind)| Self::Json(kind))
+    }
+
+    /// Why the map `owner` does not have the first key of `path`.
+    pub fn lacks(self, owner: &str, path: &[&str]) -> Fault {
+        let (key, names) = (path[0], self.fields().iter().map(|(names, _)| json_name(names)));
+        match self {
+            Self::Root if path.len() > 1 => Cause::Field.because(format!(
+                "a template has no .{key}; start with .Hardware, .hardware or .references, or name a \
+                 hardwareMap key alone, as in .device_1"
+            )),
+            Self::Root => Cause::MapKey.because(format!(
+                "the hardwareMap has no key {key}; check its spelling, or give it with --set {key}=VALUE"
+            )),
+            Self::References => Cause::Reference.because(format!(
+                "there is no reference {key}; name it in the Hardware's spec.references, and put the \
+                 object in the --hardware file"
+            )),
+            _ if names.len() > 0 && names.clone().all(|name| name != key) => {
+                Cause::Field.because(format!("{owner} has no field .{key}; {}", spelling::choices(key, names)))
+            }
+            _ => Cause::Data.because(format!(
+                "{owner} has no .{key} on this machine; set it, or read it with dig or get, since \
+                 `| default` comes too late"
+            )),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! `tinplate new`.
+
+use serde_json::{Value, json};
+use tinplate_template::{Hardware, Template};
+use tinplate_yaml::Node;
+
+use crate::{TEMPLATES, succeed, tinplate};
+
+fn new(arguments: &str) -> String {
+    succeed(&["new"].into_iter().chain(arguments.split_whitespace()).collect::<Vec<_>>(), "")
+}
+
+/// Each file of templates/, with its name.
+fn shipped() -> Vec<(String, String)> {
+    let paths = std::fs::read_dir(TEMPLATES).unwrap().map(|entry| entry.unwrap().path());
+    let named = paths.filter(|path| path.is_file()).map(|path| {
+        (
+            path.file_stem().unwrap().to_str().unwrap().to_owned(),
+            std::fs::read_to_string(path).unwrap(),
+        )
+    });
+    let all: Vec<_> = named.collect();
+    assert!(all.len() >= 5);
+    all
+}
+
+#[test]
+fn without_options_it_prints_the_shipped_file() {
+    for (system, text) in shipped() {
+        assert_eq!(new(&system), text);
+    }
+}
+
+#[test]
+fn every_shipped_template_lints_clean_in_every_form() {
+    for (system, text) in shipped() {
+        let forms = if text.contains("/talos-bootstrap:") {
+            2
+        } else if system == "talos" {
+            4
+        } else {
+            3
+        };
+        for form in &["template", "resource", "machine-template", "cluster"][..forms] {
+            let manifest = new(&format!("{system} --as {form}"));
+            succeed(&["lint", "--strict", "-"], &manifest);
+            // These are what clusterctl's substitution changes.
+            assert!(!manifest.contains("${") && !manifest.contains("$$"), "{system}");
+        }
+    }
+}
+
+#[test]
+fn no_example_is_left_once_values_are_given() {
+    for (system, _) in shipped() {
+        let options = "--registry r.test:5000/os/tinplate/ --tag v9 --image-url http://i.test/a --metadata-url https://m.test/2009-04-04/user-data";
+        let text = new(&format!("{system} {options}"));
+        let body: String =
+            text.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
+        assert!(
+            ["example.com", "0.1.0", "192.0.2.1:"].iter().all(|it| !body.contains(it)),
+            "{text}"
+        );
+        assert!(
+            body.contains("image: r.test:5000/os/tinplate/image2disk:v9")
+                && body.contains("https://m.test/2009-04-04/user-data")
+        );
+    }
+}
+
+#[test]
+fn the_users_text_reaches_the_action_as_it_was_given() {
+    let url = "https://i.test/a b?c=\"d\"&e=${F}$$ #{{ .g }}: \\ é\u{2028}\n😀registry.example.com";
+    for form in ["template", "cluster"] {
+        let manifest = succeed(
+            &[
+                "new",
+                "talos",
+                "--as",
+                form,
+                "--image-url",
+                url,
+                "--image-checksum",
+                "0123",
+                "--registry",
+                "[2001:db8::1]:5000",
+            ],
+            "",
+        );
+        assert!(!manifest.contains('$'));
+        let workflow =
+            Template::find(&manifest).unwrap().render(&Hardware::sample().unwrap(), &[]).unwrap();
+        let action = &workflow.tasks[0].actions[0];
+        assert_eq!(
+            [&action.environment["IMG_URL"], &action.environment["IMG_CHECKSUM"]],
+            [url, "0123"]
+        );
+        assert_eq!(action.image, "[2001:db8::1]:5000/tinplate/image2disk:0.1.0");
+    }
+}
+
+#[test]
+fn the_cluster_has_the_given_values_and_its_references_resolve() {
+    let text = new(
+        "talos --as cluster --name 007 --namespace no --vip 198.51.100.9 --control-planes 5 --workers 0 \
+        --talos-version 1.11.2 --kubernetes-version 1.33.1 --control-plane-selector rack=1 --worker-selector a=true --worker-selector b=",
+    );
+    let resources: Vec<_> =
+        tinplate_yaml::parse(&text).unwrap().iter().map(Node::to_json).collect();
+    let all =
+        |pointer| Value::from_iter(resources.iter().filter_map(|it| it.pointer(pointer).cloned()));
+    assert_eq!(all("/spec/replicas"), json!([5, 0]));
+    assert_eq!(all("/spec/controlPlaneEndpoint/host"), json!(["198.51.100.9", "198.51.100.9"]));
+    assert_eq!(
+        all("/spec/template/spec/hardwareAffinity/required/0/labelSelector/matchLabels"),
+        json!([{"rack": "1"}, {"a": "true", "b": ""}])
+    );
+    for (words, count) in [
+        ("talosVersion: v1.11\n", 2),
+        ("v1.11.2", 4),
+        ("version: v1.33.1", 2),
+        ("ip: 198.51.100.9", 1),
+        ("name: example", 0),
+        ("v1.12", 0),
+    ] {
+        assert_eq!(text.matches(words).count(), count, "{words}");
+    }
+    let pointers = [
+        "/spec/controlPlaneRef",
+        "/spec/infrastructureRef",
+        "/spec/infrastructureTemplate",
+        "/spec/template/spec/infrastructureRef",
+        "/spec/template/spec/bootstrap/configRef",
+    ];
+    for reference in pointers.map(|pointer| all(pointer)[0].clone()) {
+        let metadata = json!({"name": reference["name"], "namespace": "no"});
+        let is_meant = |it: &&Value| {
+            ["apiVersion", "kind"].iter().all(|key| it[key] == reference[key])
+                && it["metadata"] == metadata
+        };
+        assert!(
+            resources.iter().filter(is_meant).count() == 1 && reference["namespace"] == "no",
+            "{reference}"
+        );
+    }
+}
+
+#[test]
+fn bad_values_are_refused_with_advice() {
+    for (arguments, words) in [
+        (["talos", "--registry", "https://r.test"], "without https://"),
+        (["talos", "--metadata-url", "http://a/ #b"], "as in http://192.0.2.1:7080"),
+        (["talos", "--talos-version", "1.12"], "three numbers"),
+        (["talos", "--name", "My_Cluster"], "lower-case"),
+        (["talos", "--selector", "a=${B}"], "Kubernetes label"),
+        (["talos", "--control-planes", "0"], "--control-planes"),
+        (["ubuntu", "--as", "cluster"], "--as machine-template"),
+    ] {
+        let (status, stdout, stderr) = tinplate(&[&["new"], &arguments[..]].concat(), "");
+        assert!(status != 0 && stdout.is_empty() && stderr.contains(words), "{stderr}");
+    }
+}

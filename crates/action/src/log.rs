@@ -38,7 +38,8 @@ pub(crate) fn init(action: &str) {
     logger.style = if terminal { Style::Terminal } else { Style::Json };
 }
 
-pub(crate) fn prefer_text() {
+/// Logs text from now on, where it would have logged JSON.
+pub fn prefer_text() {
     let mut logger = logger();
     if logger.style == Style::Json {
         logger.style = Style::Text;

@@ -174,7 +174,8 @@ fn value_type(arg: &Arg) -> &'static str {
     }
 }
 
-fn boolean(text: &str) -> Result<bool, String> {
+/// Parses a boolean in any of its spellings.
+pub fn boolean(text: &str) -> Result<bool, String> {
     match text.to_ascii_lowercase().as_str() {
         "true" | "t" | "yes" | "y" | "on" | "1" => Ok(true),
         "false" | "f" | "no" | "n" | "off" | "0" => Ok(false),

@@ -96,8 +96,7 @@ impl BootDisk {
             let node = BlockDevice::of(&only.device);
             let number = only.partition.as_ref().map(|entry| entry.number);
             let number = number.or_else(|| node.as_ref()?.partition_number());
-            let disk = node.and_then(|node| node.parent()?.node().ok());
-            let all = Volume::all_on(disk.as_ref().unwrap_or(&only.device)).unwrap_or_default();
+            let all = only.neighbours();
             let is_it = |volume: &Volume| volume.partition.as_ref().map(|it| it.number) == number;
             if let Some(at) = all.iter().position(is_it) {
                 volumes = all;

@@ -6,6 +6,7 @@
 
 mod bls;
 pub mod bootargs;
+pub mod bootconfig;
 pub mod cmdline;
 pub mod defer;
 mod discover;

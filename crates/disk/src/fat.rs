@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::rc::Rc;
 
-use fatfs::{FileSystem, FsOptions};
+use fatfs::{FileSystem, FormatVolumeOptions, FsOptions};
 use nix::fcntl::OFlag;
 
 use crate::{Access, Volume};
@@ -86,6 +86,27 @@ impl Fat {
         let file = File::options().read(true).write(write).custom_flags(flags.bits()).open(path)?;
         let device = Rc::new(Device { file, range, position: 0.into(), fuel: FUEL.into() });
         Ok(Self { filesystem: FileSystem::new(Window(device.clone()), FsOptions::new())?, device })
+    }
+
+    /// A new filesystem of `len` bytes with `files` at its top. `label` has at most 11 characters.
+    pub fn build(
+        label: &str,
+        len: usize,
+        sector_size: u16,
+        files: &[(&str, String)],
+    ) -> io::Result<Vec<u8>> {
+        let mut image = io::Cursor::new(vec![0; len]);
+        let mut padded = [b' '; 11];
+        padded.iter_mut().zip(label.bytes()).for_each(|(place, byte)| *place = byte);
+        let options = FormatVolumeOptions::new().bytes_per_sector(sector_size).volume_label(padded);
+        fatfs::format_volume(&mut image, options.volume_id(uuid::Uuid::new_v4().as_fields().0))?;
+        image.rewind()?;
+        let filesystem = FileSystem::new(&mut image, FsOptions::new())?;
+        for (name, content) in files {
+            filesystem.root_dir().create_file(name)?.write_all(content.as_bytes())?;
+        }
+        filesystem.unmount()?;
+        Ok(image.into_inner())
     }
 
     fn top(&self) -> fatfs::Dir<'_, Window> {

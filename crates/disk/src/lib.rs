@@ -6,15 +6,19 @@ mod buffer;
 mod busy;
 mod device;
 mod fat;
+pub mod fstab;
 pub mod inventory;
 mod ioctl;
 mod mount;
+mod new_partition;
 mod nodes;
 pub mod probe;
 mod root;
 mod selector;
 pub mod table;
+mod target;
 mod volume;
+mod write;
 
 pub use buffer::AlignedBuffer;
 pub use device::{Disk, Kind};
@@ -23,6 +27,7 @@ pub use mount::Access;
 pub use root::Root;
 pub use selector::DiskSelector;
 pub use volume::{FilesystemSelector, Volume};
+pub use write::Attributes;
 
 /// `N` bytes of `data` from `offset`, if it has them.
 pub fn bytes_at<const N: usize>(data: &[u8], offset: usize) -> Option<[u8; N]> {

@@ -27,40 +27,65 @@ impl Volume {
     /// Mounts the volume until the result is dropped. `fs_type` is needed only for a format that
     /// is not recognised.
     pub fn mount(&self, fs_type: Option<&str>, access: Access) -> anyhow::Result<Root> {
+        self.mount_by(fs_type, access, "", mount_detached)
+    }
+
+    /// Mounts the volume for writing at `point`, where it stays. That is safe only in a mount
+    /// namespace that ends with the action.
+    pub fn mount_at(
+        &self,
+        point: &Path,
+        fs_type: Option<&str>,
+        options: &str,
+    ) -> anyhow::Result<()> {
+        self.mount_by(fs_type, Access::ReadWrite, options, |source, kind, flags, options| {
+            Mount::builder().fstype(kind).flags(flags).data(options).mount(source, point)?;
+            Ok(())
+        })
+    }
+
+    fn mount_by<T>(
+        &self,
+        fs_type: Option<&str>,
+        access: Access,
+        options: &str,
+        mount: impl Fn(&Path, &str, MountFlags, &str) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
         let Some(kind) = self.filesystem().or(fs_type.filter(|_| self.superblock.is_none())) else {
-            bail!("{self} holds no filesystem that can be mounted; name another partition");
+            bail!("{self} holds no filesystem that can be mounted; {}", self.way_in());
         };
-        self.mount_as(kind, access).or_else(|error| {
+        let attempt = || {
+            let (source, _attached) = match self.node() {
+                Some(node) => (node, None),
+                None => self.attach(access).map(|(node, held)| (node, Some(held)))?,
+            };
+            let mut flags = MountFlags::NOATIME;
+            flags.set(MountFlags::RDONLY, access == Access::ReadOnly);
+            // Two disks written from one image share a UUID, which XFS refuses by default.
+            let options = format!("{}{options}", if kind == "xfs" { "nouuid," } else { "" });
+
+            mount(&source, kind, flags, &options).or_else(|error| {
+                // A journal cannot be replayed on a read-only device. Boot loaders do without it too.
+                let unreplayed = error.downcast_ref().map(errno) == Some(Errno::EROFS);
+                if unreplayed && access == Access::ReadOnly {
+                    mount(&source, kind, flags, &format!("norecovery,{options}"))
+                } else {
+                    Err(error)
+                }
+            })
+        };
+        attempt().or_else(|error: anyhow::Error| {
             let advice = match error.downcast_ref::<std::io::Error>().map(errno) {
                 Some(Errno::EPERM | Errno::EACCES) => "run the action in a privileged container",
                 Some(Errno::ENODEV) => "the running kernel has no driver for this filesystem",
+                Some(Errno::EINVAL) if self.superblock.is_none() => {
+                    "no known filesystem is there; write an image to it first, or name another"
+                }
                 Some(Errno::EINVAL) => "it is damaged, or too new for the running kernel",
                 Some(Errno::EBUSY) => "unmount it first",
                 _ => "the kernel log may say more",
             };
             Err(error).with_context(|| format!("cannot mount {self}")).advise(advice)
-        })
-    }
-
-    fn mount_as(&self, kind: &str, access: Access) -> anyhow::Result<Root> {
-        let (source, _attached) = match self.node() {
-            Some(node) => (node, None),
-            None => self.attach(access).map(|(node, held)| (node, Some(held)))?,
-        };
-        let mut flags = MountFlags::NOATIME;
-        flags.set(MountFlags::RDONLY, access == Access::ReadOnly);
-        // Two disks written from one image share a UUID, which XFS refuses by default.
-        let options = if kind == "xfs" { "nouuid" } else { "" };
-
-        mount_detached(&source, kind, flags, options).or_else(|error| {
-            // A journal cannot be replayed on a read-only device. Boot loaders do without it too.
-            let unreplayed =
-                error.downcast_ref().map(errno) == Some(Errno::EROFS) && access == Access::ReadOnly;
-            if unreplayed {
-                mount_detached(&source, kind, flags, &format!("norecovery,{options}"))
-            } else {
-                Err(error)
-            }
         })
     }
 

@@ -2,23 +2,21 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, fchown};
+use std::io;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use nix::dir::Dir;
 use nix::errno::Errno;
-use nix::fcntl::{OFlag, openat, readlinkat, renameat};
+use nix::fcntl::{OFlag, openat, readlinkat};
 use nix::sys::stat::Mode;
-use nix::unistd::{UnlinkatFlags, unlinkat};
-use xattr::FileExt;
 
 /// The kernel's own limit on links in one path.
 const MAX_LINKS: usize = 40;
 
 /// The top of a target filesystem. `..` stops here and absolute links start here.
 #[derive(Debug)]
-pub struct Root(File);
+pub struct Root(pub(crate) File);
 
 impl Root {
     /// Treats the directory `path` as a root.
@@ -51,7 +49,7 @@ impl Root {
         Ok(Path::new(".").join(resolved))
     }
 
-    fn open_with(&self, path: &Path, flags: OFlag) -> io::Result<File> {
+    pub(crate) fn open_with(&self, path: &Path, flags: OFlag) -> io::Result<File> {
         // Opening a FIFO would otherwise wait for a writer.
         let flags = flags | OFlag::O_CLOEXEC | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
         Ok(openat(&self.0, &self.resolve(path)?, flags, Mode::S_IRUSR | Mode::S_IWUSR)?.into())
@@ -71,24 +69,15 @@ impl Root {
         self.open_with(path.as_ref(), OFlag::O_WRONLY | OFlag::O_CREAT)
     }
 
-    /// Gives an existing file new content, atomically and durably, keeping its owner, mode and
-    /// extended attributes, such as an SELinux label.
-    pub fn replace(&self, path: impl AsRef<Path>, content: &[u8]) -> io::Result<()> {
-        let path = self.resolve(path.as_ref())?;
-        let (old, temporary) =
-            (self.file(&path)?.metadata()?, path.with_file_name(".tinplate.tmp"));
-        let _ = unlinkat(&self.0, &temporary, UnlinkatFlags::NoRemoveDir);
-        let mut new = self.create(&temporary)?;
-        new.write_all(content)?;
-        fchown(&new, Some(old.uid()), Some(old.gid()))?;
-        new.set_permissions(old.permissions())?;
-        let original = self.file(&path)?;
-        for name in original.list_xattr().into_iter().flatten() {
-            new.set_xattr(&name, &original.get_xattr(&name)?.unwrap_or_default())?;
-        }
-        new.sync_all()?;
-        renameat(&self.0, &temporary, &self.0, &path)?;
-        self.open_with(path.parent().unwrap_or(&path), OFlag::O_DIRECTORY)?.sync_all()
+    /// Whether `path` leads to anything.
+    pub fn has(&self, path: impl AsRef<Path>) -> bool {
+        self.open_with(path.as_ref(), OFlag::O_PATH).is_ok()
+    }
+
+    /// A path by which ordinary system calls reach `resolved`, which [`Root::resolve`] gave. It
+    /// leads through /proc.
+    pub fn reach(&self, resolved: &Path) -> PathBuf {
+        Path::new("/proc/self/fd").join(self.0.as_raw_fd().to_string()).join(resolved)
     }
 
     /// The names in a directory, sorted.

@@ -61,6 +61,18 @@ impl Volume {
         read().with_context(|| format!("cannot read {}", device.display()))
     }
 
+    /// The volumes of all the machine's disks.
+    pub(crate) fn all() -> Vec<Self> {
+        let nodes = inventory::disks().into_iter().filter_map(|disk| disk.node().ok());
+        nodes.flat_map(|node| Self::all_on(&node)).flatten().collect()
+    }
+
+    /// All the volumes of its disk, itself among them.
+    pub fn neighbours(&self) -> Vec<Self> {
+        let disk = BlockDevice::of(&self.device).and_then(|node| node.parent()?.node().ok());
+        Self::all_on(disk.as_ref().unwrap_or(&self.device)).unwrap_or_default()
+    }
+
     /// The filesystem type, if it holds one.
     pub fn filesystem(&self) -> Option<&'static str> {
         self.superblock.as_ref().filter(|found| found.is_filesystem()).map(|found| found.kind)
@@ -181,8 +193,7 @@ impl FilesystemSelector {
     fn search(&self) -> anyhow::Result<Volume> {
         let mut backoff = LATE_NODE.backoff();
         loop {
-            let nodes = inventory::disks().into_iter().filter_map(|disk| disk.node().ok());
-            let all: Vec<_> = nodes.flat_map(|node| Volume::all_on(&node)).flatten().collect();
+            let all = Volume::all();
             match all.iter().filter(|volume| self.matches(volume)).collect::<Vec<_>>()[..] {
                 [volume] => return Ok(volume.clone()),
                 [] => backoff.wait(
@@ -197,7 +208,7 @@ impl FilesystemSelector {
         }
     }
 
-    fn matches(&self, volume: &Volume) -> bool {
+    pub(crate) fn matches(&self, volume: &Volume) -> bool {
         match self {
             Self::Device(_) => false,
             Self::Label(label) => volume.label() == label,

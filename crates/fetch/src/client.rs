@@ -6,14 +6,17 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use reqwest::header::{ACCEPT_ENCODING, AUTHORIZATION, HeaderMap, LOCATION};
 use reqwest::{Proxy, Response};
-use tinplate_action::retry::{Policy, RetrySettings};
+use rustls::ClientConfig;
+use rustls::pki_types::CertificateDer;
+use tinplate_action::retry::{Fault, Policy, RetrySettings};
 use tinplate_action::{document, log, redact, settings};
 use tokio::runtime::Runtime;
 use url::Url;
 
 use crate::failure::Failure;
 use crate::proxy::Proxies;
-use crate::tls::TrustSettings;
+use crate::resource::Resource;
+use crate::tls::{self, TrustSettings};
 use crate::{Location, RegistrySettings};
 
 const MAX_REDIRECTS: usize = 10;
@@ -62,17 +65,40 @@ impl Client {
         if registry.skip_verify {
             log::warn("SKIP_VERIFY is on: server certificates are not checked");
         }
-        let route = proxies.clone();
-        let http = reqwest::Client::builder()
-            .tls_backend_preconfigured(network.trust.client_config(registry.skip_verify)?)
-            .proxy(Proxy::custom(move |url| route.for_url(url).cloned()))
-            .redirect(reqwest::redirect::Policy::none())
-            .user_agent(concat!("tinplate/", env!("CARGO_PKG_VERSION")))
-            .build()?;
+        let http = transport(&proxies, network.trust.client_config(registry.skip_verify)?)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?.into();
         let stall = Some(network.stall_timeout_seconds).filter(|limit| !limit.is_zero());
         let stall = stall.unwrap_or(Duration::MAX);
         Ok(Self { runtime, http, proxies, stall, registry, retry: network.retry.policy() })
+    }
+
+    /// A client that trusts `roots` and no others.
+    pub fn trusting_only(&self, roots: Vec<CertificateDer<'static>>) -> anyhow::Result<Self> {
+        let http = transport(&self.proxies, tls::config(None, roots, false)?)?;
+        Ok(Self { http, ..self.clone() })
+    }
+
+    /// A client that takes any certificate, for replies that are authenticated in another way.
+    pub fn unverified(&self) -> anyhow::Result<Self> {
+        let http = transport(&self.proxies, TrustSettings::default().client_config(true)?)?;
+        Ok(Self { http, ..self.clone() })
+    }
+
+    /// One attempt at a document, with a bearer `token` if there is one, for a caller that has its
+    /// own idea of what to try next.
+    pub fn read_once(
+        &self,
+        url: &Url,
+        token: Option<&str>,
+    ) -> Result<Vec<u8>, (Fault, anyhow::Error)> {
+        let mut resource = Resource::new(self, url);
+        if let Some(token) = token {
+            resource.authorization = Some(format!("Bearer {token}"));
+        }
+        resource.get(&[]).and_then(|response| resource.body(response)).map_err(|failure| {
+            let context = format!("cannot fetch {}", redact::url(url.as_str()));
+            (failure.fault, failure.error.context(context))
+        })
     }
 
     /// All of a document.
@@ -132,6 +158,16 @@ impl Client {
         }
         Err(anyhow!("the server redirects more than {MAX_REDIRECTS} times; check the URL").into())
     }
+}
+
+fn transport(proxies: &Proxies, tls: ClientConfig) -> reqwest::Result<reqwest::Client> {
+    let route = proxies.clone();
+    reqwest::Client::builder()
+        .tls_backend_preconfigured(tls)
+        .proxy(Proxy::custom(move |url| route.for_url(url).cloned()))
+        .redirect(reqwest::redirect::Policy::none())
+        .user_agent(concat!("tinplate/", env!("CARGO_PKG_VERSION")))
+        .build()
 }
 
 /// The same origin, or the same host moving from plain HTTP to HTTPS on the usual ports.

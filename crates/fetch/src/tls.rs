@@ -16,7 +16,7 @@ use rustls::{
 use tinplate_action::{document, log};
 
 /// Roots to trust beside the built-in ones.
-#[derive(clap::Args, Clone, Debug)]
+#[derive(clap::Args, Clone, Debug, Default)]
 pub struct TrustSettings {
     /// A CA certificate to trust beside the built-in roots: PEM text, or the path of a PEM file
     #[arg(long, env)]
@@ -33,24 +33,7 @@ impl TrustSettings {
     pub(crate) fn client_config(&self, skip_verify: bool) -> anyhow::Result<ClientConfig> {
         let own =
             self.ca_cert.as_deref().map(own_roots).transpose().context("CA_CERT is not valid")?;
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but keeps images small"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let (settings, own) = (self.clone(), own.unwrap_or_default());
-        let trust = Trust {
-            settings,
-            own,
-            skip_verify,
-            provider: provider.clone(),
-            loaded: OnceLock::new(),
-        };
-        Ok(ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(trust))
-            .with_no_client_auth())
+        config(Some(self.clone()), own.unwrap_or_default(), skip_verify)
     }
 
     /// These variables are often inherited from a host, so a missing file is only a warning.
@@ -67,6 +50,23 @@ impl TrustSettings {
         roots.extend(files.flat_map(|file| roots_in(&file.path())).flatten());
         roots
     }
+}
+
+/// Trusts `own`, and with `settings` the built-in and the system's roots too.
+pub(crate) fn config(
+    settings: Option<TrustSettings>,
+    own: Vec<CertificateDer<'static>>,
+    skip_verify: bool,
+) -> anyhow::Result<ClientConfig> {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but keeps images small")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let trust =
+        Trust { settings, own, skip_verify, provider: provider.clone(), loaded: OnceLock::new() };
+    Ok(ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(trust))
+        .with_no_client_auth())
 }
 
 fn own_roots(setting: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
@@ -107,7 +107,7 @@ fn parse_pem(text: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
 
 #[derive(Debug)]
 struct Trust {
-    settings: TrustSettings,
+    settings: Option<TrustSettings>,
     own: Vec<CertificateDer<'static>>,
     skip_verify: bool,
     provider: Arc<CryptoProvider>,
@@ -124,8 +124,11 @@ impl Trust {
     /// Reading a host's roots takes a while, so it waits for the first TLS connection.
     fn roots(&self) -> Result<&Roots, Error> {
         let load = || {
-            let added = [self.settings.system_roots(), self.own.clone()].concat();
-            let mut all = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
+            let (mut all, mut added) = (RootCertStore::empty(), self.own.clone());
+            if let Some(settings) = &self.settings {
+                all.roots = webpki_roots::TLS_SERVER_ROOTS.to_vec();
+                added.extend(settings.system_roots());
+            }
             all.add_parsable_certificates(added.iter().cloned());
             let builder =
                 WebPkiServerVerifier::builder_with_provider(all.into(), self.provider.clone());

@@ -65,6 +65,34 @@ impl Gpt {
         (self.entries.len() as u64).next_multiple_of(self.sector_size) + self.sector_size
     }
 
+    /// Puts `partition` in its entry of `head`, which this was parsed from. The header's own
+    /// checksum is left to [`Gpt::relocate`]. `None` if the table has no such entry.
+    pub(crate) fn set_entry(&self, head: &mut [u8], partition: &Partition) -> Option<()> {
+        let entries = head.get_mut(self.entries.clone())?;
+        let index = partition.number.checked_sub(1)? as usize;
+        let entry = entries.chunks_exact_mut(ENTRY_LEN as usize).nth(index)?;
+        let Range { start, end } = partition.range;
+        let fields = [
+            &partition.type_guid.to_bytes_le()[..],
+            &partition.uuid.parse::<uuid::Uuid>().ok()?.to_bytes_le(),
+            &(start / self.sector_size).to_le_bytes(),
+            &(end / self.sector_size - 1).to_le_bytes(),
+            &[0; 8],
+        ];
+        let mut bytes = fields.concat();
+        bytes.extend(partition.name.encode_utf16().flat_map(u16::to_le_bytes));
+        bytes.resize(entry.len(), 0);
+        entry.copy_from_slice(&bytes);
+        let checksum = crc32fast::hash(entries).to_le_bytes();
+        head.get_mut(self.sector_size as usize + 88..)?.get_mut(..4)?.copy_from_slice(&checksum);
+        Some(())
+    }
+
+    /// How much of the disk's start the protective MBR, the header and the entries take.
+    pub(crate) fn primary_len(&self) -> usize {
+        self.entries.end.next_multiple_of(self.sector_size as usize)
+    }
+
     /// Rewrites `head`, which this was parsed from, for a disk of `disk_size` bytes, and returns
     /// the backup with its offset. Entries are copied byte for byte, so no GUID, name or
     /// attribute can change. `None` if the disk cannot hold even the two tables.

@@ -1,0 +1,151 @@
+//! A target's own list of its filesystems.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use tinplate_action::document;
+
+use crate::{DiskSelector, FilesystemSelector, Root, Volume, inventory};
+
+/// One line of fstab.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// What is mounted.
+    pub source: String,
+    /// Where, as an absolute path.
+    pub point: PathBuf,
+    /// The filesystem's type.
+    pub kind: String,
+    /// The mount options.
+    pub options: Vec<String>,
+}
+
+/// What the system in `root` mounts below its root when it starts, parents first.
+pub fn read(root: &Root) -> Vec<Entry> {
+    let bytes = root.file("/etc/fstab").ok().and_then(|file| document::read_bytes(file).ok());
+    parse(&document::decode_lossy(&bytes.unwrap_or_default()))
+}
+
+fn parse(text: &str) -> Vec<Entry> {
+    let entry = |line: &str| {
+        let mut fields = line.split_whitespace();
+        let source = fields.next().filter(|source| !source.starts_with('#'))?;
+        let entry = Entry {
+            source: unescape(source).to_string_lossy().into(),
+            point: unescape(fields.next()?).into(),
+            kind: fields.next().unwrap_or("auto").to_owned(),
+            options: fields.next().unwrap_or_default().split(',').map(Into::into).collect(),
+        };
+        let is_below_root = entry.point.is_absolute() && entry.point.parent().is_some();
+        (is_below_root && entry.kind != "swap" && !entry.has("noauto")).then_some(entry)
+    };
+    let mut entries: Vec<_> = text.lines().filter_map(entry).collect();
+    entries.sort_by_key(|entry| entry.point.components().count());
+    entries
+}
+
+/// A backslash and three octal digits stand for one byte, as in `\040` for a space.
+fn unescape(field: &str) -> OsString {
+    let mut parts = field.split('\\');
+    let mut bytes = Vec::from(parts.next().unwrap_or_default());
+    for part in parts {
+        match part.get(..3).and_then(|digits| u8::from_str_radix(digits, 8).ok()) {
+            Some(byte) => bytes.extend([byte].into_iter().chain(part.bytes().skip(3))),
+            None => bytes.extend([b'\\'].into_iter().chain(part.bytes())),
+        }
+    }
+    OsString::from_vec(bytes)
+}
+
+impl Entry {
+    /// Whether it has the option `name`.
+    pub fn has(&self, name: &str) -> bool {
+        self.options.iter().any(|option| option == name)
+    }
+
+    /// Whether it names a local disk, unlike tmpfs, a network share or a bind mount.
+    pub fn is_on_a_disk(&self) -> bool {
+        self.selector().is_some()
+    }
+
+    /// The options that decide which files show, and how they are stored.
+    pub fn storage_options(&self) -> String {
+        let kept = ["subvol", "compress", "umask=", "fmask=", "dmask="];
+        let options = self.options.iter().filter(|it| kept.iter().any(|key| it.starts_with(key)));
+        options.cloned().collect::<Vec<_>>().join(",")
+    }
+
+    fn selector(&self) -> Option<FilesystemSelector> {
+        let link = self.source.strip_prefix("/dev/disk/by-").and_then(|it| it.split_once('/'));
+        let by_link = link.and_then(|(key, value)| format!("{key}={value}").parse().ok());
+        let is_device = self.source.starts_with("/dev/") || self.source.contains('=');
+        by_link.or_else(|| self.source.parse().ok()).filter(|_| is_device && !self.has("bind"))
+    }
+
+    /// The volume that it names. The disk of `root` comes first, since another disk may hold a
+    /// copy of the same image.
+    pub fn find(&self, root: &Volume) -> anyhow::Result<Volume> {
+        let selector = self.selector().context("it is not on a local disk")?;
+        let mut found = root.neighbours();
+        if let FilesystemSelector::Device(DiskSelector::Path(path)) = &selector {
+            return by_path(path, &found);
+        }
+        found.retain(|volume| selector.matches(volume));
+        if found.is_empty() {
+            found = Volume::all();
+            found.retain(|volume| selector.matches(volume));
+        }
+        match &found[..] {
+            [volume] => Ok(volume.clone()),
+            [] => bail!("nothing has {selector}"),
+            several => bail!("{selector} is ambiguous: {}", inventory::list(several)),
+        }
+    }
+}
+
+/// Names such as /dev/sda2 may mean another disk to the installed system than to the running one.
+fn by_path(path: &Path, own: &[Volume]) -> anyhow::Result<Volume> {
+    let device = inventory::BlockDevice::of(path)
+        .with_context(|| format!("{} does not exist", path.display()))?;
+    let is_it = |volume: &&Volume| {
+        volume.node().and_then(|node| inventory::BlockDevice::of(&node)).as_ref() == Some(&device)
+    };
+    match own.iter().find(is_it) {
+        Some(volume) => Ok(volume.clone()),
+        None if device.attribute("dm/name").or(device.attribute("md/level")).is_some() => {
+            FilesystemSelector::Device(DiskSelector::Path(path.into())).find_one(None)
+        }
+        None => bail!("{} is not on the target's disk in the running system", path.display()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_what_is_mounted_at_boot_with_parents_first() {
+        let entries = parse(
+            "# /dev/sda9 /old ext4\n\nUUID=1 / ext4 defaults 0 1\n  PARTUUID=2\t/boot/efi vfat umask=0077,nofail\n\
+             LABEL=my\\040boot /boot ext4\n/swap.img none swap sw\n/dev/sr0 /media/cdrom auto user,noauto\n\
+             /dev/disk/by-uuid/3 /my\\040data\\ btrfs subvol=@d,noatime\ntmpfs /tmp tmpfs\nnas:/a /mnt nfs\nlone",
+        );
+        let seen: Vec<_> = entries
+            .iter()
+            .map(|it| {
+                let selector = it.selector().map(|it| it.to_string()).unwrap_or_default();
+                format!("{}|{selector}|{}", it.point.display(), it.storage_options())
+            })
+            .collect();
+        let expected = [
+            "/boot|LABEL=my boot|",
+            "/my data\\|UUID=3|subvol=@d",
+            "/tmp||",
+            "/mnt||",
+            "/boot/efi|PARTUUID=2|umask=0077",
+        ];
+        assert_eq!(seen, expected);
+    }
+}

@@ -184,11 +184,18 @@ impl Disk {
 
     /// Makes the kernel's partitions, and their nodes, match the table on a whole disk.
     pub fn refresh_partitions(&mut self) -> anyhow::Result<()> {
+        self.tell_kernel(nodes::refresh)
+    }
+
+    pub(crate) fn tell_kernel(
+        &mut self,
+        how: fn(&File, &Path) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
         if self.kind != Kind::Whole {
             return Ok(());
         }
         self.handle(false)?;
-        nodes::refresh(&self.file, &self.path)
+        how(&self.file, &self.path)
     }
 }
 

@@ -99,7 +99,10 @@ impl Fat {
         let mut padded = [b' '; 11];
         padded.iter_mut().zip(label.bytes()).for_each(|(place, byte)| *place = byte);
         let options = FormatVolumeOptions::new().bytes_per_sector(sector_size).volume_label(padded);
-        fatfs::format_volume(&mut image, options.volume_id(uuid::Uuid::new_v4().as_fields().0))?;
+        fatfs::format_volume(
+            &mut image,
+            options.volume_id(crate::new_partition::random_uuid().as_fields().0),
+        )?;
         image.rewind()?;
         let filesystem = FileSystem::new(&mut image, FsOptions::new())?;
         for (name, content) in files {

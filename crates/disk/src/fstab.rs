@@ -42,7 +42,11 @@ fn parse(text: &str) -> Vec<Entry> {
         (is_below_root && entry.kind != "swap" && !entry.has("noauto")).then_some(entry)
     };
     let mut entries: Vec<_> = text.lines().filter_map(entry).collect();
-    entries.sort_by_key(|entry| entry.point.components().count());
+    entries.sort_by_key(|entry| {
+        // A bind mount also waits for whatever holds its source.
+        let source = entry.has("bind").then(|| Path::new(&entry.source).components().count());
+        (entry.point.components().count().max(source.unwrap_or(0)), source.is_some())
+    });
     entries
 }
 

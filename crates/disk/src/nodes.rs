@@ -29,6 +29,12 @@ pub fn refresh(file: &File, path: &Path) -> anyhow::Result<()> {
         }
         Err(error) => return Err(error).with_context(|| format!("cannot reread {name}")),
     }
+    reconcile(file, path)
+}
+
+/// Changes only the partitions that differ from the table, so the others keep their nodes.
+pub fn reconcile(file: &File, path: &Path) -> anyhow::Result<()> {
+    let name = path.display();
     let Some(disk) = BlockDevice::of(path) else { return Ok(()) };
     if disk.attribute("dm/name").is_some() {
         log::warn(format_args!("{name} is a device-mapper volume, which has no partition nodes"));

@@ -58,11 +58,8 @@ impl Format {
     }
 }
 
-/// By the header's checksum, since the oldest tar format has no magic.
 fn is_tar(start: &[u8]) -> bool {
-    let Some(block) = start.get(..512) else { return false };
-    let sum = block[..148].iter().chain(&[b' '; 8]).chain(&block[156..]).map(|b| u32::from(*b));
-    block[0] != 0 && tar::Header::from_byte_slice(block).cksum().ok() == Some(sum.sum())
+    start.first_chunk().is_some_and(|block| block[0] != 0 && crate::tarfile::is_header(block))
 }
 
 /// Whether `file`, which is all of one, is a note or an error message: text, and not whole sectors.

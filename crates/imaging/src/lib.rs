@@ -8,7 +8,8 @@
 //! └─ intake ──────┘   codec, archive, qcow2, sink   target
 //! ```
 //!
-//! Each arrow is a bounded queue between threads.
+//! Each arrow is a bounded queue between threads. [`tree`] uses the same intake and decoders to
+//! unpack a tar of files onto a filesystem.
 
 mod archive;
 mod codec;
@@ -24,7 +25,9 @@ mod promise;
 mod qcow2;
 mod settings;
 mod sink;
+mod tarfile;
 mod target;
+pub mod tree;
 mod unpack;
 
 use std::os::unix::fs::MetadataExt;

@@ -110,7 +110,8 @@ impl Unpacker<'_> {
     }
 }
 
-struct Hashed<'a, R>(R, Option<&'a mut Verifier>);
+/// A reader that also feeds a verifier.
+pub struct Hashed<'a, R>(pub R, pub Option<&'a mut Verifier>);
 
 impl<R: Read> Read for Hashed<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

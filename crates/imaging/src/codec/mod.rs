@@ -119,7 +119,8 @@ impl Read for Decoder<'_> {
                 None => {
                     return Err(io::Error::other(format!(
                         "unknown bytes follow the compressed data at offset {}, so the file may be \
-                         damaged; if they belong there, set IMG_CHECKSUM to have them ignored",
+                         damaged; if they belong there, set IMG_CHECKSUM (TARFILE_CHECKSUM for an \
+                         archive of files) to have them ignored",
                         self.input.position()
                     )));
                 }

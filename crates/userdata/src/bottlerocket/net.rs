@@ -1,0 +1,40 @@
+//! net.toml, in version 3, which can name an interface by its MAC.
+
+use toml_edit::{ArrayOfTables, Table};
+
+use super::document::{Document, list};
+use crate::node::Interface;
+
+pub fn config(interface: &Interface) -> anyhow::Result<String> {
+    let (mut document, mac) = (Document::default(), interface.mac.as_str());
+    document.set("version", 3)?;
+    document.insert(mac, "primary", true)?;
+    match interface.address {
+        None => document.insert(mac, "dhcp4", true)?,
+        Some(address) => {
+            let family = if address.addr().is_ipv4() { 4 } else { 6 };
+            document.set(&format!("{mac}.static{family}.addresses"), list(&[address]))?;
+        }
+    }
+    if let Some(gateway) = interface.gateway {
+        let route = Table::from_iter([("to", "default"), ("via", &gateway.to_string())]);
+        document.insert(mac, "route", ArrayOfTables::from_iter([route]))?;
+    }
+    Ok(document.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn static_and_dhcp_have_bottlerockets_keys() {
+        let mut interface = crate::node::sample().interface.unwrap();
+        let start = "version = 3\n\n[\"52:54:00:12:34:56\"]\nprimary = true\n";
+        let fixed = "\n[\"52:54:00:12:34:56\".static4]\naddresses = [\"192.0.2.10/24\"]\n\n\
+                     [[\"52:54:00:12:34:56\".route]]\nto = \"default\"\nvia = \"192.0.2.1\"\n";
+        assert_eq!(config(&interface).unwrap(), format!("{start}{fixed}"));
+        (interface.address, interface.gateway) = (None, None);
+        assert_eq!(config(&interface).unwrap(), format!("{start}dhcp4 = true\n"));
+    }
+}

@@ -1,0 +1,51 @@
+//! First-boot configuration, in the form and place that each system wants.
+//!
+//! The system is recognised, and its files are made in memory, before anything is written. User
+//! data holds secrets, so errors give lines and names, and never its text.
+
+mod bottlerocket;
+mod cloud_init;
+mod flatcar;
+mod kind;
+mod kubeadm;
+mod nocloud;
+mod node;
+mod settings;
+mod source;
+mod system;
+mod talos;
+
+use anyhow::Context;
+use tinplate_action::{log, signal};
+use tinplate_disk::FilesystemSelector;
+use tinplate_fetch::{Client, RegistrySettings};
+
+pub use settings::Settings;
+use system::System;
+
+/// Configures the system on the disk that `settings` name.
+pub fn install(settings: &Settings) -> anyhow::Result<()> {
+    let mut node = settings.node()?;
+    let client = Client::new(&settings.network, RegistrySettings::default())?;
+    signal::stop_leaves("the system may have only a part of its configuration");
+
+    let disk = FilesystemSelector::Device(settings.dest_disk.clone());
+    let volumes = disk.find(None).context("DEST_DISK")?;
+    let system = System::find(&volumes, settings.target_os)
+        .with_context(|| format!("cannot configure {disk}"))?;
+    log::info(format_args!("found {} on {disk}", system.name()));
+    settings.warn_of_unused(&system);
+
+    let url = &settings.user_data_url;
+    let text = source::user_data(&client, url)?;
+    source::complete(&client, url, &mut node)?;
+    let result = match &system {
+        System::CloudInit(root) => cloud_init::install(root, &text, &node, settings),
+        System::Flatcar { oem } => flatcar::install(oem, &text, &node),
+        System::Talos => talos::install(&settings.dest_disk, &volumes, &text, &node),
+        System::Bottlerocket { private } => {
+            bottlerocket::install(private, &text, &node, settings, &client)
+        }
+    };
+    result.with_context(|| format!("cannot give {} the user data from {url}", system.name()))
+}

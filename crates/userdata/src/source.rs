@@ -1,0 +1,89 @@
+//! The user data, and what else the metadata service knows of the machine.
+
+use anyhow::{Context, ensure};
+use flate2::read::MultiGzDecoder;
+use tinplate_action::retry::Fault;
+use tinplate_action::{Advise, document};
+use tinplate_fetch::{Client, Location};
+use url::Url;
+
+use crate::node::Node;
+
+const USER_DATA_PATH: &str = "/2009-04-04/user-data";
+
+pub fn user_data(client: &Client, location: &Location) -> anyhow::Result<String> {
+    decode(&client.read(location)?).with_context(|| format!("cannot use {location}"))
+}
+
+/// Without gzip, a byte order mark, CRLF or blank lines in front, none of which every system takes.
+fn decode(bytes: &[u8]) -> anyhow::Result<String> {
+    let text = match bytes {
+        [0x1f, 0x8b, ..] => document::read(MultiGzDecoder::new(bytes)).context("gzip")?,
+        _ => document::decode(bytes)?,
+    };
+    ensure!(
+        !text.trim().is_empty(),
+        "the user data is empty, which is the metadata service's answer when none is set; set \
+         spec.userData in the machine's Hardware"
+    );
+    let blank = text.split_inclusive('\n').take_while(|line| line.trim().is_empty());
+    Ok(text[blank.map(str::len).sum()..].to_owned())
+}
+
+/// The base URL of the metadata service, if `user_data` is on one.
+pub fn metadata_service(user_data: &Location) -> Option<Url> {
+    let Location::Web(url) = user_data else { return None };
+    let mut base = url.clone();
+    base.set_path(url.path().strip_suffix(USER_DATA_PATH)?);
+    Some(base)
+}
+
+/// Fills in the instance ID and, unless it is set, the host name.
+pub fn complete(client: &Client, user_data: &Location, node: &mut Node) -> anyhow::Result<()> {
+    let Some(service) = metadata_service(user_data) else { return Ok(()) };
+    node.instance_id = fact(client, &service, "instance-id")?;
+    if node.hostname.is_none() {
+        let name = fact(client, &service, "hostname")?.map(|name| name.parse());
+        let name = name.transpose().map_err(anyhow::Error::msg);
+        node.hostname = name.advise("mend it in the Hardware, or set NODE_HOSTNAME")?;
+    }
+    Ok(())
+}
+
+/// `None` if it is not set, or if this is a plain web server that has only the user data.
+fn fact(client: &Client, service: &Url, name: &str) -> anyhow::Result<Option<String>> {
+    let mut url = service.clone();
+    url.set_path(&format!("{}/2009-04-04/meta-data/{name}", service.path().trim_end_matches('/')));
+    let mut backoff = client.retry.backoff();
+    loop {
+        match client.read_once(&url, None) {
+            Ok(bytes) => {
+                let text = document::decode_lossy(&bytes).trim().to_owned();
+                return Ok(Some(text).filter(|text| !text.is_empty() && !text.contains('\n')));
+            }
+            Err((Fault::Passing, error)) => backoff.wait(Fault::Passing, error)?,
+            Err(_) => return Ok(None),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+
+    #[test]
+    fn packing_and_padding_make_no_difference() {
+        let saved = b"\xef\xbb\xbf\r\n \r\n#!/bin/sh\r\n  a\r\n";
+        let mut packed = Vec::new();
+        flate2::read::GzEncoder::new(&saved[..], Default::default())
+            .read_to_end(&mut packed)
+            .unwrap();
+        for bytes in [&saved[..], &packed] {
+            assert_eq!(decode(bytes).unwrap(), "#!/bin/sh\n  a\n");
+        }
+        assert!(decode(&packed[..packed.len() - 1]).is_err());
+        assert!(decode(b" \n").unwrap_err().to_string().contains("spec.userData"));
+    }
+}

@@ -22,6 +22,7 @@ mod boot;
 mod codecs;
 mod disks;
 mod docker;
+mod first_boot;
 mod kexec;
 mod qcow2;
 mod registry;

@@ -11,6 +11,7 @@ mod loop_device;
 pub mod needs;
 mod nginx;
 pub mod paths;
+pub mod sandbox;
 pub mod scripted;
 mod service;
 pub mod talos;

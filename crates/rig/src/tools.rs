@@ -45,8 +45,20 @@ const TEST_TOOLS: Contents = &[
     ("tar", &["tar"]),
     ("time", &["time"]),
     ("tinyproxy-bin", &["tinyproxy"]),
-    ("util-linux", &["blkid", "unshare", "wipefs"]),
+    ("util-linux", &["blkid", "partx", "unshare", "wipefs"]),
     ("xz-utils", &["xz"]),
+];
+
+/// For the insides of installed systems.
+const SYSTEM_TOOLS: Contents = &[
+    ("acl", &["getfacl", "setfacl"]),
+    ("attr", &["getfattr", "setfattr"]),
+    ("btrfs-progs", &["mkfs.btrfs"]),
+    ("busybox-static", &[]),
+    ("dnsmasq-base", &["dnsmasq"]),
+    ("ignition", &["ignition-validate"]),
+    ("libcap2-bin", &["getcap", "setcap"]),
+    ("lvm2", &["lvm"]),
 ];
 
 /// What Debian 12 lacks.
@@ -69,11 +81,10 @@ impl Tools {
 
     /// Everything.
     pub fn all() -> anyhow::Result<Self> {
-        Self::for_images()?.with("test-tools", SUITE, TEST_TOOLS)?.with(
-            "newer-tools",
-            "trixie",
-            NEWER_TOOLS,
-        )
+        Self::for_images()?
+            .with("test-tools", SUITE, TEST_TOOLS)?
+            .with("newer-tools", "trixie", NEWER_TOOLS)?
+            .with("system-tools", SUITE, SYSTEM_TOOLS)
     }
 
     fn with(mut self, name: &str, suite: &str, contents: Contents) -> anyhow::Result<Self> {

@@ -1,0 +1,13 @@
+#!/bin/sh
+# Says how it was started. In place of systemd's units, it then takes cloud-init through its stages.
+export PATH=/usr/sbin:/usr/bin
+echo "Debian $(cat /etc/debian_version): command line: $(cat /proc/cmdline)"
+if [ -e /etc/cloud/ds-identify.cfg ] && /usr/lib/cloud-init/ds-identify; then
+    mount -o remount,rw /
+    cloud-init init --local
+    ifup --all
+    cloud-init init
+    cloud-init modules --mode config
+    cloud-init modules --mode final
+fi
+exec sleep infinity

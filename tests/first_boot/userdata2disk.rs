@@ -1,0 +1,95 @@
+//! What userdata2disk refuses, and the places that no shipped template leads it to.
+
+use serde_json::{Value, json};
+use tinplate_rig::scripted::{Reply, Server};
+use tinplate_rig::{ActionRun, talos};
+
+use super::workflow::MAC;
+use super::{Host, layouts};
+
+impl Host<'_> {
+    pub(super) fn configure(&self, disk: &str, user_data: &str) -> ActionRun {
+        self.put("user-data", user_data);
+        self.action("userdata2disk")
+            .set("DEST_DISK", disk)
+            .set("USER_DATA_URL", "user-data")
+            .set("NODE_MAC", MAC)
+    }
+}
+
+host_tests! {
+    fn empty_data_or_another_systems_is_refused_and_changes_nothing(host) {
+        layouts::ubuntu(host, "ubuntu");
+        layouts::flatcar(host, "flatcar");
+        layouts::bottlerocket(host, "bottlerocket", &["A"]);
+        let [ubuntu, flatcar, bottlerocket] = ["ubuntu", "flatcar", "bottlerocket"].map(|name| host.plug(name));
+        let sums = || host.sh(&format!("cksum {ubuntu} {flatcar} {bottlerocket}"));
+        let before = sums();
+        let unset = Server::start(|_| Reply::new(200, "")).unwrap();
+        let url = unset.url("2009-04-04/user-data?hunter2");
+        let finished = host.configure(&ubuntu, "").set("USER_DATA_URL", url).fails_with(&["is empty", "spec.userData"]);
+        assert!(!finished.log.contains("hunter2"), "{}", finished.log);
+        for (disk, user_data, cause) in [
+            (&ubuntu, "version: v1alpha1\nmachine: {token: hunter2}", "a Talos machine config, and the system takes cloud-init"),
+            (&ubuntu, "<html>hunter2", "a web page"),
+            (&flatcar, "#cloud-config\npassword: hunter2", "the system takes Ignition"),
+            (&bottlerocket, "{\"ignition\": \"hunter2\"}", "the system takes Bottlerocket's TOML"),
+            (&bottlerocket, "#cloud-config\nwrite_files: [{path: /run/kubeadm/kubeadm.yaml, content: hunter2}]", "control-plane"),
+        ] {
+            let finished = host.configure(disk, user_data).fails_with(&[cause]);
+            assert!(!finished.log.contains("hunter2"), "{}", finished.log);
+        }
+        host.configure(&bottlerocket, "[settings]").set("NODE_MAC", "").fails_with(&["NODE_MAC must be set"]);
+        host.configure(&ubuntu, "#!").set("TARGET_OS", "flatcar").fails_with(&["no OEM partition", "partition 16 (BOOT, ext4)"]);
+        host.configure(&ubuntu, "#!").set("NODE_GATEWAY", "192.0.2.1").fails_with(&["needs NODE_ADDRESS"]);
+        host.configure(&ubuntu, "#!").set("CLOUD_INIT_DATASOURCE", "ec2").fails_with(&["ends in /2009-04-04/user-data"]);
+        assert_eq!(sums(), before);
+
+        host.configure(&bottlerocket, "[settings]").succeeds();
+        assert_eq!(host.inside(&format!("{bottlerocket}p7"), "cat user-data.toml bootconfig.data"), "[settings]from the build");
+        host.inside(&format!("{ubuntu}p1"), "mv etc/cloud/cloud.cfg etc/os-release");
+        host.configure(&ubuntu, "#!").fails_with(&["partition 1", "has no cloud-init"]);
+    }
+
+    fn the_seed_follows_a_separate_var(host) {
+        host.put("root/etc/cloud/cloud.cfg", "");
+        host.put("root/etc/fstab", "PARTLABEL=var /var ext4 defaults 0 2");
+        layouts::disk(host, "disk", &[(1, 8, "", "8300", "mke2fs -q -t ext4 -d root part"), (2, 8, "var", "8300", "mke2fs -q -t ext4 part")]);
+        let disk = host.plug("disk");
+        host.configure(&disk, "#!/bin/sh\r\necho PROVIDER_ID\r\n").set("PROVIDER_ID", "tinkerbell://a/b").succeeds();
+        assert_eq!(host.inside(&format!("{disk}p2"), "cat lib/cloud/seed/nocloud/user-data"), "#!/bin/sh\necho tinkerbell://a/b");
+    }
+
+    fn talos_gets_one_cidata_partition_that_other_tools_can_read(host) {
+        host.sh(&format!("zstd -q -d {:?} -o disk", talos::image().unwrap()));
+        let disk = host.plug("disk");
+        let entries = || host.sh(&format!("sfdisk --dump {disk} | grep -o 'start=.*'"));
+        let (before, config) = (entries(), "version: v1alpha1\nmachine:\n  type: worker");
+        host.configure(&disk, config).fails_with(&["not nocloud", "talos.config="]);
+        host.action("bootargs").set("DEST_DISK", &disk).set("CMD_LINE_APPEND", "talos.platform=nocloud").succeeds();
+        host.configure(&disk, "#cloud-config").fails_with(&["takes a Talos machine config"]);
+        assert_eq!(entries(), before);
+
+        host.configure(&disk, &format!("{config}\n# an earlier one")).succeeds();
+        host.configure(&disk, config).set("NODE_HOSTNAME", "node1").set("PROVIDER_ID", "tinkerbell://a/b").succeeds();
+        let added = entries().strip_prefix(&before).unwrap().trim().to_owned();
+        assert!(added.lines().count() == 1 && added.contains(" 4308992,") && added.ends_with("name=\"CIDATA\""), "{added}");
+        assert!(host.sh(&format!("sgdisk -v {disk}")).starts_with("No problems found"));
+        assert_eq!(host.sh(&format!("fsck.fat -n {disk}p5 >&2; blkid -p -o value -s LABEL {disk}p5")), "CIDATA");
+        let read = |name: &str| host.sh(&format!("mcopy -i {disk}p5 ::{name} -"));
+        assert_eq!(read("user-data"), config);
+        let meta_data: Value = read("meta-data").parse().unwrap();
+        assert_eq!([&meta_data["local-hostname"], &meta_data["provider-id"]], [&json!("node1"), &json!("tinkerbell://a/b")]);
+        assert!(read("network-config").contains(MAC));
+    }
+
+    fn an_older_talos_keeps_room_to_grow_and_a_full_disk_is_refused(host) {
+        layouts::disk(host, "full", &[(1, 1, "EFI", "ef00", ""), (4, 1, "META", "8300", ""), (6, 1, "EPHEMERAL", "8300", "")]);
+        host.sh("cp full roomy; truncate -s 100M roomy");
+        let (full, roomy, config) = (host.plug("full"), host.plug("roomy"), "version: v1alpha1\nmachine: {}");
+        host.configure(&full, config).fails_with(&["less than 32 MiB free"]);
+        host.configure(&roomy, config).succeeds();
+        assert_eq!(host.sh(&format!("partx -g -o START -n 7 {roomy}")), (67 * 2048).to_string());
+        assert!(host.sh(&format!("sgdisk -v {roomy}")).starts_with("No problems found"));
+    }
+}

@@ -23,6 +23,7 @@ mod codecs;
 mod desk;
 mod disks;
 mod docker;
+mod first_boot;
 mod kexec;
 mod qcow2;
 mod registry;

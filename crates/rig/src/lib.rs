@@ -13,6 +13,7 @@ pub mod manifests;
 pub mod needs;
 mod nginx;
 pub mod paths;
+pub mod sandbox;
 pub mod scripted;
 mod service;
 pub mod talos;

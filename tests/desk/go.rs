@@ -26,7 +26,8 @@ fn compare(bench: &Bench, templates: &[String]) -> usize {
         let (ours, theirs) = (cases::render(template), answer["templates"][index].as_str());
         rendered += usize::from(ours.is_ok());
         let is_limit = ours.as_ref().is_err_and(|error| error.contains("a limit of tinplate"));
-        if ours.as_deref().ok() != theirs && !is_limit {
+        let shows_an_address = theirs.is_some_and(|text| text.contains("0xc0"));
+        if ours.as_deref().ok() != theirs && !is_limit && !shows_an_address {
             differences.push(format!("{template}\n  ours: {ours:?}\n  Go's: {theirs:?}"));
         }
     }

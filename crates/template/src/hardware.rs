@@ -47,8 +47,9 @@ impl Hardware {
         };
         let spec =
             resource.at(&["spec"]).with_context(|| resource.error("the Hardware has no spec"))?;
-        let known = json::encode(&SPEC.read(Some(spec), "spec")?);
+        SPEC.check(spec, "spec")?;
         let mut json = resource.to_json();
+        let known = json::encode(&SPEC.value(&json["spec"]));
         let kept = json["spec"].as_object_mut().context("spec must be a map")?;
         kept.retain(|key, value| {
             !value.is_null()
@@ -95,26 +96,24 @@ impl Hardware {
     }
 
     /// `.Hardware`, `.hardware` and `.references`. They are made anew, as a template may change them.
-    pub(crate) fn template_data(&self) -> anyhow::Result<[(&'static str, Value); 3]> {
-        let spec =
-            yaml::parse_first(&yaml::to_go_string(&self.json["spec"], yaml::Width::Unlimited)?)?;
-        let Value::Struct(members) = SPEC.read(spec.as_ref(), "spec")? else {
-            bail!("spec must be a map")
-        };
-        let shown = ["Disks", "Interfaces", "Metadata", "UserData", "VendorData"].map(|name| {
-            let member = members.iter().find(|member| member.name == name);
-            let value = member.map_or(Value::Nil, |member| member.value.clone());
-            (
-                name.to_owned(),
-                name,
-                if name == "Disks" { Value::texts(self.disks()) } else { value },
-            )
+    pub(crate) fn template_data(&self) -> [(&'static str, Value); 3] {
+        let spec = &self.json["spec"];
+        let shown = [
+            ("Interfaces", "interfaces"),
+            ("Metadata", "metadata"),
+            ("UserData", "userData"),
+            ("VendorData", "vendorData"),
+        ];
+        let shown = shown.map(|(name, key)| match Shape::Json(&SPEC).of(key) {
+            Shape::Json(kind) => (name, kind.value(&spec[key])),
+            _ => (name, Value::Nil),
         });
-        Ok([
-            ("Hardware", Value::structure(shown.into_iter())),
+        let members = [("Disks", Value::texts(self.disks()))].into_iter().chain(shown);
+        [
+            ("Hardware", Value::structure(members.map(|(name, it)| (name.to_owned(), name, it)))),
             ("hardware", json::decode(&self.json, Shape::Json(&RESOURCE))),
             ("references", json::decode(&self.references, Shape::References)),
-        ])
+        ]
     }
 }
 

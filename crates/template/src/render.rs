@@ -79,10 +79,10 @@ impl<'a> Rendering<'a> {
         template: &'a Template,
         hardware: &Hardware,
         given: &[(String, String)],
-    ) -> anyhow::Result<Self> {
+    ) -> Self {
         let keys = template.keys(hardware, given);
         let pairs = keys.iter().map(|(key, value)| (&**key, Value::from(&**value)));
-        let data = Value::map(pairs.chain(hardware.template_data()?), Shape::Root);
+        let data = Value::map(pairs.chain(hardware.template_data()), Shape::Root);
         let output = match go::parse(&template.text) {
             Ok((tree, undefined)) => {
                 let mut output = go::execute(&tree, &data);
@@ -95,7 +95,7 @@ impl<'a> Rendering<'a> {
         let breaks = breaks.filter(|(at, _)| !output.text[*at..].starts_with("\r\n"));
         let starts = [0].into_iter().chain(breaks.map(|(at, it)| at + it.len())).collect();
         let breaks = template.text.match_indices('\n').map(|(at, _)| at).collect();
-        Ok(Self { template, output, starts, breaks })
+        Self { template, output, starts, breaks }
     }
 
     fn strict(
@@ -103,7 +103,7 @@ impl<'a> Rendering<'a> {
         hardware: &Hardware,
         given: &[(String, String)],
     ) -> anyhow::Result<Self> {
-        let rendering = Self::lenient(template, hardware, given)?;
+        let rendering = Self::lenient(template, hardware, given);
         let first = rendering.output.faults.iter().find(|it| it.cause != Cause::DormantField);
         let Some(Fault { offset, cause, message }) = first else { return Ok(rendering) };
         let remark = match cause {

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use anyhow::bail;
-use tinplate_yaml::{self as yaml, Node};
+use serde_json::Value as Json;
+use tinplate_yaml::{self as yaml, LineError, Node};
 
 use crate::go::{Cause, Fault, Value};
 use crate::spelling;
@@ -128,65 +128,60 @@ impl Type {
         }
     }
 
-    /// The Go value for `node`, which is at `path` in the resource.
-    pub fn read(&self, node: Option<&Node>, path: &str) -> anyhow::Result<Value> {
-        let is_map = node.is_none_or(|node| matches!(*node.value, yaml::Value::Map(_)));
-        let is_list = node.is_none_or(|node| matches!(*node.value, yaml::Value::List(_)));
-        let scalar =
-            node.filter(|node| node.text().is_some()).map(Node::to_json).unwrap_or_default();
-        let zero = node.is_none();
-        Ok(match (self, node) {
-            (Other, _) => Value::Nil,
-            (OptionalFlag | Pointer(_), None) => Value::Pointer(None),
-            (Text, _) if zero || scalar.is_string() => scalar.as_str().unwrap_or_default().into(),
-            (Number, _) if zero || scalar.is_i64() => Value::Int64(scalar.as_i64().unwrap_or(0)),
-            (Flag, _) if zero || scalar.is_boolean() => Value::Bool(scalar == true),
-            (OptionalFlag, _) if scalar.is_boolean() => {
-                Value::Pointer(Some(Rc::new(Value::Bool(scalar == true))))
+    /// Refuses what the API server would refuse of `node`, which is at `path` in the resource.
+    pub fn check(&self, node: &Node, path: &str) -> Result<(), LineError> {
+        let scalar = node.text().map(|_| node.to_json()).unwrap_or_default();
+        let (fits, wanted) = match self {
+            _ if node.is_null() => return Ok(()),
+            Other => return Ok(()),
+            Text => (scalar.is_string(), "text; put it in quotes"),
+            Number => (scalar.is_i64(), "a whole number, without quotes"),
+            Flag | OptionalFlag => (scalar.is_boolean(), "true or false, without quotes"),
+            List(_) => (matches!(*node.value, yaml::Value::List(_)), "a list"),
+            Struct(_) | Pointer(_) => (matches!(*node.value, yaml::Value::Map(_)), "a map"),
+        };
+        if !fits {
+            return Err(LineError(node.key_line, format!("{path} must be {wanted}")));
+        }
+        if let List(item) = self {
+            let mut items = node.items().iter().enumerate();
+            return items.try_for_each(|(index, it)| item.check(it, &format!("{path}[{index}]")));
+        }
+        let names = self.fields().iter().map(|(names, _)| json_name(names));
+        for (key, value) in node.pairs() {
+            if let Shape::Json(kind) = Shape::field(self.fields(), key) {
+                kind.check(value, &format!("{path}.{key}"))?;
+            } else if let Some(meant) = spelling::closest(key, names.clone()) {
+                // Any other unknown key may be a newer Tinkerbell's.
+                return Err(LineError(
+                    value.key_line,
+                    format!("{path} has no field {key}; write {meant}"),
+                ));
             }
-            (Pointer(fields), _) => Value::Pointer(Some(Rc::new(Struct(fields).read(node, path)?))),
-            (List(item), _) if is_list => {
-                let given = node.map_or(&[][..], Node::items).iter().filter(|it| !it.is_null());
-                let items =
-                    given.enumerate().map(|(at, it)| item.read(Some(it), &format!("{path}[{at}]")));
-                let name = if matches!(item, Text) { "string" } else { "struct" };
-                Value::List(items.collect::<anyhow::Result<_>>()?, name)
-            }
-            (Struct(fields), _) if is_map => read_struct(fields, node, path)?,
-            (_, None) => Value::Nil,
-            (Text, Some(node)) => {
-                bail!(node.error(format!("{path} must be text; put it in quotes")))
-            }
-            (Number, Some(node)) => {
-                bail!(node.error(format!("{path} must be a whole number, without quotes")))
-            }
-            (Flag | OptionalFlag, Some(node)) => {
-                bail!(node.error(format!("{path} must be true or false, without quotes")))
-            }
-            (List(_), Some(node)) => bail!(node.error(format!("{path} must be a list"))),
-            (Struct(_), Some(node)) => bail!(node.error(format!("{path} must be a map"))),
-        })
+        }
+        Ok(())
     }
-}
 
-fn read_struct(fields: Fields, node: Option<&Node>, path: &str) -> anyhow::Result<Value> {
-    // Other unknown keys may be a newer Tinkerbell's.
-    for (key, value) in node.map_or(&[][..], Node::pairs) {
-        let meant = spelling::closest(key, fields.iter().map(|(names, _)| json_name(names)));
-        if let Some(meant) = meant.filter(|meant| meant != key) {
-            bail!(yaml::LineError(
-                value.key_line,
-                format!("{path} has no field {key}; write {meant}")
-            ));
+    /// The Go value that checked JSON decodes to. What is absent has its zero value.
+    pub fn value(&self, json: &Json) -> Value {
+        match self {
+            Other => Value::Nil,
+            OptionalFlag | Pointer(_) if json.is_null() => Value::Pointer(None),
+            OptionalFlag => Value::Pointer(Some(Rc::new(Flag.value(json)))),
+            Pointer(fields) => Value::Pointer(Some(Rc::new(Struct(fields).value(json)))),
+            Text => json.as_str().unwrap_or_default().into(),
+            Number => Value::Int64(json.as_i64().unwrap_or(0)),
+            Flag => Value::Bool(*json == true),
+            List(item) => {
+                let items = json.as_array().into_iter().flatten().filter(|it| !it.is_null());
+                let name = if matches!(item, Text) { "string" } else { "struct" };
+                Value::List(items.map(|it| item.value(it)).collect(), name)
+            }
+            Struct(fields) => Value::structure(fields.iter().map(|(names, kind)| {
+                (go_name(names), json_name(names), kind.value(&json[json_name(names)]))
+            })),
         }
     }
-    let mut members = Vec::new();
-    for (names, kind) in fields {
-        let name = json_name(names);
-        let value = kind.read(node.and_then(|node| node.at(&[name])), &format!("{path}.{name}"))?;
-        members.push((go_name(names), name, value));
-    }
-    Ok(Value::structure(members.into_iter()))
 }
 
 /// What is known of the keys that a map could have.
@@ -210,7 +205,11 @@ impl Shape {
 
     /// The shape of what is under `key`.
     pub fn of(self, key: &str) -> Self {
-        let field = self.fields().iter().find(|(names, _)| json_name(names) == key);
+        Self::field(self.fields(), key)
+    }
+
+    fn field(fields: Fields, key: &str) -> Self {
+        let field = fields.iter().find(|(names, _)| json_name(names) == key);
         field.map_or(Self::Free, |(_, kind)| Self::Json(kind))
     }
 

@@ -92,7 +92,10 @@ fn has_another_type(text: &str) -> bool {
     let is_base_60 = is_base_60
         .is_some_and(|(first, rest)| is_digits(first) && rest.split(':').all(is_sixtieth));
     let date: Vec<_> = text.split(['T', 't', ' ']).next().unwrap_or(text).splitn(3, '-').collect();
-    let is_date = date.len() == 3 && date[0].len() == 4 && date.iter().all(|part| is_digits(part));
+    let is_date = date.len() == 3
+        && date[0].len() == 4
+        && date.iter().all(|part| is_digits(part))
+        && matches!([date[1], date[2]].map(str::parse), [Ok(1..=12u8), Ok(1..=31)]);
     let is_special = text == "<<" || [".inf", ".nan"].contains(&&*unsigned.to_lowercase());
     let is_number = !text.starts_with('_') && unsigned.parse().is_ok_and(f64::is_finite);
     is_base_60

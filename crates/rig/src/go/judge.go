@@ -145,7 +145,7 @@ func main() {
 		}
 		var rendered strings.Builder
 		var result any
-		parsed, err := template.New("").Option("missingkey=error").Funcs(known).Parse(source)
+		parsed, err := template.New("the workflow").Option("missingkey=error").Funcs(known).Parse(source)
 		if err == nil && parsed.Execute(&rendered, data) == nil {
 			result = rendered.String()
 		}

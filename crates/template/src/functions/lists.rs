@@ -2,7 +2,7 @@
 
 use super::math::whole;
 use super::{Function, refuse};
-use crate::go::{Value, room};
+use crate::go::{Cause, Value, room};
 
 pub const FUNCTIONS: &[Function] = &[
     ("list tuple", "a*", |a| Ok(Value::list(a.to_vec()))),
@@ -37,7 +37,8 @@ pub const FUNCTIONS: &[Function] = &[
             let chunks = a.list(1)?.chunks(size).map(|chunk| Value::list(chunk.to_vec()));
             Ok(Value::List(chunks.collect(), "[]interface {}"))
         }
-        _ => refuse("the size must be 1 or more"),
+        Ok(0) => refuse("the size must be 1 or more"),
+        Err(_) => Err(Cause::Limit.because("what Sprig makes of a negative size is not imitated")),
     }),
     ("slice mustSlice", "aa*", |a| {
         let items = a.list(0)?;

@@ -42,13 +42,15 @@ fn compile(arguments: &Arguments) -> Result<Regex> {
     if [r"\p", r"\P", r"\Q"].iter().any(|escape| pattern.contains(escape)) {
         return Err(Cause::Limit.because(r"\p, \P and \Q are not read"));
     }
-    Regex::new(&respell(pattern))
-        .or_else(|error| refuse(format!("the pattern is not valid: {error}")))
+    let Some(respelt) = respell(pattern) else { return refuse("the pattern repeats a repetition") };
+    Regex::new(&respelt).or_else(|error| refuse(format!("the pattern is not valid: {error}")))
 }
 
 /// Escapes what is a plain character to Go and syntax to Rust: a brace that starts no count, `\<`
-/// and `\>`, and `[`, `&` and `~` inside a class.
-fn respell(pattern: &str) -> String {
+/// and `\>`, and `[`, `&` and `~` inside a class. It is `None` for the likes of `a**`, which only
+/// Rust takes.
+fn respell(pattern: &str) -> Option<String> {
+    let mut follows_repetition = false;
     let (mut respelt, mut rest, mut in_class) = (String::new(), pattern, false);
     while let Some(c) = rest.chars().next() {
         let through = |end: &str| rest.find(end).map(|at| at + end.len());
@@ -76,10 +78,14 @@ fn respell(pattern: &str) -> String {
             }
         };
         let (piece, after) = rest.split_at(verbatim.unwrap_or(1));
+        let repeats = !in_class && verbatim.is_some() && "*+{".contains(c);
+        if std::mem::replace(&mut follows_repetition, repeats) && repeats {
+            return None;
+        }
         respelt.extend([if verbatim.is_some() { "" } else { "\\" }, piece]);
         rest = after;
     }
-    respelt
+    Some(respelt)
 }
 
 /// Unlike Rust, Go makes no empty part of an empty match at either end.

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use tinplate_yaml as yaml;
 
 use super::{Function, refuse, text};
-use crate::go::json;
+use crate::go::{Value, json};
 use crate::schema::Shape;
 
 pub const FUNCTIONS: &[Function] = &[
@@ -32,7 +32,8 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     ("fromYaml", "s", |a| match yaml::parse_first(a.text(0)) {
         Ok(Some(document)) => Ok(json::decode(&document.to_json(), Shape::Free)),
-        Ok(None) => refuse("the text is empty"),
+        Ok(None) if a.text(0).is_empty() => refuse("the text is empty"),
+        Ok(None) => Ok(Value::Nil),
         Err(error) => refuse(format!("the text is not YAML: {error}")),
     }),
 ];

@@ -159,7 +159,12 @@ impl Verb<'_> {
             (Value::Text(text), letter) if "vsqxX".contains(letter) => self.text(text),
             (Value::Nil, letter) => format!("%!{letter}(<nil>)"),
             (_, letter) => {
-                let shown = Verb { letter: 'v', ..*self }.apply(value, is_top);
+                let plain = match value {
+                    Value::Int(_) | Value::Int64(_) => 'd',
+                    Value::Float(_) => 'g',
+                    _ => 'v',
+                };
+                let shown = Verb { letter: plain, ..*self }.apply(value, is_top);
                 format!("%!{letter}({}={shown})", value.type_name())
             }
         }

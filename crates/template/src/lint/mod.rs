@@ -87,19 +87,15 @@ fn check_file(file: &str, options: &Options, report: &mut Report) -> anyhow::Res
     let source = Source::parse(file)?;
     let is_cluster = cluster::check(&source, report);
     anyhow::ensure!(is_cluster || !source.templates.is_empty(), NO_TEMPLATE);
-    source.templates.iter().try_for_each(|it| check_template(it, &source, options, report))
+    source.templates.iter().for_each(|it| check_template(it, &source, options, report));
+    Ok(())
 }
 
-fn check_template(
-    template: &Template,
-    source: &Source,
-    options: &Options,
-    report: &mut Report,
-) -> anyhow::Result<()> {
-    let rendering = Rendering::lenient(template, &options.hardware, &options.hardware_map)?;
+fn check_template(template: &Template, source: &Source, options: &Options, report: &mut Report) {
+    let rendering = Rendering::lenient(template, &options.hardware, &options.hardware_map);
     text::check(&rendering, source, options, report);
     if rendering.output.is_cut {
-        return Ok(());
+        return;
     }
     let mut later = Report::default();
     match rendering.parse() {
@@ -121,7 +117,6 @@ fn check_template(
         Err(error) => text::invalid_yaml(&rendering, &error, &mut later),
     }
     report.findings.extend(text::without_guesses(later.findings, &rendering, source, options));
-    Ok(())
 }
 
 /// The rules that comments such as `# tinplate-lint: disable=a,b` name.

@@ -47,11 +47,11 @@ pub fn check(subject: &Subject, report: &mut Report) {
                     fix,
                 ],
             );
-        } else if has_own && !is_mapped {
+        } else if has_own && is_fixed {
             report.warning(Rule::SecondWorker, line, [
                 &format!("the task {:?} is for another agent, {worker:?}", task.name),
                 "The Workflow stalls unless you run that agent yourself, and its finished Workflows can block its new ones.",
-                "Do the work on the machine itself, or take the worker from the hardwareMap and delete finished Workflows.",
+                "Do the work on the machine itself, or give each machine its own agent, as in helper-{{ .device_1 }}.",
             ]);
         } else if !has_own && index == 0 && !is_mapped {
             report.warning(Rule::WorkerId, line, [

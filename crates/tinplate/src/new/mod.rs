@@ -15,6 +15,7 @@ const TEMPLATES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/templates
 const REGISTRY: &str = "registry.example.com";
 const TAG: &str = "0.1.0";
 const METADATA_URL: &str = "http://192.0.2.1:7080";
+const CONTROL_PLANES: &str = r#"list "192.0.2.10""#;
 const TALOS_VERSION: &str = "v1.12.6";
 
 type Label = (String, String);
@@ -45,6 +46,9 @@ pub struct Options {
     /// The release of Talos
     #[arg(long, value_name = "VERSION", default_value = TALOS_VERSION, value_parser = values::version)]
     talos_version: String,
+    /// For talos-standalone: the control planes' own addresses, with commas between
+    #[arg(long, value_name = "ADDRESS", value_delimiter = ',', default_value = "192.0.2.10")]
+    control_plane_addresses: Vec<IpAddr>,
 
     /// The name of the resource or the cluster [default: the system's]
     #[arg(long, value_parser = values::name, help_heading = "Resources")]
@@ -116,6 +120,8 @@ pub fn manifest(options: &Options) -> anyhow::Result<String> {
 fn template(options: &Options) -> anyhow::Result<String> {
     let (_, text) =
         TEMPLATES.iter().find(|(name, _)| *name == options.system).context("no such template")?;
+    let addresses = options.control_plane_addresses.iter().map(|it| format!(" \"{it}\""));
+    let text = text.replace(CONTROL_PLANES, &format!("list{}", addresses.collect::<String>()));
     let (mut filled, mut has_image) = (String::new(), false);
     for line in text.lines() {
         let content = line.trim_start();

@@ -52,18 +52,20 @@ fn every_shipped_template_lints_clean_in_every_form() {
 
 #[test]
 fn no_example_is_left_once_values_are_given() {
-    for (system, _) in shipped() {
-        let options = "--registry r.test:5000/os/tinplate/ --tag v9 --image-url http://i.test/a --metadata-url https://m.test/2009-04-04/user-data";
+    for (system, original) in shipped() {
+        let options = "--control-plane-addresses 198.51.100.1,198.51.100.2 --registry r.test:5000/os/tinplate/ --tag v9 --image-url http://i.test/a --metadata-url https://m.test/2009-04-04/user-data";
         let text = new(&format!("{system} {options}"));
         let body: String =
             text.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
         assert!(
-            ["example.com", "0.1.0", "192.0.2.1:"].iter().all(|it| !body.contains(it)),
+            ["example.com", "0.1.0", "192.0.2."].iter().all(|it| !body.contains(it))
+                && !text.contains("\"192.0.2."),
             "{text}"
         );
-        assert!(
-            body.contains("image: r.test:5000/os/tinplate/image2disk:v9")
-                && body.contains("https://m.test/2009-04-04/user-data")
+        assert!(body.contains("image: r.test:5000/os/tinplate/image2disk:v9"));
+        assert_eq!(
+            text.matches("https://m.test/2009-04-04/user-data").count(),
+            original.matches(":7080/").count()
         );
     }
 }

@@ -20,8 +20,10 @@ macro_rules! rig_tests {
 mod bench;
 mod boot;
 mod codecs;
+mod desk;
 mod disks;
 mod docker;
+mod first_boot;
 mod kexec;
 mod local;
 mod qcow2;

@@ -47,8 +47,8 @@ fn size(text: &str) -> Result<u64, &'static str> {
 
 impl Options {
     /// Gives the Hardware's disks the names of the chosen bus.
-    pub fn rename(&self, hardware: Hardware) -> anyhow::Result<Hardware> {
-        let Some(bus) = self.disk_bus.as_deref() else { return Ok(hardware) };
+    pub fn rename(&self, hardware: Hardware) -> Hardware {
+        let Some(bus) = self.disk_bus.as_deref() else { return hardware };
         hardware.with_disks((0..hardware.disks().len()).map(|index| device(Some(bus), index)))
     }
 

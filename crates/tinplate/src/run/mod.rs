@@ -44,8 +44,8 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    let (workflow, hardware) =
-        options.input.render_with(|hardware| options.drives.rename(hardware))?;
+    let hardware = options.drives.rename(options.input.hardware()?);
+    let workflow = options.input.render(&hardware)?;
     let steps = steps::plan(&workflow, &hardware, &options.steps, options.vm)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(async {

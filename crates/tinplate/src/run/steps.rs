@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
-use tinplate_template::{Action, Hardware, Workflow};
+use tinplate_template::{Action, Hardware, Origin, Workflow};
 
 use super::report::say;
 
-/// The upstream actions that tinplate has one of the same name for.
-const TWINS: [&str; 7] =
-    ["archive2disk", "cexec", "image2disk", "kexec", "oci2disk", "qemuimg2disk", "writefile"];
+/// The upstream actions that tinplate has none like.
+const WITHOUT_TWIN: [&str; 5] = ["grub2disk", "rootio", "slurp", "syslinux", "waitdaemon"];
 
 #[derive(clap::Args)]
 #[group(id = "steps")]
@@ -75,22 +74,19 @@ pub fn plan(
 
 /// Gives `action` our image, if it has upstream's and we have its like.
 fn substitute(action: &mut Action) {
-    let mut inner = action.clone();
-    if name(action) == "waitdaemon" {
-        inner.image = action.environment.get("IMAGE").cloned().unwrap_or_default();
-        if action.command.iter().any(|word| word.ends_with("reboot")) {
-            inner.image = "tinplate/reboot".into();
+    let wrapped = action.environment.get("IMAGE").and_then(|image| Origin::of(image).name());
+    let twin = match Origin::of(&action.image) {
+        Origin::Upstream("waitdaemon")
+            if action.command.iter().any(|it| it.ends_with("reboot")) =>
+        {
+            Some("reboot")
         }
-    }
-    let repository = inner.repository();
-    let is_upstream = repository
-        .iter()
-        .any(|part| ["tinkerbell", "tinkerbell-actions", "embedded"].contains(part));
-    let has_twin = is_upstream && (TWINS.contains(&name(&inner)) || name(&inner) == "reboot");
-    if own_name(action).is_some() || !has_twin && own_name(&inner).is_none() {
-        return;
-    }
-    let ours = format!("tinplate/{}", name(&inner));
+        Origin::Upstream("waitdaemon") => wrapped,
+        Origin::Upstream(name) => Some(name),
+        Origin::Tinplate(_) | Origin::Other => None,
+    };
+    let Some(twin) = twin.filter(|name| !WITHOUT_TWIN.contains(name)) else { return };
+    let ours = format!("tinplate/{twin}");
     say(format_args!("{ours} stands in for {} in {}", action.image, action.name));
     action.image = ours;
 }
@@ -102,8 +98,8 @@ pub fn name(action: &Action) -> &str {
 
 /// The action's name, if its image is one of tinplate's under any registry.
 pub fn own_name(action: &Action) -> Option<&str> {
-    match action.repository()[..] {
-        [.., "tinplate", name] => Some(name),
+    match Origin::of(&action.image) {
+        Origin::Tinplate(name) => Some(name),
         _ => None,
     }
 }

@@ -14,7 +14,7 @@ const TREE: &str = r#"
     echo a >etc/$(printf 'n%.0s' {1..120}); ln -s $(printf 't%.0s' {1..120}) etc/long; echo b >$'etc/caf\xe9\nname'
     echo c >etc/far; chown 3000000:3000001 etc/far; touch -d '1960-01-01 00:00:00.25' etc/far
     setfattr -n user.a=b -v 0x000aff etc/far; setfattr -n user.empty etc/far; setfattr -h -n trusted.link -v 1 bin/soft
-    echo d >shared/early; setfacl -m u:4242:rw shared/early; setfacl -d -m g:4343:rx shared; chmod g+s shared
+    echo d | tee shared/plain >shared/early; setfacl -m u:4242:rw shared/early; setfacl -d -m g:4343:rx shared; chmod g+s shared
     touch locked/empty; chmod 500 locked
     for at in 1 3 5 7 9 11; do echo data | dd of=holes bs=1M seek=$at conv=notrunc; done; truncate -s 40M holes
 "#;

@@ -1,6 +1,6 @@
 //! The real cloud-init, in a debootstrapped Debian.
 
-use tinplate_rig::{Service, debian};
+use tinplate_rig::{Service, debian, paths};
 
 use super::Host;
 use super::workflow::{MAC, hardware, shipped};
@@ -68,18 +68,22 @@ tasks:
 /// As Cluster API's is, it is Jinja that uses the metadata.
 const USER_DATA: &str = "## template: jinja
 #cloud-config
+locale: false
+bootcmd:
+- echo \"booting as {{ ds.meta_data.local_hostname }} on $(hostname) at $(hostname -I)\"
 write_files:
 - path: /joined
   content: 'joining as {{ ds.meta_data.local_hostname }}'
 runcmd:
-- echo \"$(cat /joined) on $(hostname) at $(hostname -I)\"
+- echo \"$(cat /joined) on $(hostname) by $(cloud-id)\"
 ";
 
 impl Host<'_> {
-    /// Runs `script` in the system on the first disk, after cloud-init's first two stages.
+    /// Takes the system on the first disk through cloud-init's stages, and then runs `script` in it.
     fn after_cloud_init(&self, script: &str) -> String {
+        let stages = "'init --local' init 'modules --mode config' 'modules --mode final'";
         let script = format!(
-            "/usr/lib/cloud-init/ds-identify; cloud-init init --local; cloud-init init; {script}"
+            "/usr/lib/cloud-init/ds-identify; for stage in {stages}; do cloud-init $stage; done; {script}"
         );
         let run = self
             .action("cexec")
@@ -91,27 +95,25 @@ impl Host<'_> {
 }
 
 host_tests! {
-    /// Two steps are added for what only a machine has: EFI variables and a driver for FAT.
-    fn the_debian_template_boots_and_cloud_init_applies_the_host_name_and_user_data(host) {
+    /// One machine serves for all that needs one, since it takes minutes. So the provider's steps
+    /// are joined by userdata2disk, and by two that use a driver for FAT and EFI variables.
+    fn on_a_machine_the_providers_steps_boot_debian_and_cloud_init_applies_the_host_name_and_user_data(host) {
         host.put("hardware.json", hardware(&["/dev/vda"], USER_DATA));
-        let more = "      - {name: esp, image: tinplate/writefile, timeout: 120, environment: {DEST_DISK: /dev/vda15, DEST_PATH: /EFI/a/note, CONTENTS: on FAT, UID: 7, MODE: 0600}}
-      - {name: chroot, image: tinplate/cexec, timeout: 120, environment: {BLOCK_DEVICE: /dev/vda1, CHROOT: y, CMD_LINE: 'grep -H . /boot/efi/EFI/a/note; ls /sys/firmware/efi/efivars'}}
-      - name: boot\n";
-        let template = shipped("debian", "image").replace("      - name: boot\n", more);
-        let options = format!("--uefi --hardware hardware.json --image {:?} --boot-timeout 600 --expect 'joining as'", debian::cloud_image().unwrap());
+        let last = "      - name: kexec image\n";
+        let more = [
+            ("userdata2disk", format!("DEST_DISK: /dev/vda, USER_DATA_URL: 'http://192.0.2.1:7080/2009-04-04/user-data', NODE_HOSTNAME: node1, NODE_MAC: '{MAC}'")),
+            ("writefile", "DEST_DISK: /dev/vda15, DEST_PATH: /EFI/a/note, CONTENTS: on FAT, UID: 7, MODE: 0600".into()),
+            ("cexec", "BLOCK_DEVICE: /dev/vda1, CHROOT: y, CMD_LINE: 'grep -H . /boot/efi/EFI/a/note; ls /sys/firmware/efi/efivars'".into()),
+        ];
+        let more = more.map(|(name, settings)| format!("      - {{name: {name}, image: tinplate/{name}, timeout: 120, environment: {{ {settings} }} }}\n"));
+        let template = PROVIDERS_DEFAULT.replace(last, &(more.concat() + last));
+        let options = format!("--uefi --hardware hardware.json --image {:?} --boot-timeout 600 --expect 'booting as'", debian::cloud_image().unwrap());
         let finished = vm::run(host, &template, &options);
         assert_eq!(finished.code, Some(0), "{}", finished.log);
         finished.assert_logged(&[
-            "found cloud-init", "/boot/efi/EFI/a/note:on FAT", "BootOrder-", "Workflow SUCCESS", "Starting new kernel",
-            "joining as node1 on node1 at 192.0.2.10",
+            "10_tinkerbell.cfg", "found cloud-init", "/boot/efi/EFI/a/note:on FAT", "BootOrder-", "Workflow SUCCESS", "Starting new kernel",
+            "booting as node1 on node1 at 192.0.2.10",
         ]);
-    }
-
-    fn the_cluster_api_providers_default_template_boots(host) {
-        let options = format!("--disk disk --disk-size 1G --image {:?} --expect 'command line: root=UUID='", debian::cloud_image().unwrap());
-        let finished = vm::run(host, PROVIDERS_DEFAULT, &options);
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
-        finished.assert_logged(&["10_tinkerbell.cfg", "ds-identify.cfg", "Workflow SUCCESS", "Starting new kernel", "Debian 12"]);
     }
 
     /// The virtual machine has no registry, and its metadata service no listings for cloud-init.
@@ -126,30 +128,29 @@ host_tests! {
         let steps = host.run_template(&PROVIDERS_DEFAULT.replace("REGISTRY", &registry));
         assert!(steps[3].last_record()["kernel"].as_str().unwrap().starts_with("/boot/vmlinuz"));
         assert_eq!(host.inside(&root, "stat -c %a etc/cloud etc/cloud/ds-identify.cfg | xargs"), "755 600");
-        let log = host.after_cloud_init("echo $(cat /joined) on $(hostname) by $(cloud-id)");
+        let log = host.after_cloud_init("");
         assert!(log.contains("joining as from-metadata on from-metadata by ec2"), "{log}");
     }
 
-    fn cloud_init_reads_a_static_network_from_the_seed_and_can_be_sent_to_the_service_instead(host) {
-        host.sh(&format!("zstd -q -d {:?} -o disk", debian::cloud_image().unwrap()));
+    fn the_debian_template_with_the_manuals_static_address_configures_cloud_init_by_either_datasource(host) {
+        host.sh(&format!("cp {:?} image; truncate -s 512M disk", debian::cloud_image().unwrap()));
         let _service = host.metadata_service(USER_DATA);
         host.sh(&format!("ip link add lan address {MAC} type veth peer name other"));
         let disk = host.plug("disk");
-        let configure = |datasource| {
-            let run = host.action("userdata2disk").set("DEST_DISK", &disk).set("CLOUD_INIT_DATASOURCE", datasource);
-            let run = run.set("USER_DATA_URL", "http://192.0.2.1:7080/2009-04-04/user-data").set("NODE_MAC", MAC);
-            run.set("NODE_ADDRESS", "198.51.100.10/24").set("NODE_GATEWAY", "198.51.100.1").set("NODE_DNS", "198.51.100.53")
-        };
-        let report = "echo $(cat /joined) on $(hostname) by $(cloud-id); cat /etc/network/interfaces.d/*; cloud-init clean; rm /joined";
-        let network = ["iface lan inet static", "address 198.51.100.10/24", "dns-nameservers 198.51.100.53", "default gw 198.51.100.1"];
-        for (datasource, hostname, expected) in [
-            ("nocloud", "", "joining as from-metadata on from-metadata by nocloud"),
-            ("ec2", "no", "joining as from-metadata on no by ec2"),
-        ] {
-            configure(datasource).set("NODE_HOSTNAME", hostname).succeeds();
-            let log = host.after_cloud_init(report);
-            assert!(network.iter().chain([&expected]).all(|text| log.contains(text)), "{log}");
+        let manual = std::fs::read_to_string(paths::workspace("docs/other-systems.md")).unwrap();
+        let settings: String = manual.lines().filter(|line| line.starts_with("NODE_")).map(|line| format!("          {line}\n")).collect();
+        let steps = host.run_template(&shipped("debian", "image").replace("          NODE_MAC:", &format!("{settings}          NODE_MAC:")));
+        assert!(steps[2].last_record()["cmdline"].as_str().unwrap().starts_with("root=UUID="));
+        let report = "cat /etc/network/interfaces.d/*; cloud-init clean; rm /joined /etc/network/interfaces.d/*";
+        let log = host.after_cloud_init(report);
+        for text in ["joining as node1 on node1 by nocloud", "iface lan inet static", "address 192.0.2.10/24", "dns-nameservers 192.0.2.53", "gw 192.0.2.254"] {
+            assert!(log.contains(text), "no {text} in:\n{log}");
         }
+
+        let run = host.configure(&disk, "").set("CLOUD_INIT_DATASOURCE", "ec2").set("NODE_HOSTNAME", "no").set("NODE_ADDRESS", "192.0.2.11/24");
+        run.set("USER_DATA_URL", "http://192.0.2.1:7080/2009-04-04/user-data").succeeds();
         assert_eq!(host.inside(&format!("{disk}p1"), "find var/lib/cloud/seed -type f"), "");
+        let log = host.after_cloud_init(report);
+        assert!(log.contains("joining as from-metadata on no by ec2") && log.contains("address 192.0.2.11/24"), "{log}");
     }
 }

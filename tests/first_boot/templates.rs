@@ -1,4 +1,4 @@
-//! The shipped templates, on disks with their systems' layouts. Debian's runs in a virtual machine.
+//! The shipped templates, on disks with their systems' layouts. Debian's is among cloud-init's tests.
 
 use serde_json::{Value, json};
 

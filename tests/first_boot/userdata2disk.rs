@@ -51,6 +51,20 @@ host_tests! {
         host.configure(&ubuntu, "#!").fails_with(&["partition 1", "has no cloud-init"]);
     }
 
+    fn the_host_name_comes_from_the_metadata_service_if_there_is_one(host) {
+        let _service = host.metadata_service("#!/bin/sh");
+        layouts::ubuntu(host, "disk");
+        let disk = host.plug("disk");
+        let hostname = || {
+            host.configure(&disk, "").set("USER_DATA_URL", "http://192.0.2.1:7080/2009-04-04/user-data").set("RETRY_ENABLED", "true").succeeds();
+            let meta_data: Value = host.inside(&format!("{disk}p1"), "cat var/lib/cloud/seed/nocloud/meta-data").parse().unwrap();
+            meta_data["local-hostname"].clone()
+        };
+        assert_eq!(hostname(), "from-metadata");
+        host.sh("rm -r 2009-04-04/meta-data");
+        assert_eq!(hostname(), Value::Null);
+    }
+
     fn the_seed_follows_a_separate_var(host) {
         host.put("root/etc/cloud/cloud.cfg", "");
         host.put("root/etc/fstab", "PARTLABEL=var /var ext4 defaults 0 2");

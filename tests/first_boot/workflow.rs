@@ -17,7 +17,7 @@ pub fn shipped(name: &str, image: &str) -> String {
 
 pub fn hardware(disks: &[&str], user_data: &str) -> String {
     let disks: Vec<_> = disks.iter().map(|device| json!({"device": device})).collect();
-    let dhcp = json!({"mac": MAC, "hostname": "node1", "ip": {"address": "192.0.2.10", "netmask": "255.255.255.0"}});
+    let dhcp = json!({"mac": MAC, "hostname": "node1", "name_servers": ["192.0.2.53"], "ip": {"address": "192.0.2.10", "netmask": "255.255.255.0", "gateway": "192.0.2.254"}});
     let spec = json!({"disks": disks, "interfaces": [{"dhcp": dhcp}], "metadata": {"instance": {"id": MAC}}, "userData": user_data});
     json!({"kind": "Hardware", "metadata": {"name": "node1", "namespace": "rack"}, "spec": spec})
         .to_string()

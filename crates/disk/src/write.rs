@@ -79,7 +79,13 @@ impl Root {
     /// Makes the missing directories above what `path` leads to. Existing ones are left alone.
     pub fn create_parents(&self, path: impl AsRef<Path>, wanted: Attributes) -> io::Result<()> {
         let path = self.resolve(path.as_ref())?;
-        let missing: Vec<_> = path.ancestors().skip(1).take_while(|it| !self.has(it)).collect();
+        self.create_directories(path.parent().unwrap_or(&path), wanted)
+    }
+
+    /// Like [`Root::create_parents`], and makes `path` itself a directory if it is missing.
+    pub fn create_directories(&self, path: &Path, wanted: Attributes) -> io::Result<()> {
+        let path = self.resolve(path)?;
+        let missing: Vec<_> = path.ancestors().take_while(|it| !self.has(it)).collect();
         for path in missing.into_iter().rev() {
             // Under another name at first, since a later run would leave a half-made one alone.
             let temporary = path.with_file_name(TEMPORARY);

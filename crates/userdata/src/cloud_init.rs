@@ -6,13 +6,12 @@ use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 use tinplate_action::{Advise, log};
 use tinplate_disk::{Access, Root, Volume, fstab};
-use tinplate_yaml as yaml;
 
 use crate::kind::Kind;
 use crate::node::Node;
 use crate::settings::{Datasource, Settings};
 use crate::system::write_files;
-use crate::{nocloud, source};
+use crate::{nocloud, source, yaml};
 
 const SEED: &str = "/var/lib/cloud/seed/nocloud";
 /// Named to be read after the files that images come with.
@@ -76,7 +75,7 @@ fn check(text: &str) -> anyhow::Result<()> {
         "cloud-init would ignore it; its first line must be #cloud-config, or #! for a script"
     );
     if text.lines().next().is_some_and(|line| line.trim() == "#cloud-config") {
-        let config = yaml::parse_first(text).context("it is not valid YAML").advise("mend it")?;
+        let config = yaml::parse_first(text)?;
         ensure!(
             config.is_none_or(|it| it.is_null() || matches!(*it.value, yaml::Value::Map(_))),
             "a #cloud-config must be a map of keys and values; mend it"
@@ -150,6 +149,7 @@ mod tests {
         for (text, cause) in [
             ("password: hunter2", "first line must be #cloud-config"),
             ("#cloud-config\na: b\npassword: hunter2: x", "line 3"),
+            ("#cloud-config\npassword: *hunter2", "line 2: a value starts with *"),
             ("#cloud-config\n- hunter2", "must be a map"),
             ("{\"ignition\": \"hunter2\"}", "it is Ignition JSON"),
         ] {

@@ -14,6 +14,7 @@ mod settings;
 mod source;
 mod system;
 mod talos;
+mod yaml;
 
 use anyhow::Context;
 use tinplate_action::{log, signal};

@@ -1,14 +1,13 @@
 //! Talos's nocloud image: a seed on a partition of its own.
 
 use anyhow::{Context, ensure};
-use tinplate_action::{Advise, log};
+use tinplate_action::log;
 use tinplate_boot::{BootDisk, Plan, Request};
 use tinplate_disk::{Disk, DiskSelector, Fat, FilesystemSelector, Volume};
-use tinplate_yaml as yaml;
 
 use crate::kind::Kind;
-use crate::nocloud;
 use crate::node::Node;
+use crate::{nocloud, yaml};
 
 const LABEL: &str = "CIDATA";
 /// Room for the largest document, and within the slack that Talos's images have at their end.
@@ -50,7 +49,7 @@ pub fn install(
 /// Talos answers a config that it cannot read by keeping its API closed, and says no more.
 fn check(text: &str) -> anyhow::Result<()> {
     Kind::Talos.admit(text)?;
-    let documents = yaml::parse(text).context("it is not valid YAML").advise("mend it")?;
+    let documents = yaml::parse(text)?;
     ensure!(
         documents.iter().any(|it| it.at(&["machine"]).or(it.at(&["apiVersion"])).is_some()),
         "it is not a Talos machine config; make one with `talosctl gen config`"

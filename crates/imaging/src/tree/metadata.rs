@@ -1,7 +1,7 @@
 //! A member's owner, mode, time and extended attributes.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStringExt;
@@ -17,11 +17,11 @@ use tinplate_disk::Root;
 use super::acl;
 use crate::tarfile::{Kind, Member};
 
+const DEFAULT_ACL: &str = "system.posix_acl_default";
+
 /// Pax records that hold an ACL as text, and the attributes that the kernel keeps them in.
-const ACLS: [(&str, &str); 2] = [
-    ("SCHILY.acl.access", "system.posix_acl_access"),
-    ("SCHILY.acl.default", "system.posix_acl_default"),
-];
+const ACLS: [(&str, &str); 2] =
+    [("SCHILY.acl.access", "system.posix_acl_access"), ("SCHILY.acl.default", DEFAULT_ACL)];
 
 pub struct Metadata {
     uid: u32,
@@ -48,8 +48,7 @@ impl Metadata {
         if let Some(label) = records.get("RHT.security.selinux") {
             attributes.entry("security.selinux".into()).or_insert([label, b"\0"].concat());
         }
-        let acls =
-            ACLS.into_iter().filter(|(_, name)| !attributes.contains_key(&OsString::from(name)));
+        let acls = ACLS.into_iter().filter(|(_, name)| !attributes.contains_key(OsStr::new(name)));
         Ok(Self {
             uid: id("uid", header.uid())?,
             gid: id("gid", header.gid())?,
@@ -63,6 +62,16 @@ impl Metadata {
 
     pub fn has_acl(&self) -> bool {
         !self.acls.is_empty()
+    }
+
+    /// Takes the default ACL that this is going to set off the existing directory `at`. Otherwise a
+    /// second run's files would inherit it, and the first run's did not.
+    pub fn withhold_default_acl(&self, at: &Path) {
+        if self.attributes.contains_key(OsStr::new(DEFAULT_ACL))
+            || self.acls.iter().any(|(name, _)| *name == DEFAULT_ACL)
+        {
+            let _ = xattr::remove(at, DEFAULT_ACL);
+        }
     }
 
     /// The owner comes first, because changing it clears setuid bits and capabilities. `path` must

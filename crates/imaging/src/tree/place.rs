@@ -32,7 +32,7 @@ pub struct Tree<'a> {
 impl<'a> Tree<'a> {
     pub fn new(root: &'a Root, directory: &Path) -> anyhow::Result<Self> {
         let top = root.resolve(directory)?;
-        root.create_parents(top.join(".tinplate"), Attributes::default())?;
+        root.create_directories(&top, Attributes::default())?;
         ensure!(root.reach(&top).is_dir(), "it is not a directory, or /proc is not mounted");
         let (unfinished, early_links, losses) = Default::default();
         Ok(Self { root, top, unfinished, early_links, losses, count: 0, len: 0 })
@@ -87,8 +87,8 @@ impl<'a> Tree<'a> {
     fn create(&mut self, member: &Member, data: &mut impl Read) -> anyhow::Result<()> {
         let path = self.locate(&member.path)?;
         ensure!(path != self.top || member.kind == Kind::Directory, "it has no name");
-        self.root.create_parents(path.with_file_name(".tinplate"), Attributes::default())?;
-        let at = self.root.reach(&path);
+        self.root.create_directories(path.parent().unwrap_or(&path), Attributes::default())?;
+        let (at, metadata) = (self.root.reach(&path), Metadata::of(member)?);
         let node = |kind| {
             let numbers = [member.header.device_major(), member.header.device_minor()];
             let [major, minor] = numbers.map(|it| it.ok().flatten().unwrap_or(0).into());
@@ -109,6 +109,7 @@ impl<'a> Tree<'a> {
                 if at.is_symlink() {
                     return Ok(());
                 }
+                metadata.withhold_default_acl(&at);
             }
             kind => {
                 self.clear(&path)?;
@@ -122,7 +123,6 @@ impl<'a> Tree<'a> {
                 }?;
             }
         }
-        let metadata = Metadata::of(member)?;
         if member.kind == Kind::Directory || metadata.has_acl() {
             self.unfinished.insert(path, metadata);
             return Ok(());

@@ -15,7 +15,7 @@ mke2fs -q -t ext4 "$boot"
 mke2fs -q -t ext4 "$root"
 mkdir top cloud
 mount -o nobarrier "$cloud" cloud
-mount -o nobarrier "$root" top
+mount -o nobarrier,discard "$root" top
 mkdir top/boot
 mount -o nobarrier "$boot" top/boot
 
@@ -31,7 +31,8 @@ PATH=$PWD/bin:$PATH DEBOOTSTRAP_DIR=$BOOTSTRAP/usr/share/debootstrap "$BOOTSTRAP
     --keyring "$BOOTSTRAP/usr/share/keyrings/debian-archive-keyring.gpg" --variant minbase \
     --include linux-image-cloud-amd64,grub2-common,zstd,cloud-init,python3-cffi-backend,ifupdown bookworm top "$MIRROR"
 # An emulated machine takes its time over every megabyte.
-rm -r top/var/cache/apt/archives/*.deb top/var/lib/apt/lists/* top/usr/share/{doc,i18n,info,locale,man}/*
+rm -r top/var/cache/apt/archives/*.deb top/var/lib/apt/lists/* top/usr/share/{doc,i18n,info,locale,man}/* \
+    top/usr/lib/modules/*
 install init.sh top/usr/sbin/init
 echo 'GRUB_CMDLINE_LINUX="console=ttyS0 note=\"two words\""; GRUB_CMDLINE_LINUX_DEFAULT=quiet' >top/etc/default/grub
 cp -a top/. cloud

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Says how it was started. In place of systemd's units, it then takes cloud-init through its stages.
+# Says how it was started. In place of systemd's units, it then runs cloud-init's first two stages.
 export PATH=/usr/sbin:/usr/bin
 echo "Debian $(cat /etc/debian_version): command line: $(cat /proc/cmdline)"
 if [ -e /etc/cloud/ds-identify.cfg ] && /usr/lib/cloud-init/ds-identify; then
@@ -7,7 +7,5 @@ if [ -e /etc/cloud/ds-identify.cfg ] && /usr/lib/cloud-init/ds-identify; then
     cloud-init init --local
     ifup --all
     cloud-init init
-    cloud-init modules --mode config
-    cloud-init modules --mode final
 fi
 exec sleep infinity

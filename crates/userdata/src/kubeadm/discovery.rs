@@ -15,10 +15,9 @@ use rustls::server::ParsedCertificate;
 use tinplate_action::log;
 use tinplate_action::retry::Fault;
 use tinplate_fetch::Client;
-use tinplate_yaml as yaml;
 use url::Url;
 
-use super::join::{items, text_at};
+use crate::yaml::{self, items, text_at};
 
 const CLUSTER_INFO: &str = "/api/v1/namespaces/kube-public/configmaps/cluster-info";
 const KUBELET_CONFIG: &str = "/api/v1/namespaces/kube-system/configmaps/kubelet-config";

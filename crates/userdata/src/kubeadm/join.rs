@@ -1,11 +1,11 @@
 //! Reading a worker's JoinConfiguration out of Cluster API's cloud-config.
 
 use anyhow::{Context, bail, ensure};
-use tinplate_yaml::{self as yaml, Value};
 
 use super::discovery::{Discovery, Token};
 use super::jinja;
 use crate::node::Node;
+use crate::yaml::{self, items, pairs, text_at};
 
 const JOIN_FILE: &str = "/run/kubeadm/kubeadm-join-config.yaml";
 const INIT_FILE: &str = "/run/kubeadm/kubeadm.yaml";
@@ -42,13 +42,12 @@ impl Join {
         const NO_JOIN: &str = "it is cloud-init data without kubeadm's join configuration; give \
                                Bottlerocket's TOML, or a worker's data from Cluster API";
         ensure!(text.lines().take(2).any(|line| line.trim() == "#cloud-config"), NO_JOIN);
-        let cloud = yaml::parse_first(text).context("it is not valid YAML")?.context(NO_JOIN)?;
+        let cloud = yaml::parse_first(text)?.context(NO_JOIN)?;
         let files = items(cloud.at(&["write_files"]));
         let file = |path| files.iter().find(|file| text_at(file, "path") == Some(path));
         ensure!(file(INIT_FILE).is_none(), CONTROL_PLANE);
         let content = file(JOIN_FILE).and_then(|file| text_at(file, "content")).context(NO_JOIN)?;
-        let documents =
-            yaml::parse(content).with_context(|| format!("{JOIN_FILE} is not valid YAML"))?;
+        let documents = yaml::parse(content).context(JOIN_FILE)?;
         let is_join = |it: &&yaml::Node| text_at(it, "kind") == Some("JoinConfiguration");
         let config = documents.iter().find(is_join).context(NO_JOIN)?;
         ensure!(config.at(&["controlPlane"]).is_none(), CONTROL_PLANE);
@@ -162,24 +161,6 @@ fn keys_beside<'a>(
         .iter()
         .filter(move |(key, value)| !known.contains(&&**key) && !is_empty(value))
         .map(|(key, _)| key)
-}
-
-pub(super) fn text_at<'a>(node: &'a yaml::Node, key: &str) -> Option<&'a str> {
-    node.at(&[key])?.text()
-}
-
-pub(super) fn items(node: Option<&yaml::Node>) -> &[yaml::Node] {
-    match node.map(|node| &*node.value) {
-        Some(Value::List(items)) => items,
-        _ => &[],
-    }
-}
-
-fn pairs(node: Option<&yaml::Node>) -> &[(String, yaml::Node)] {
-    match node.map(|node| &*node.value) {
-        Some(Value::Map(pairs)) => pairs,
-        _ => &[],
-    }
 }
 
 #[cfg(test)]

@@ -1,0 +1,40 @@
+//! YAML that may hold secrets.
+
+use anyhow::anyhow;
+use tinplate_yaml::LineError;
+pub use tinplate_yaml::{Node, Value};
+
+/// The documents in `text`. An error gives the line, and none of the text.
+pub fn parse(text: &str) -> anyhow::Result<Vec<Node>> {
+    tinplate_yaml::parse(text).map_err(|error| match error.downcast_ref() {
+        // The parser would name the alias, which is then most likely a password.
+        Some(LineError(line, problem)) if problem.starts_with('*') => {
+            anyhow!("it is not valid YAML: line {line}: a value starts with *; put it in quotes")
+        }
+        _ => anyhow!("it is not valid YAML: {error:#}; mend it"),
+    })
+}
+
+pub fn parse_first(text: &str) -> anyhow::Result<Option<Node>> {
+    Ok(parse(text)?.into_iter().next())
+}
+
+pub fn text_at<'a>(node: &'a Node, key: &str) -> Option<&'a str> {
+    node.at(&[key])?.text()
+}
+
+/// None, unless `node` is a list.
+pub fn items(node: Option<&Node>) -> &[Node] {
+    match node.map(|node| &*node.value) {
+        Some(Value::List(items)) => items,
+        _ => &[],
+    }
+}
+
+/// None, unless `node` is a map.
+pub fn pairs(node: Option<&Node>) -> &[(String, Node)] {
+    match node.map(|node| &*node.value) {
+        Some(Value::Map(pairs)) => pairs,
+        _ => &[],
+    }
+}

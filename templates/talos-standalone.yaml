@@ -49,7 +49,6 @@ tasks:
           TALOS_ENDPOINT: "{{ $nic.IP.Address }}"
           EXPECT_MAC: "{{ $nic.MAC }}"
           MACHINE_CONFIG: /config/{{ if has $nic.IP.Address $controlPlanes }}controlplane{{ else }}worker{{ end }}.yaml
-          CONFIG_PATCH: 'machine: {install: {disk: "{{ index .Hardware.Disks 0 }}"}}'
           # For a node that is configured already. Unlike a talosconfig, it does not expire.
           TALOSCONFIG: /config/controlplane.yaml
       # It waits for the other control planes, to be sure that they have no cluster.

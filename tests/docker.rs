@@ -13,14 +13,15 @@ impl<'a> Image<'a> {
         let image = Self(bench, format!("tinplate-test/{action}:{unique}"));
         let root = paths::workspace("");
         bench.sh(&format!(
-            "cd {root:?}; docker build -f Dockerfile.actions --build-arg ACTION={action} -t {} .",
+            "cd {root:?}; docker build -f Dockerfile.actions --build-arg ACTION={action} --build-arg ARCH={:?} -t {} .",
+            paths::tested().file_name().unwrap(),
             image.1
         ));
         image
     }
 
     fn loaded(bench: &'a Bench, action: &str) -> Self {
-        let archive = paths::dist("amd64").join(format!("{action}.tar"));
+        let archive = paths::tested().join(format!("{action}.tar"));
         let said = bench.sh(&format!("docker load -i {archive:?}"));
         Self(bench, said.rsplit(' ').next().unwrap().to_owned())
     }

@@ -12,7 +12,7 @@ use crate::vm::{shell, shell_image, template};
 /// The run keeps its scratch files in the bench, where a test can see that they go.
 fn command(bench: &Bench, template: &str, options: &str) -> Command {
     bench.put("template.yaml", template);
-    let (tinplate, images) = (paths::built("tinplate").unwrap(), paths::dist("amd64"));
+    let (tinplate, images) = (paths::built("tinplate").unwrap(), paths::tested());
     bench.shell(&format!("TINPLATE_CACHE=cache exec {tinplate:?} run template.yaml --images {images:?} {options} 2>&1"))
 }
 
@@ -132,6 +132,7 @@ tasks:
         let metadata = "environment: {ENDPOINT: 'http://192.0.2.1:7080/2009-04-04/user-data'}";
         let text = template(&[("tinplate/image2disk", &write), ("tinplate/wait-for-endpoint", metadata)]);
         run(bench, &text, "").assert_failed_with(&["--image", "--network"]);
+        run(bench, &text, "--network=container:absent").assert_failed_with(&["docker network ls"]);
         let finished = run(bench, &text, &format!("--network={} --disk disk --disk-size 8M", network.1));
         assert_eq!(finished.code, Some(0), "{}", finished.log);
         finished.assert_logged(&["fetched its user data"]);

@@ -10,7 +10,7 @@ use crate::bench::Bench;
 
 pub fn run(bench: &Bench, template: &str, options: &str) -> Finished {
     bench.put("template.yaml", template);
-    let (tinplate, images) = (paths::built("tinplate").unwrap(), paths::dist("amd64"));
+    let (tinplate, images) = (paths::built("tinplate").unwrap(), paths::tested());
     bench
         .shell(&format!("{tinplate:?} run --vm template.yaml --images {images:?} {options} 2>&1"))
         .output()
@@ -41,7 +41,7 @@ pub fn shell_image(bench: &Bench) {
     let mut root = Initramfs::new(&packages, "").unwrap();
     root.program("ctr").unwrap();
     root.write(&bench.path("root.cpio")).unwrap();
-    let dist = paths::dist("amd64");
+    let dist = paths::tested();
     bench.sh(&format!(
         r#"bsdtar -cf layer.tar @root.cpio -C {dist:?} bootargs image2disk kexec reboot
            printf '{{"architecture": "amd64", "os": "linux", "config": {{"Entrypoint": ["/bin/sh", "-exc"]}},

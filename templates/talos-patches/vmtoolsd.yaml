@@ -41,12 +41,14 @@ cluster:
               containers:
                 - name: agent
                   image: ghcr.io/siderolabs/talos-vmtoolsd:v1.0.0
+                  # Its releases differ in the names that they read.
                   env:
-                    - name: TALOS_CONFIG_PATH
-                      value: /var/run/secrets/talos.dev/config
-                    - name: TALOS_HOST
-                      valueFrom:
-                        fieldRef: {fieldPath: status.hostIP}
+                    - {name: VMTOOLSD_TALOS_CONFIG, value: /var/run/secrets/talos.dev/config}
+                    - {name: TALOS_CONFIG_PATH, value: /var/run/secrets/talos.dev/config}
+                    - {name: VMTOOLSD_TALOS_NODE, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+                    - {name: TALOS_HOST, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+                  securityContext:
+                    capabilities: {add: [SYS_RAWIO]}
                   volumeMounts:
                     - {name: credentials, mountPath: /var/run/secrets/talos.dev, readOnly: true}
               volumes:

@@ -25,7 +25,8 @@ rig_tests! {
             assert!(site.received(node) == [(config.clone(), false), (config, true)]);
         }
         let reboots = |node| site.apply(node, "controlplane.yaml").set("CONFIG_PATCH", "machine: {env: {A: b}}");
-        site.fails(reboots(5).set("APPLY_MODE", "no-reboot"), &["without a reboot"]);
+        let rotates = reboots(5).set("CONFIG_PATCH", "machine: {env: {A: b}, token: another}");
+        site.fails(rotates.set("APPLY_MODE", "no-reboot"), &["without a reboot"]);
         site.ok(reboots(5)).assert_logged(&["and reboots"]);
         site.fails(reboots(6).set("APPLY_MODE", "reboot"), &["APPLY_MODE=auto"]);
     }
@@ -48,6 +49,9 @@ rig_tests! {
         site.fails(site.apply(0, "secrets.yaml"), &["a secrets bundle"]);
         site.fails(site.action("talos-apply", 0).set("TALOS_CONFIG", "talosconfig"), &["a talosconfig was given"]);
         site.fails(site.apply(0, &site.sh("base64 -w0 worker.yaml")), &["decode it"]);
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/config", silent.local_addr().unwrap());
+        site.fails(site.apply(0, &url).set("TIMEOUT_SECONDS", "1"), &["did not arrive within TIMEOUT_SECONDS"]);
         assert!(site.received(0).is_empty());
 
         let fingerprint = &refusal.last_line().split_once("fingerprint ").unwrap().1[..44];
@@ -148,7 +152,8 @@ rig_tests! {
         for node in 0..2 {
             site.lan.boot(node);
             let patched = |patch: &str| site.apply(node, "worker.yaml").set("CONFIG_PATCH", patch);
-            site.fails(patched(&misplaced), &["refuses the config", "unknown keys", "kye: <hidden>"]);
+            site.fails(patched(&misplaced), &["refuses the config", "unknown keys", "kye:"]);
+            assert!(!site.fails(patched("tokn: private"), &["tokn:"]).log.contains("private"));
             site.fails(patched("machine: {network: {hostname: a}}"), &["static hostname"]);
             site.ok(patched("machine: {type: join}").set("DRY_RUN", "true")).assert_logged(&["Talos warns", "nothing changed"]);
             assert_eq!(site.lan.phase(node), Phase::Maintenance);

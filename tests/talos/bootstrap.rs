@@ -1,8 +1,8 @@
 //! talos-bootstrap.
 
-use tinplate_talos_sim::{Event, Phase};
+use tinplate_talos_sim::{Event, Options, Phase};
 
-use super::VIP;
+use super::{Site, VIP};
 
 fn called(name: &str) -> Event {
     Event::Called(name.into())
@@ -74,12 +74,31 @@ rig_tests! {
         site.fails(without("CONTROL_PLANE_NODES").set("BOOTSTRAP_NODE", ""), &["list them all in CONTROL_PLANE_NODES"]);
         site.fails(without("TALOSCONFIG"), &["no credentials"]);
         site.fails(site.bootstrap(0, &[0, 1, 2]).set("BOOTSTRAP_NODE", site.list(&[5])), &["none of CONTROL_PLANE_NODES"]);
+        site.fails(site.bootstrap(0, &[0]).set("TALOS_ENDPOINT", format!("{}:1", site.address(0))), &["only in their ports"]);
         assert_eq!(site.count(&called("Bootstrap")), 0);
 
         site.ok(site.bootstrap(0, &[0, 1, 2]));
         site.fails(site.bootstrap(VIP, &[VIP]).set("MACHINE_CONFIG", "controlplane.yaml"), &["is a VIP"]);
+        site.fails(site.bootstrap(VIP, &[VIP]).set("TALOSCONFIG", "controlplane.yaml"), &["is a VIP"]);
         site.fails(site.bootstrap(0, &[0, VIP]), &["is a VIP"]);
         site.assert_founded(1);
+    }
+
+    fn with_no_list_any_sign_of_another_control_plane_stops_it(bench) {
+        // The second node is reached at an address that is not its own, as through a load balancer.
+        let balancer = ([127, 0, 0, 1], tinplate_vm::process::free_port().unwrap()).into();
+        let place = |it: Options| if it.minor == 13 { Options { listen: balancer, ..it } } else { it };
+        let Some(site) = Site::with(bench, &[12, 13], 0, place) else { return };
+        let bare = || site.action("talos-bootstrap", 0).set("TALOSCONFIG", "talosconfig");
+        site.generate("https://127.0.0.1:1 --additional-sans 127.0.0.1");
+        site.prepare(&[1]);
+        site.fails(bare().set("TALOS_ENDPOINT", balancer.to_string()), &["not this node's own address", "CONTROL_PLANE_NODES"]);
+        site.generate("https://$N0:6443");
+        site.prepare(&[0]);
+        site.fails(bare().set("BOOTSTRAP_NODE", site.list(&[0])), &["BOOTSTRAP_NODE is set", "CONTROL_PLANE_NODES"]);
+        site.lan.enable_discovery();
+        site.fails(bare(), &["discovered others"]);
+        assert_eq!(site.count(&called("Bootstrap")), 0);
     }
 
     fn a_reimaged_first_node_joins_and_an_unknown_peer_is_never_taken_for_empty(bench) {
@@ -88,7 +107,11 @@ rig_tests! {
         site.prepare(&[0, 1]);
         site.fails(briefly(), &["cannot tell whether", &site.list(&[2]), "refuses the connection"]);
         site.lan.boot(2);
+        site.lan.fail_etcd(1, Some("Condition failed"));
+        site.fails(briefly(), &["cannot tell whether", "Condition failed"]);
+        site.lan.fail_etcd(1, Some("Failed to run pre stage: no cluster to join"));
         site.ok(site.bootstrap(0, &[0, 1, 2]));
+        site.lan.fail_etcd(1, None);
         site.reach(1, Phase::Running);
 
         // The only node with the cluster's data is off, then early in its boot, then without quorum.

@@ -42,6 +42,9 @@ rig_tests! {
         site.sh("talosctl config endpoint 192.0.2.51 192.0.2.2");
         site.ok(offline().set("TALOSCONFIG", "talosconfig"));
         assert_eq!(endpoints(&site), "192.0.2.2");
+        site.ok(issue(&site, "TALOSCONFIG", "controlplane.yaml").set("MACHINE_CONFIG", "worker.yaml").set("TALOS_ENDPOINTS", "192.0.2.51,192.0.2.3"));
+        assert_eq!(endpoints(&site), "192.0.2.3");
+        site.ok(issue(&site, "TALOSCONFIG", "secrets.yaml").set("TALOS_ENDPOINTS", "192.0.2.3")).assert_logged(&["VIPs are not known"]);
         site.ok(offline());
         assert_eq!(endpoints(&site), "192.0.2.1");
         site.fails(offline().set("TALOS_ENDPOINTS", "192.0.2.51"), &["no real node address"]);

@@ -1,6 +1,6 @@
 //! Our patcher beside `talosctl machineconfig patch`.
 
-use tinplate_rig::{Finished, paths};
+use tinplate_rig::paths;
 
 use super::Site;
 
@@ -136,11 +136,8 @@ rig_tests! {
     fn talosctl_validates_every_patch_that_is_shipped(bench) {
         let site = site!(bench, &[]);
         let patches = std::fs::read_dir(paths::workspace("templates/talos-patches")).unwrap();
-        let mut patches: Vec<_> = patches.map(|file| format!("@{}", file.unwrap().path().display())).collect();
-        let mut render = bench.shell(&format!("{:?} render {:?}", paths::built("tinplate").unwrap(), paths::workspace("templates/talos-standalone.yaml")));
-        let workflow = Finished::from(render.output()).log;
-        patches.push(workflow.split_once("CONFIG_PATCH: '").expect(&workflow).1.split_once('\'').unwrap().0.into());
-        site.generate("https://192.0.2.10:6443 --install-disk /dev/sda");
+        let patches: Vec<_> = patches.map(|file| format!("@{}", file.unwrap().path().display())).collect();
+        assert!(!patches.is_empty());
         for patch in patches {
             site.ok(ours(&site, "controlplane.yaml", &patch));
             assert!(canonical(&site, "ours.yaml") != canonical(&site, "controlplane.yaml"));

@@ -3,7 +3,7 @@
 mod probe;
 
 use std::process::ExitCode;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
@@ -57,7 +57,8 @@ impl Wait {
                 "UNTIL={until} is a stage of Talos; write talos:// for {other}"
             );
         }
-        let access = self.access.load()?;
+        let access = Arc::new(self.access.load()?);
+        access.credentials()?;
         if matches!(until, Until::Running | Until::Ready) {
             access.require_identity().with_context(|| format!("UNTIL={until}"))?;
         }
@@ -65,9 +66,8 @@ impl Wait {
         let (report, reports) = mpsc::channel();
         for (index, target) in targets.iter().cloned().enumerate() {
             let statuses = self.http_status.clone().map(|list| list.0);
-            let (client, credentials) = (access.client.clone(), access.credentials()?);
             let (probe, report) =
-                (Probe { target, until, statuses, client, credentials }, report.clone());
+                (Probe { target, until, statuses, access: access.clone() }, report.clone());
             // A probe may block for longer than the time that is left, and is then abandoned.
             std::thread::Builder::new().spawn(move || {
                 loop {

@@ -2,13 +2,14 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tinplate_action::redact;
-use tinplate_fetch::{Answer, Client};
-use tinplate_talos::Endpoint;
+use tinplate_fetch::Answer;
 use tinplate_talos::api::resources::Stage;
-use tinplate_talos::api::{Credentials, Mode, Node};
+use tinplate_talos::api::{Mode, Node};
+use tinplate_talos::{Access, Endpoint};
 use url::Url;
 
 /// Three connection attempts without an answer count as down, so that is noticed within a second.
@@ -83,8 +84,7 @@ pub struct Probe {
     pub target: Target,
     pub until: Until,
     pub statuses: Option<Vec<u16>>,
-    pub client: Client,
-    pub credentials: Credentials,
+    pub access: Arc<Access>,
 }
 
 /// The states that an endpoint is in, and the words for that.
@@ -111,12 +111,12 @@ impl Probe {
     }
 
     fn web(&self, url: &Url) -> Result<Seen, Seen> {
-        if !self.client.is_proxied(url) {
+        if !self.access.client.is_proxied(url) {
             let endpoint =
                 Endpoint::parse(url.host_str().unwrap_or_default(), url.port_or_known_default());
             endpoint.map_or(Ok(()), |endpoint| self.port(&endpoint))?;
         }
-        match self.client.probe(url) {
+        match self.access.client.probe(url) {
             Answer::Status(status) => {
                 let usual = (200..400).contains(&status);
                 let is_up = self.statuses.as_ref().map_or(usual, |all| all.contains(&status));
@@ -131,13 +131,15 @@ impl Probe {
         if self.until == Until::Down {
             self.port(endpoint)?;
         }
-        let node = Node::connect(endpoint, &self.credentials).map_err(down)?;
+        let credentials =
+            self.access.credentials().map_err(|error| (Vec::new(), format!("{error:#}")))?;
+        let node = Node::connect(endpoint, &credentials).map_err(down)?;
         let mut states = vec![Until::Up];
         let status = node.status();
         match (&node.mode, &status) {
             (Mode::Maintenance, Err(status)) => {
                 let seen = format!("a server answers, but not as Talos does: {}", status.message());
-                return Ok((Vec::new(), seen));
+                return Ok((vec![Until::Down], seen));
             }
             (Mode::Maintenance, Ok(status)) => {
                 states.extend((status.stage() == Stage::Maintenance).then_some(Until::Maintenance));
@@ -151,14 +153,12 @@ impl Probe {
                 return Ok((vec![Until::Down], seen.into()));
             }
             // With nothing to verify it against, any cluster will do.
-            (Mode::Unverified(_), _) if !self.credentials.roots.is_empty() => {}
+            (Mode::Unverified(_), _) if !credentials.roots.is_empty() => {}
             _ => states.push(Until::Configured),
         }
         let status = match status {
             Ok(status) => status,
-            Err(_)
-                if self.credentials.identity.is_none() && states.contains(&Until::Configured) =>
-            {
+            Err(_) if credentials.identity.is_none() && states.contains(&Until::Configured) => {
                 return Ok((states, "Talos is configured".into()));
             }
             Err(status) => return Ok((states, format!("Talos answers, but {}", status.message()))),

@@ -15,6 +15,17 @@ pub fn dist(arch: &str) -> PathBuf {
     workspace("target/dist").join(arch)
 }
 
+/// Whether tests and the demo use the very binaries that are shipped. Otherwise they use a quick
+/// build of the same static binaries, which takes less than half as long to make.
+pub fn tests_shipped() -> bool {
+    std::env::var_os("TINPLATE_TEST_SHIPPED").is_some_and(|value| !value.is_empty())
+}
+
+/// The binaries and image archives that tests and the demo use.
+pub fn tested() -> PathBuf {
+    dist(if tests_shipped() { "amd64" } else { "amd64-quick" })
+}
+
 /// The names of the actions.
 pub fn actions() -> anyhow::Result<Vec<String>> {
     let entries = std::fs::read_dir(workspace("actions"))?.flatten();
@@ -34,7 +45,7 @@ pub fn debug_directory() -> anyhow::Result<PathBuf> {
 /// A binary that `cargo xtask test` builds: `tinplate`, `talos-sim`, or a static action.
 pub fn built(name: &str) -> anyhow::Result<PathBuf> {
     let is_debug = ["tinplate", "talos-sim"].contains(&name);
-    let path = if is_debug { debug_directory()? } else { dist("amd64") }.join(name);
+    let path = if is_debug { debug_directory()? } else { tested() }.join(name);
     ensure!(path.exists(), "{} is not built; run `cargo xtask test`", path.display());
     Ok(path)
 }

@@ -16,7 +16,7 @@ const NEED_A_REBOOT: [&str; 3] = ["machine.type", "machine.env", "machine.files"
 /// A few of Talos's checks. Gives its warnings.
 pub fn validate(config: &MachineConfig, needs_disk: bool) -> anyhow::Result<Vec<String>> {
     let Some(main) = config.main() else { return Ok(Vec::new()) };
-    ensure!(!config.roots("machine")?.is_empty(), "machine.ca is required");
+    ensure!(!config.roots()?.is_empty(), "machine.ca is required");
     let has_disk = main.text_at("machine.install.disk").is_some()
         || main.at("machine.install.diskSelector").is_some();
     ensure!(has_disk || !needs_disk, "either install disk or diskSelector should be defined");
@@ -24,6 +24,10 @@ pub fn validate(config: &MachineConfig, needs_disk: bool) -> anyhow::Result<Vec<
     if main.text_at("machine.network.hostname").is_some() && has_kind("HostnameConfig") {
         bail!("static hostname is already set in v1alpha1 config");
     }
+    ensure!(
+        main.at("machine.install").is_none() || !has_kind("UnattendedInstallConfig"),
+        "UnattendedInstallConfig is incompatible with machine.install"
+    );
     Ok(match main.text_at("machine.type") {
         Some("init" | "controlplane" | "worker") => Vec::new(),
         None | Some("join") => vec!["use \"worker\" for the machine type".into()],
@@ -84,7 +88,10 @@ pub fn answer(state: &mut State, call: &Call) -> Result<Applied, Status> {
         ApplyMode::Auto if needs_reboot => ApplyMode::Reboot,
         ApplyMode::Auto => ApplyMode::NoReboot,
         ApplyMode::NoReboot | ApplyMode::Try if needs_reboot => {
-            return Err(Status::invalid_argument("this change cannot be applied without a reboot"));
+            let diff = old.map(|it| it.to_yaml()).unwrap_or_default();
+            return Err(Status::invalid_argument(format!(
+                "this change cannot be applied without a reboot\ndiff:\n{diff}"
+            )));
         }
         mode => mode,
     };

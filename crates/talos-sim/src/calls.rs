@@ -141,6 +141,7 @@ fn services(node: &Node) -> wire::Services {
     };
     let etcd = match node.phase {
         _ if !node.is_control_plane() => None,
+        _ if node.etcd_failure.is_some() => node.etcd_failure.map(|words| ("Failed", words)),
         Phase::AwaitingRuntime => Some(("Waiting", "waiting for the service cri")),
         Phase::AwaitingTime => Some(("Waiting", "waiting for time sync")),
         Phase::Preparing => Some(("Preparing", "waiting to join the cluster")),

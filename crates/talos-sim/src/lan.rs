@@ -144,6 +144,11 @@ impl Lan {
         self.shared.lock().nodes[node].held = phase;
     }
 
+    /// Has a node's etcd service show as failed with these words, or no longer.
+    pub fn fail_etcd(&self, node: usize, words: Option<&'static str>) {
+        self.shared.lock().nodes[node].etcd_failure = words;
+    }
+
     /// Sets what goes wrong by chance.
     pub fn set_faults(&self, faults: Faults) {
         self.shared.lock().faults = faults;

@@ -85,13 +85,25 @@ pub struct Node {
     pub ordered: bool,
     /// It stays in this phase, whatever is due.
     pub held: Option<Phase>,
+    /// Its etcd service shows as failed, with these words.
+    pub etcd_failure: Option<&'static str>,
 }
 
 impl Node {
     pub fn new(options: Options) -> Self {
         let (phase, due) = (Phase::Off, Instant::now());
         let (config, cluster, held) = (None, None, None);
-        Self { options, phase, due, generation: 0, config, cluster, ordered: false, held }
+        Self {
+            options,
+            phase,
+            due,
+            generation: 0,
+            config,
+            cluster,
+            ordered: false,
+            held,
+            etcd_failure: None,
+        }
     }
 
     pub fn enter(&mut self, phase: Phase) {

@@ -31,7 +31,8 @@ impl Kind for Definition {
 }
 
 /// Each kind with its namespace and singular.
-const KINDS: [(&str, &str, &str); 9] = [
+const KINDS: [(&str, &str, &str); 10] = [
+    (ClusterMember::NAME, ClusterMember::NAMESPACE, "Member"),
     (Definition::NAME, Definition::NAMESPACE, "ResourceDefinition"),
     (MachineStatus::NAME, MachineStatus::NAMESPACE, "MachineStatus"),
     (MachineType::NAME, MachineType::NAMESPACE, "MachineType"),
@@ -149,6 +150,11 @@ fn all(state: &State, index: usize) -> Vec<wire::Resource> {
         ActiveConfig { yaml: config.text().into() },
         json!(config.text()),
     ));
+    let known =
+        state.nodes.iter().filter(|it| state.discovery && it.is_kin(node) && it.is_configured());
+    all.extend(known.map(|it| {
+        resource(&it.options.hostname, ClusterMember { role: it.role().into() }, json!({}))
+    }));
     for vip in node.vips() {
         let id =
             if node.options.minor < 12 { "vip/eth0".into() } else { format!("vip/eth0/{vip}") };

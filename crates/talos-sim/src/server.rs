@@ -104,7 +104,7 @@ fn tls(
                 DAY,
             )?;
             let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(config.roots("machine")?);
+            roots.add_parsable_certificates(config.roots()?);
             let clients = WebPkiClientVerifier::builder_with_provider(
                 roots.into(),
                 tinplate_talos::tls::provider(),

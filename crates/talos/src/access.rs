@@ -1,5 +1,7 @@
 //! The machine config and the credentials that an action is given.
 
+use std::net::IpAddr;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -14,6 +16,9 @@ use crate::talosconfig::Talosconfig;
 
 /// A certificate is minted for each connection, so this only has to cover a wrong clock.
 const MINTED_LIFETIME: Duration = Duration::from_secs(3600);
+
+/// Lets a download that has run out of retries give its own reason.
+const LAST_ATTEMPT: Duration = Duration::from_secs(1);
 
 /// The settings that all Talos actions share.
 #[derive(clap::Args, Clone)]
@@ -43,6 +48,8 @@ pub struct Access {
     pub(crate) talosconfig: Option<Talosconfig>,
     /// A CA that was given as credentials.
     authority: Option<Identity>,
+    /// The config that it came in, unless that was a secrets bundle.
+    pub(crate) plane: Option<MachineConfig>,
     pub(crate) patience: Patience,
 }
 
@@ -53,8 +60,14 @@ impl AccessSettings {
         let mut client = Client::new(&self.network, RegistrySettings::default())?;
         client.retry.budget =
             Some(client.retry.budget.unwrap_or(Duration::MAX).min(patience.left()));
-        let mut access =
-            Access { config: None, client, talosconfig: None, authority: None, patience };
+        let mut access = Access {
+            config: None,
+            client,
+            talosconfig: None,
+            authority: None,
+            plane: None,
+            patience,
+        };
         if let Some(source) = &self.machine_config {
             let config = access.read(source).and_then(|text| MachineConfig::parse(&text));
             access.config = Some(config.context("MACHINE_CONFIG")?);
@@ -81,7 +94,15 @@ impl Access {
             "it is too long for a path; if it is a document in base64, decode it"
         );
         let location: Location = source.parse().map_err(anyhow::Error::msg)?;
-        document::decode(&self.client.read(&location)?).with_context(|| location.to_string())
+        let (client, source, (done, result)) =
+            (self.client.clone(), location.clone(), mpsc::channel());
+        // A download that goes on trickling is abandoned when the time is up.
+        std::thread::Builder::new().spawn(move || done.send(client.read(&source)).ok())?;
+        let bytes =
+            result.recv_timeout(self.time_left().saturating_add(LAST_ATTEMPT)).map_err(|_| {
+                anyhow!("{location} did not arrive within TIMEOUT_SECONDS; check the server")
+            })?;
+        document::decode(&bytes?).with_context(|| location.to_string())
     }
 
     fn add(&mut self, source: &str, may_be_config: bool) -> anyhow::Result<()> {
@@ -107,7 +128,7 @@ impl Access {
             }
             _ => {
                 ensure!(!has_credentials, "MACHINE_CONFIG and TALOSCONFIG are both set; drop one");
-                let authority = MachineConfig::parse(&text)?.authority()?;
+                let authority = self.plane.insert(MachineConfig::parse(&text)?).authority()?;
                 self.authority = Some(authority.context(
                     "it has no CA key, as with a worker's config; give a talosconfig or a control \
                      plane's config",
@@ -120,6 +141,11 @@ impl Access {
     /// How much of `TIMEOUT_SECONDS` is left.
     pub fn time_left(&self) -> Duration {
         self.patience.left()
+    }
+
+    /// The VIPs of every config that was given.
+    pub(crate) fn vips(&self) -> Vec<IpAddr> {
+        self.config.iter().chain(&self.plane).flat_map(MachineConfig::vips).collect()
     }
 
     /// The CA with its key, if a document holds it.
@@ -146,7 +172,7 @@ impl Access {
                  new one from a control plane's config with talos-credentials"
             );
         }
-        let mut roots = self.config.as_ref().map_or(Ok(Vec::new()), |it| it.roots("machine"))?;
+        let mut roots = self.config.as_ref().map_or(Ok(Vec::new()), |it| it.roots())?;
         roots.extend(authority.iter().flat_map(|authority| authority.certified.cert.clone()));
         let identity = authority.map(|it| it.client(&["os:admin".into()], MINTED_LIFETIME));
         Ok(Credentials { roots, identity: identity.transpose()? })

@@ -14,14 +14,14 @@ use crate::api::messages::{Applied, ApplyMode, ApplyRequest};
 use crate::api::resources::Stage;
 use crate::api::{Mode, Node, is_lost};
 use crate::config::MachineConfig;
-use crate::endpoint::Refused;
+use crate::endpoint::NoConnection;
 use crate::output::Output;
 use crate::patience::{Setback, give_up, wait};
 use crate::target::Target;
 use crate::{Access, AccessSettings, Mac, TargetSettings, pki};
 
-/// A node closes its maintenance API when it accepts a config. One that restarts does not refuse
-/// connections for this long without a break.
+/// A node closes its maintenance API when it accepts a config. If it then refuses connections for
+/// this long and never falls silent, it has not restarted instead.
 const CLOSED_FOR_GOOD: Duration = Duration::from_secs(20);
 
 /// The settings of talos-apply.
@@ -90,7 +90,7 @@ impl Settings {
         );
         access.config = Some(config.clone());
         let mut delivery =
-            Delivery { settings: self, target: target?, config, lost: None, closed_since: None };
+            Delivery { settings: self, target: target?, config, lost: None, up_since: None };
         access.patience.until(|| delivery.attempt(&access))
     }
 
@@ -155,7 +155,8 @@ struct Delivery<'a> {
     config: MachineConfig,
     /// The mode of the node when it was last sent the config and gave no reply.
     lost: Option<Mode>,
-    closed_since: Option<Instant>,
+    /// When that was, unless the machine has been away since.
+    up_since: Option<Instant>,
 }
 
 impl Delivery<'_> {
@@ -166,7 +167,6 @@ impl Delivery<'_> {
             Err(Setback::Passing(error)) if awaits_proof => return self.still_closed(error),
             Err(setback) => return Err(setback),
         };
-        self.closed_since = None;
         let in_maintenance = matches!(node.mode, Mode::Maintenance);
         if awaits_proof && node.is_of_the_cluster() {
             log::info(format_args!("the reply was lost, but {node} now runs with the config's CA"));
@@ -190,7 +190,7 @@ impl Delivery<'_> {
             }
             Err(status) => {
                 if is_lost(&status) && !dry_run {
-                    self.lost = Some(node.mode.clone());
+                    (self.lost, self.up_since) = (Some(node.mode.clone()), Some(Instant::now()));
                 }
                 Err(self.refusal(&node, &status))
             }
@@ -199,11 +199,12 @@ impl Delivery<'_> {
 
     /// A worker's API stays closed until a control plane answers, so it cannot be asked.
     fn still_closed(&mut self, error: anyhow::Error) -> Result<(), Setback> {
-        let is_worker =
-            self.config.main().and_then(|it| it.text_at("machine.type")) == Some("worker");
-        let since = self.closed_since.take().unwrap_or_else(Instant::now);
-        self.closed_since = Some(since).filter(|_| is_worker && error.is::<Refused>());
-        if self.closed_since.is_none_or(|since| since.elapsed() < CLOSED_FOR_GOOD) {
+        let is_refused = matches!(error.downcast_ref(), Some(NoConnection::Refused));
+        if !is_refused && error.is::<NoConnection>() {
+            self.up_since = None;
+        }
+        let has_lasted = self.up_since.is_some_and(|since| since.elapsed() >= CLOSED_FOR_GOOD);
+        if !(is_refused && has_lasted && self.config.is_worker()) {
             return Err(Setback::Passing(error.context("the config was sent and its reply lost")));
         }
         log::warn(format_args!(
@@ -216,7 +217,6 @@ impl Delivery<'_> {
 
     fn refusal(&self, node: &Node, status: &Status) -> Setback {
         let message = self.config.scrub(status.message());
-        let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
         match status.code() {
             // Another apply is under way, or the restart that one began.
             Code::FailedPrecondition => Setback::Passing(anyhow!("{node} is busy: {message}")),

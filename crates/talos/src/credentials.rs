@@ -159,8 +159,13 @@ impl Settings {
             facts.issued =
                 Some((authority.certificate.clone(), authority.client(&roles, self.ttl)?));
         }
-        facts.vips.extend(access.config.iter().flat_map(MachineConfig::vips));
-        let config = facts.config.as_ref().or(access.config.as_ref());
+        facts.vips.extend(access.vips());
+        let config = facts.config.as_ref().or(access.plane.as_ref()).or(access.config.as_ref());
+        if config.is_none_or(MachineConfig::is_worker) {
+            log::warn(
+                "no control plane's config is at hand, so VIPs are not known; set TALOS_ENDPOINT to ask a node",
+            );
+        }
 
         let mut endpoints = self.real(given.unwrap_or(listed), &facts.vips);
         if self.talos_endpoints.is_none() || endpoints.is_empty() {

@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tinplate_action::redact;
@@ -107,25 +107,26 @@ impl Endpoint {
         let sockets = self.sockets()?;
         let connected =
             crate::block_on(async { tokio::time::timeout(limit, race(&sockets)).await })?;
-        match connected {
-            Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused => Err(Refused.into()),
-            Ok(stream) => stream.context("cannot connect"),
-            Err(_) => Err(anyhow!("nothing answers; the machine may be off or restarting")),
-        }
+        let failure = match connected {
+            Ok(Ok(stream)) => return Ok(stream),
+            Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused => NoConnection::Refused,
+            Ok(Err(error)) => NoConnection::Unreachable(error),
+            Err(_) => NoConnection::Silent,
+        };
+        Err(failure.into())
     }
 }
 
-/// The host is up, and nothing listens on the port.
-#[derive(Debug)]
-pub(crate) struct Refused;
-
-impl fmt::Display for Refused {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("the machine is up, but refuses the connection")
-    }
+/// Why there is no TCP connection.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NoConnection {
+    #[error("the machine is up, but refuses the connection")]
+    Refused,
+    #[error("nothing answers; the machine may be off or restarting")]
+    Silent,
+    #[error("cannot connect: {0}")]
+    Unreachable(io::Error),
 }
-
-impl std::error::Error for Refused {}
 
 /// Fails once every socket has failed.
 async fn race(sockets: &[SocketAddr]) -> io::Result<TcpStream> {

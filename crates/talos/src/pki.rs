@@ -87,8 +87,11 @@ pub fn certificates(pem: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
     Ok(blocks(pem, "CERTIFICATE")?.into_iter().map(Into::into).collect())
 }
 
-/// PEM text from the base64 that configs hold it in.
+/// PEM text from the base64 that most configs hold it in.
 pub(crate) fn unwrap_pem(base64: &str) -> anyhow::Result<String> {
+    if base64.contains("-----BEGIN ") {
+        return Ok(base64.to_owned());
+    }
     let bytes = BASE64_STANDARD.decode(base64.split_whitespace().collect::<String>()).ok();
     bytes.and_then(|bytes| String::from_utf8(bytes).ok()).context("it is not base64 of PEM text")
 }

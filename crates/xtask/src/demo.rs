@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use anyhow::Context;
 use serde_json::json;
 use tinplate_rig::{Tools, paths, talos};
 use tinplate_vm::cache;
@@ -18,9 +19,16 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    dist::build(&dist::Options::default())?;
+    dist::build_for_tests()?;
     build_programs()?;
-    provision(options)
+    show(&mut command(options)?)
+}
+
+/// The demo as a test, with what has been built already.
+pub fn check() -> anyhow::Result<()> {
+    output(&mut command(&Options::default())?).context("the demo")?;
+    println!("the demo ... ok");
+    Ok(())
 }
 
 /// Builds the command and the simulated node.
@@ -37,8 +45,7 @@ pub fn build_programs() -> anyhow::Result<()> {
     ]))
 }
 
-/// The demo, with what has been built already.
-pub fn provision(options: &Options) -> anyhow::Result<()> {
+fn command(options: &Options) -> anyhow::Result<Command> {
     let image = match &options.image {
         Some(url) if url.contains("://") => download(url)?,
         Some(path) => std::path::absolute(path)?,
@@ -46,7 +53,7 @@ pub fn provision(options: &Options) -> anyhow::Result<()> {
     };
     let mut tinplate = Command::new(paths::built("tinplate")?);
     tinplate.args(["run", "--vm"]).arg(paths::workspace("templates/talos.yaml"));
-    tinplate.arg("--image").arg(image).arg("--images").arg(paths::dist("amd64"));
+    tinplate.arg("--image").arg(image).arg("--images").arg(paths::tested());
     // Talos's own images use only the screen as their console.
     tinplate.args(["--kernel-arg", "console=ttyS0", "--expect", "talos.config=http://"]);
     if options.image.is_none() {
@@ -57,7 +64,7 @@ pub fn provision(options: &Options) -> anyhow::Result<()> {
         }
         tinplate.arg("--hardware").arg(hardware()?);
     }
-    show(&mut tinplate)
+    Ok(tinplate)
 }
 
 /// A machine whose user data is a config that the simulated node takes.

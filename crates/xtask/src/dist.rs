@@ -1,6 +1,7 @@
 //! Static binaries, and an image archive of each.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::ensure;
@@ -44,9 +45,22 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Builds, and prints no more than cargo does.
+/// Builds what is shipped, and prints no more than cargo does.
 pub fn build(options: &Options) -> anyhow::Result<()> {
-    let (arch, target) = options.arch.names();
+    build_into(options.arch, "release", &paths::dist(options.arch.names().0))
+}
+
+/// Builds what tests and the demo use.
+pub fn build_for_tests() -> anyhow::Result<()> {
+    build_into(
+        Arch::Amd64,
+        if paths::tests_shipped() { "release" } else { "quick" },
+        &paths::tested(),
+    )
+}
+
+fn build_into(arch: Arch, profile: &str, dist: &Path) -> anyhow::Result<()> {
+    let (arch, target) = arch.names();
     let glibc = output(Command::new("getconf").arg("GNU_LIBC_VERSION"))?;
     let minor = glibc.trim().split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
     ensure!(
@@ -56,14 +70,13 @@ pub fn build(options: &Options) -> anyhow::Result<()> {
         glibc.trim()
     );
     let actions = paths::actions()?;
-    let mut build = cargo(&["build", "--locked", "--release", "--target", target]);
+    let mut build = cargo(&["build", "--locked", "--profile", profile, "--target", target]);
     // With --target, these flags stay away from build scripts and macros, which cannot be static.
     build.env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static");
     show(build.args(actions.iter().flat_map(|action| ["--package", action])))?;
 
-    let built = paths::debug_directory()?.with_file_name(target).join("release");
-    let dist = paths::dist(arch);
-    fs::create_dir_all(&dist)?;
+    let built = paths::debug_directory()?.with_file_name(target).join(profile);
+    fs::create_dir_all(dist)?;
     for action in &actions {
         // Replaced and not overwritten, since the old one may be running.
         let _ = fs::remove_file(dist.join(action));

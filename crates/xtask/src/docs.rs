@@ -20,7 +20,7 @@ pub struct Options {
 const LINT_DATA: &str = "crates/template/src/lint/actions.json";
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    dist::build(&dist::Options::default())?;
+    dist::build_for_tests()?;
     let mut entries = Vec::new();
     for action in paths::actions()? {
         let description = output(Command::new(paths::built(&action)?).arg("--describe"))?;

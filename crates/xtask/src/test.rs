@@ -1,5 +1,6 @@
 //! Every test, with all that it needs.
 
+use anyhow::anyhow;
 use tinplate_rig::{Tools, talos};
 
 use crate::{cargo, demo, docs, show};
@@ -16,11 +17,14 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     docs::run(&docs::Options { check: true })?;
     demo::build_programs()?;
     talos::image()?;
-    let mut tests =
-        cargo(&["test", "--locked", "--workspace", "--no-fail-fast", "--", "--include-ignored"]);
-    show(tests.args(&options.filters))?;
-    if options.filters.is_empty() {
-        demo::provision(&demo::Options::default())?;
-    }
-    Ok(())
+    show(&mut cargo(&["test", "--locked", "--workspace", "--no-run"]))?;
+    let mut tests = cargo(&["test", "--locked", "--workspace", "--no-fail-fast", "--"]);
+    // Many tests wait more than they work.
+    let threads = std::thread::available_parallelism()?.get() + 1;
+    tests.args(["--include-ignored", &format!("--test-threads={threads}")]).args(&options.filters);
+    std::thread::scope(|scope| {
+        let demo = options.filters.is_empty().then(|| scope.spawn(demo::check));
+        show(&mut tests)?;
+        demo.map_or(Ok(()), |demo| demo.join().map_err(|_| anyhow!("the demo panicked"))?)
+    })
 }

@@ -25,6 +25,7 @@ kinds! {
     MachineStatus = "runtime" "MachineStatuses.runtime.talos.dev",
     MachineType = "config" "MachineTypes.config.talos.dev",
     ActiveConfig = "config" "MachineConfigs.config.talos.dev",
+    ClusterMember = "cluster" "Members.cluster.talos.dev",
     NodeAddresses = "network" "NodeAddresses.net.talos.dev",
     HardwareAddress = "network" "HardwareAddresses.net.talos.dev",
     Link = "network" "LinkStatuses.net.talos.dev",
@@ -99,6 +100,13 @@ pub struct MachineType {
 pub struct ActiveConfig {
     #[prost(string, tag = "1")]
     pub yaml: String,
+}
+
+/// A node that discovery has found, or the node itself.
+#[derive(Clone, PartialEq, Message)]
+pub struct ClusterMember {
+    #[prost(enumeration = "Role", tag = "4")]
+    pub role: i32,
 }
 
 /// A VIP that the node holds is among them, unmarked.

@@ -31,7 +31,7 @@ pub struct Settings {
     /// The one control plane that founds the cluster; on any other node the action does nothing
     #[arg(long, env)]
     bootstrap_node: Option<Endpoint>,
-    /// The real addresses of all control planes; needed unless the cluster's endpoint is this node
+    /// The real addresses of all control planes; only a cluster of one can do without it
     #[arg(long, env)]
     control_plane_nodes: Option<List<Endpoint>>,
     /// Where the bootstrap node's action writes the kubeconfig, with mode 0600
@@ -55,7 +55,7 @@ impl Settings {
             ),
         };
         let access = self.access.load()?;
-        let vips = access.config.as_ref().map(|config| config.vips()).unwrap_or_default();
+        let vips = access.vips();
         let (is_chosen, peers) = access.patience.until(|| {
             [&target.endpoint, &target.node, chosen]
                 .into_iter()
@@ -73,6 +73,13 @@ impl Settings {
              mend one of them"
         );
         if !is_chosen {
+            ensure!(
+                chosen.host != target.node.host
+                    || chosen.port != Endpoint::TALOS_PORT
+                    || planes.contains(&target.node),
+                "BOOTSTRAP_NODE {chosen} and {} differ only in their ports; write the same in both",
+                target.node
+            );
             log::info(format_args!(
                 "nothing to do: {} is not the bootstrap node, {chosen}",
                 target.node
@@ -84,7 +91,13 @@ impl Settings {
         let path = self.kubeconfig_output.as_ref();
         let output = path.map(|path| Output::check("KUBECONFIG_OUTPUT", path)).transpose()?;
         let peers = (!planes.is_empty()).then_some(&*peers);
-        let mut founding = Founding { access: &access, target, peers, settled: None };
+        let mut founding = Founding {
+            access: &access,
+            target,
+            peers,
+            was_chosen: self.bootstrap_node.is_some(),
+            settled: None,
+        };
         let node = access.patience.until(|| founding.attempt())?;
         let Some(output) = output else { return Ok(()) };
         let mut connection = Some(node);
@@ -120,6 +133,7 @@ struct Founding<'a> {
     target: Target,
     /// The other control planes, if they are known.
     peers: Option<&'a [&'a Endpoint]>,
+    was_chosen: bool,
     /// A connection on which there is nothing left but to wait. A node forgets its order when it
     /// restarts, so a new connection starts over.
     settled: Option<(Node, &'static str)>,
@@ -184,7 +198,7 @@ impl Founding<'_> {
             log::info(format_args!("{node} is bootstrapped already"));
             return Ok(OWN);
         }
-        let survey = Survey { node, name: &self.target.node, config: &config, vips: &vips };
+        let survey = Survey { node, was_chosen: self.was_chosen, config: &config, vips: &vips };
         if let Some(evidence) = survey.existing_cluster(self.peers, &self.access.credentials()?)? {
             log::info(format_args!("not bootstrapping, since {evidence}; {node} is to join"));
             return Ok(

@@ -7,8 +7,8 @@ use tonic::Status;
 
 use crate::Endpoint;
 use crate::api::messages::{Member, Service};
-use crate::api::resources::{MachineType, Role, Stage};
-use crate::api::{Credentials, Mode, Node, is_other_name};
+use crate::api::resources::{ClusterMember, MachineType, Role, Stage};
+use crate::api::{Credentials, Mode, Node, is_other_name, optional};
 use crate::config::MachineConfig;
 use crate::patience::{Setback, give_up, wait};
 use crate::tls::Handshake;
@@ -36,9 +36,11 @@ pub fn etcd(node: &Node) -> Result<Etcd, Status> {
     if service.state == "Running" || node.has_etcd_data()? {
         return Ok(Etcd::Member);
     }
-    // Both come after its volume is mounted. It fails when it has tried to join for long.
-    Ok(match &*service.state {
-        "Preparing" | "Failed" => Etcd::Empty,
+    // It prepares once its volume is mounted, and fails there when it has long tried to join. A
+    // node that is going down may have unmounted the volume again.
+    let gave_up = service.state == "Failed" && describe(&service).contains("pre stage");
+    Ok(match service.state == "Preparing" || gave_up {
+        true if matches!(node.status()?.stage(), Stage::Booting | Stage::Running) => Etcd::Empty,
         _ => Etcd::Undecided(describe(&service)),
     })
 }
@@ -46,8 +48,8 @@ pub fn etcd(node: &Node) -> Result<Etcd, Status> {
 /// The node that is to be bootstrapped.
 pub struct Survey<'a> {
     pub node: &'a Node,
-    /// What the settings call it.
-    pub name: &'a Endpoint,
+    /// Whether BOOTSTRAP_NODE is set, which says that there are others to choose from.
+    pub was_chosen: bool,
     pub config: &'a MachineConfig,
     pub vips: &'a [IpAddr],
 }
@@ -80,26 +82,37 @@ impl Survey<'_> {
         let addresses = front.as_ref().and_then(|it| it.resolve().ok()).unwrap_or_default();
         let is_vip = addresses.iter().any(|address| self.vips.contains(address));
         let own = self.node.addresses().map_err(|status| self.node.setback(status))?;
-        let is_own = front.as_ref().is_some_and(|front| front.host == self.name.host)
-            || !addresses.is_empty() && addresses.iter().all(|address| own.contains(address));
+        let is_own = !addresses.is_empty() && addresses.iter().all(|address| own.contains(address));
         if let Some(front) = front.filter(|_| !is_vip && !is_own && !addresses.is_empty())
             && self.serves_kubernetes(&front)?
         {
             return Ok(Some(format!("the cluster's Kubernetes answers at {front}")));
         }
-        if peers.is_none() && (is_vip || !is_own) {
-            give_up!(
-                "the cluster's endpoint is not the own address of {}, so there may be other control \
-                 planes; list them all in CONTROL_PLANE_NODES, even if this is the only one, and \
-                 with several set BOOTSTRAP_NODE",
-                self.name.host
-            );
+        if peers.is_none() {
+            self.ensure_alone(is_own && !is_vip)?;
         }
         doubt.map_or(Ok(None), |doubt| Err(Setback::Passing(doubt)))
     }
 
+    /// With no list of control planes, all that can be seen must say that this is the only one.
+    fn ensure_alone(&self, is_cluster_endpoint: bool) -> Result<(), Setback> {
+        let known = optional(self.node.list::<ClusterMember>())
+            .map_err(|status| self.node.setback(status))?;
+        let planes = known.iter().flatten().filter(|(_, member)| member.role() != Role::Worker);
+        let sign = match () {
+            () if self.was_chosen => "BOOTSTRAP_NODE is set",
+            () if !is_cluster_endpoint => "the cluster's endpoint is not this node's own address",
+            () if planes.count() > 1 => "the node has discovered others",
+            () => return Ok(()),
+        };
+        give_up!(
+            "there may be more control planes, since {sign}, and one of them may have a cluster; \
+             list them all in CONTROL_PLANE_NODES, even if this is the only one"
+        );
+    }
+
     fn serves_kubernetes(&self, front: &Endpoint) -> anyhow::Result<bool> {
-        let roots = self.config.roots("cluster")?;
+        let roots = self.config.kubernetes_roots()?;
         let verdict = Handshake::with(front, None).map(|handshake| handshake.verify(&roots));
         Ok(verdict.is_ok_and(|verdict| verdict.err().is_none_or(|problem| is_other_name(&problem))))
     }

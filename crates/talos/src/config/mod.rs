@@ -131,6 +131,14 @@ impl MachineConfig {
         moved.or_else(|| self.main()?.text_at(old))
     }
 
+    /// Whether it makes a worker, as it does if it names no type.
+    pub fn is_worker(&self) -> bool {
+        !matches!(
+            self.main().and_then(|it| it.text_at("machine.type")),
+            Some("controlplane" | "init")
+        )
+    }
+
     /// The cluster's name.
     pub fn cluster_name(&self) -> Option<&str> {
         self.cluster_setting("cluster.clusterName", "clusterName")
@@ -164,15 +172,24 @@ impl MachineConfig {
         old.chain(new).filter_map(Tree::text).filter_map(address).collect()
     }
 
-    /// The CAs under `section`, `machine` for Talos's API or `cluster` for Kubernetes.
-    pub fn roots(&self, section: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-        let Some(top) = self.main().and_then(|main| main.get(section)) else {
-            return Ok(Vec::new());
-        };
-        let pairs = top.get("ca").into_iter().chain(top.items_at("acceptedCAs"));
-        let read = |base64| pki::certificates(&pki::unwrap_pem(base64)?);
-        let roots: Result<Vec<_>, _> = pairs.filter_map(|it| it.text_at("crt")).map(read).collect();
-        Ok(roots.with_context(|| format!("{section}.ca.crt"))?.concat())
+    /// The CAs of Talos's API.
+    pub fn roots(&self) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+        certificates(self.listed_cas("machine")).context("machine.ca.crt")
+    }
+
+    /// The CAs of Kubernetes, from their place before or since Talos 1.14.
+    pub fn kubernetes_roots(&self) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+        let moved = self.of_kind(&["KubeAPIServerCAConfig"]);
+        let moved =
+            moved.flat_map(|it| it.items_at("acceptedCAs").iter().chain(it.at("issuingCA.cert")));
+        certificates(self.listed_cas("cluster").chain(moved)).context("the CA of Kubernetes")
+    }
+
+    fn listed_cas(&self, section: &str) -> impl Iterator<Item = &Tree> {
+        let top = self.main().and_then(|main| main.get(section)).into_iter();
+        let pairs =
+            top.flat_map(|top| top.get("ca").into_iter().chain(top.items_at("acceptedCAs")));
+        pairs.filter_map(|pair| pair.get("crt"))
     }
 
     /// The CA of Talos's API with its key, which only a control plane's config has.
@@ -181,13 +198,34 @@ impl MachineConfig {
         pair.map_or(Ok(None), identity_of).context("machine.ca")
     }
 
-    /// `message` without the config's secrets, which Talos quotes in some errors.
+    /// One of Talos's messages, on one line and without the secrets that some of them quote.
     pub fn scrub(&self, message: &str) -> String {
+        // A diff also holds the secrets of the config that the node had before.
+        let message = message.split("diff:").next().unwrap_or_default();
+        let message = match message.split_once("unknown keys") {
+            Some((before, keys)) => {
+                let names = keys.lines().filter_map(|line| line.split_inclusive(':').next());
+                format!(
+                    "{before}unknown keys{}",
+                    names.filter(|it| it.ends_with(':')).collect::<String>()
+                )
+            }
+            None => message.to_owned(),
+        };
         let mut secrets = Vec::new();
         self.documents.iter().for_each(|document| gather_secrets(document, false, &mut secrets));
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets.iter().fold(message.to_owned(), |text, secret| text.replace(secret, "<hidden>"))
+        let hidden = secrets.iter().fold(message, |text, secret| text.replace(secret, "<hidden>"));
+        hidden.split_whitespace().collect::<Vec<_>>().join(" ")
     }
+}
+
+/// The certificates in values that are PEM, or base64 of it.
+fn certificates<'a>(
+    values: impl Iterator<Item = &'a Tree>,
+) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let read = |text: &str| pki::certificates(&pki::unwrap_pem(text)?);
+    Ok(values.filter_map(Tree::text).map(read).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 /// The `crt` and `key` of a map, if it has a key.
@@ -249,6 +287,18 @@ mod tests {
         let config = MachineConfig::parse(text).unwrap();
         assert_eq!(config.cluster_name(), Some("c"));
         assert_eq!(config.cluster_endpoint().unwrap().to_string(), "[2001:db8::1]:6443");
+    }
+
+    #[test]
+    fn the_ca_of_kubernetes_is_found_where_talos_1_14_puts_it() {
+        let day = std::time::Duration::from_secs(86_400);
+        let ca =
+            Identity::issue(None, pki::Purpose::Authority, std::time::UNIX_EPOCH, day).unwrap();
+        let text = serde_json::json!({"apiVersion": "v1alpha1", "kind": "KubeAPIServerCAConfig", "issuingCA": {"cert": ca.certificate}});
+        assert_eq!(
+            MachineConfig::parse(&text.to_string()).unwrap().kubernetes_roots().unwrap(),
+            ca.certified.cert
+        );
     }
 
     #[test]

@@ -77,7 +77,7 @@ fn measure(row: &Row, runs: u8) -> anyhow::Result<String> {
     let disk = LoopDevice::attach(&shop, "disk", 512)?;
 
     let variables = [
-        ("ACTION", paths::built("image2disk")?.display().to_string()),
+        ("ACTION", paths::dist("amd64").join("image2disk").display().to_string()),
         ("IMG_URL", nginx.url("image")),
         ("IMG_CHECKSUM", shop.run("sha256sum <image | cut -c -64")?),
         ("DEST_DISK", disk.path.clone()),

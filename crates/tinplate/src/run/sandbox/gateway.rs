@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use bollard::models::{ContainerCreateBody, HostConfig};
-use bollard::query_parameters::CreateImageOptions;
+use bollard::query_parameters::{CreateImageOptions, InspectNetworkOptions};
 use futures_util::TryStreamExt;
 use nix::sys::socket::{AddressFamily, SockFlag, SockProtocol, SockType, socket};
 use tokio::io::{AsyncReadExt, copy_bidirectional};
@@ -35,6 +35,15 @@ pub async fn start(
     hosts: &[String],
     network: Option<&str>,
 ) -> anyhow::Result<String> {
+    if let Some(name) = network {
+        // The gateway would give the host's own interfaces the stand-ins' addresses.
+        let found = engine.docker.inspect_network(name, None::<InspectNetworkOptions>).await.ok();
+        let is_apart = found.is_some_and(|it| it.driver.as_deref() != Some("host"));
+        ensure!(
+            is_apart,
+            "--network={name} must be one of `docker network ls`, and not the host's own"
+        );
+    }
     std::fs::create_dir(directory)?;
     // A socket's path is limited to 107 bytes, which the directory's own may pass.
     let handle = std::fs::File::open(directory)?;

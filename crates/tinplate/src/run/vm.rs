@@ -22,7 +22,7 @@ use super::steps::{self, Step};
 const START_TIME: Duration = Duration::from_secs(300);
 
 #[derive(clap::Args)]
-#[group(id = "machine", requires = "vm", multiple = true)]
+#[group(id = "machine_options", requires = "vm", multiple = true)]
 pub struct Options {
     /// Fail unless the installed system prints this on its serial console; may be repeated
     #[arg(long, value_name = "TEXT")]

@@ -94,7 +94,7 @@ impl Machine {
             qemu.args(drive.qemu_arguments(index)?);
         }
         let arguments = format!(
-            "console=ttyS0 quiet panic=-1 net.ifnames=0 scsi_mod.scan=sync {} {}",
+            "console=ttyS0 quiet mitigations=off panic=-1 net.ifnames=0 scsi_mod.scan=sync {} {}",
             spec.network.kernel_arguments()?,
             spec.kernel_arguments.join(" ")
         );

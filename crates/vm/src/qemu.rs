@@ -73,7 +73,8 @@ impl Accelerator {
             .stdin(Stdio::null());
         qemu.args(match self {
             Self::Kvm => ["-accel", "kvm", "-cpu", "host", "-smp", "2"],
-            Self::Emulation => ["-accel", "tcg", "-cpu", "max", "-smp", "1"],
+            // Five levels of page tables only slow the emulation.
+            Self::Emulation => ["-accel", "tcg", "-cpu", "max,la57=off", "-smp", "1"],
         });
         Ok(qemu)
     }

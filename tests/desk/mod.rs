@@ -1,4 +1,5 @@
-//! `tinplate render` and `tinplate new` against the programs that they stand in for or feed.
+//! `tinplate render`, `lint` and `new` against the programs that they stand in for or feed.
 
 mod go;
 mod manifests;
+mod settings;

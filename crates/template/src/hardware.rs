@@ -6,7 +6,7 @@ use tinplate_yaml::{self as yaml, Node};
 
 use crate::go::{Value, json};
 use crate::schema::{RESOURCE, SPEC, Shape, Type};
-use crate::source::{documents, text_at};
+use crate::source::{documents, kinds, text_at};
 
 /// A Tinkerbell Hardware resource, and the objects that it refers to.
 #[derive(Clone, Debug)]
@@ -37,7 +37,7 @@ impl Hardware {
             resources.iter().filter(|it| text_at(it, "kind") == Some("Hardware")).collect();
         if all.is_empty() {
             yaml::parse(file)?;
-            bail!("it holds no resource with `kind: Hardware`");
+            bail!("it holds no resource with `kind: Hardware`{}", kinds(&resources));
         }
         let chosen: Vec<_> =
             all.iter().filter(|it| name.is_none_or(|name| name == name_of(it))).collect();
@@ -56,8 +56,11 @@ impl Hardware {
                 && matches!(Shape::Json(&SPEC).of(key), Shape::Free | Shape::Json(Type::Other))
         });
         kept.extend(known.as_object().cloned().unwrap_or_default());
-        // The API server gives every object one.
+        // The API server drops what it does not know, and gives every object a namespace.
         if let Some(metadata) = json.get_mut("metadata").and_then(Json::as_object_mut) {
+            let is_known =
+                |key: &str| matches!(Shape::Json(&RESOURCE).of("metadata").of(key), Shape::Json(_));
+            metadata.retain(|key, value| is_known(key) && !value.is_null() && *value != "");
             metadata.entry("namespace").or_insert("default".into());
         }
         let mut references = serde_json::Map::new();

@@ -19,10 +19,7 @@ impl Template {
     ) -> anyhow::Result<Workflow> {
         let rendering = Rendering::strict(self, hardware, hardware_map)?;
         let top = rendering.parse().map_err(|LineError(line, problem)| {
-            LineError(
-                rendering.file_line(line),
-                format!("once rendered, this is not valid YAML: {problem}"),
-            )
+            LineError(rendering.file_line(line), format!("in the rendered YAML: {problem}"))
         })?;
         let (workflow, problems) = workflow::read(&top);
         match problems.first() {

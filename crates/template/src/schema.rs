@@ -135,7 +135,10 @@ impl Type {
             _ if node.is_null() => return Ok(()),
             Other => return Ok(()),
             Text => (scalar.is_string(), "text; put it in quotes"),
-            Number => (scalar.is_i64(), "a whole number, without quotes"),
+            Number => (
+                scalar.as_f64().is_some_and(|it| it.fract() == 0.0),
+                "a whole number, without quotes",
+            ),
             Flag | OptionalFlag => (scalar.is_boolean(), "true or false, without quotes"),
             List(_) => (matches!(*node.value, yaml::Value::List(_)), "a list"),
             Struct(_) | Pointer(_) => (matches!(*node.value, yaml::Value::Map(_)), "a map"),
@@ -170,7 +173,7 @@ impl Type {
             OptionalFlag => Value::Pointer(Some(Rc::new(Flag.value(json)))),
             Pointer(fields) => Value::Pointer(Some(Rc::new(Struct(fields).value(json)))),
             Text => json.as_str().unwrap_or_default().into(),
-            Number => Value::Int64(json.as_i64().unwrap_or(0)),
+            Number => Value::Int64(json.as_i64().unwrap_or(json.as_f64().unwrap_or(0.0) as i64)),
             Flag => Value::Bool(*json == true),
             List(item) => {
                 let items = json.as_array().into_iter().flatten().filter(|it| !it.is_null());

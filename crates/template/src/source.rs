@@ -1,6 +1,6 @@
 //! Finding the templates in a file, and the lines of the file that they came from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, bail, ensure};
 use tinplate_yaml::{self as yaml, LineError, Node};
@@ -60,10 +60,18 @@ impl Source {
         Ok(Self { templates, resources })
     }
 
+    /// What to say of a file without templates.
+    pub(crate) fn lacks_templates(&self) -> String {
+        format!(
+            "it holds no bare template, Template resource or templateOverride{}",
+            kinds(&self.resources)
+        )
+    }
+
     /// The template called `name`, or without a name the only one. Copies count as one.
     pub fn select(mut self, name: Option<&str>) -> anyhow::Result<Template> {
         let names: Vec<_> = self.templates.iter().map(|it| it.name.clone()).collect();
-        ensure!(!names.is_empty(), NO_TEMPLATE);
+        ensure!(!names.is_empty(), self.lacks_templates());
         self.templates.retain(|template| name.is_none_or(|name| name == template.name));
         self.templates.dedup_by(|left, right| left.text == right.text);
         let only = self.templates.pop().filter(|_| self.templates.is_empty());
@@ -73,8 +81,12 @@ impl Source {
     }
 }
 
-pub(crate) const NO_TEMPLATE: &str =
-    "it holds no bare template, Template resource or templateOverride";
+/// The end of a message that says what a file holds in place of what was wanted.
+pub(crate) fn kinds(resources: &[Node]) -> String {
+    let kinds: BTreeSet<_> =
+        resources.iter().filter_map(|it| text_at(it, "kind")).take(20).collect();
+    if kinds.is_empty() { String::new() } else { format!(", only the kinds {kinds:?}") }
+}
 
 impl Template {
     /// The only template in a file.
@@ -189,7 +201,7 @@ pub(crate) fn documents(file: &str) -> anyhow::Result<(Vec<Node>, Vec<Bare<'_>>)
         !is_bare(text)
             && (has_key(text, "apiVersion")
                 || has_key(text, "kind")
-                || text.contains("apiVersion\"") && !text.contains("tasks:")
+                || text.contains("\"apiVersion\"")
                 || parses())
     };
     let bare: Vec<_> = parts.iter().copied().filter(|(_, text)| is_bare(text)).collect();

@@ -123,12 +123,26 @@ fn a_wrong_hardware_is_refused_with_its_line() {
         ("agentID: agent", "agentID: 7", "line 5: spec.agentID must be text"),
         ("agentID: agent", "userdata: a", "line 5: spec has no field userdata; write userData"),
         ("agentID: agent", "disks: /dev/sda", "line 5: spec.disks must be a list"),
-        ("kind: Hardware", "kind: Machine", "no resource with `kind: Hardware`"),
+        (
+            "kind: Hardware",
+            "kind: Machine",
+            "`kind: Hardware`, only the kinds {\"Machine\", \"Secret\"}",
+        ),
         ("kind: Secret", "kind: Hardware", "--machine: one, s"),
     ] {
         let error = Hardware::find(&MACHINE.replace(old, new)).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
+    let render = |file: &str| {
+        Template::find("{{ .hardware }}")
+            .unwrap()
+            .render_text(&Hardware::find(file).unwrap(), &[])
+            .unwrap()
+    };
+    let padded = MACHINE
+        .replace("name: one", "name: one, remarks: a, labels: ~")
+        .replace("{id: instance}", "{id: instance, rescue: false}, bonding_mode: 0.0");
+    assert_eq!(render(&padded), render(MACHINE));
     let two =
         format!("{}---\n{MACHINE}", MACHINE.replace("one", "two").replace("agent\n", "second\n"));
     assert_eq!(Hardware::select(&two, Some("two")).unwrap().agent_id(), Some("second"));

@@ -69,7 +69,8 @@ impl<'a> Parser<'a> {
                     (_, 0) => state.problem_mark.line as usize,
                     (_, offset) => self.text.bytes().take(offset).filter(|it| *it == b'\n').count(),
                 };
-                let hint = invisible_cause(self.text.lines().nth(line).unwrap_or_default());
+                let near = self.text.lines().take(line + 1).skip(line.saturating_sub(2));
+                let hint = near.filter_map(invisible_cause).last().unwrap_or_default();
                 return Err(LineError(line + 1, format!("{context}: {problem}{hint}")));
             }
             let event = event.assume_init_mut();
@@ -107,14 +108,17 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// What an editor may not show of a line that does not parse.
-fn invisible_cause(line: &str) -> &'static str {
-    if line.trim_start_matches(' ').starts_with('\t') {
-        "; indent with spaces, not tabs"
-    } else if line.starts_with("```") {
-        "; remove the Markdown fence"
+/// What an editor may not show of a line at or just above an error.
+fn invisible_cause(line: &str) -> Option<&'static str> {
+    let content = line.trim_start_matches(' ');
+    if content.starts_with('\t') {
+        Some("; indent with spaces, not tabs")
+    } else if content.starts_with('\u{a0}') || content.contains(":\u{a0}") {
+        Some("; replace the no-break space with a plain one")
+    } else if content.starts_with("//") {
+        Some("; remove the // comment")
     } else {
-        ""
+        line.starts_with("```").then_some("; remove the Markdown fence")
     }
 }
 

@@ -261,7 +261,23 @@ pub fn resources(text: &str) -> anyhow::Result<Vec<Node>> {
         Some(Value::List(items)) => items.clone(),
         _ => vec![document],
     };
-    Ok(parse(text)?.into_iter().flat_map(open).collect())
+    let is_json = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+    let documents = if is_json { parse(&join_surrogates(text)) } else { parse(text) };
+    Ok(documents?.into_iter().flat_map(open).collect())
+}
+
+/// JSON is YAML, except that it may escape one character as two halves.
+fn join_surrogates(json: &str) -> String {
+    let (mut joined, mut rest) = (String::new(), json);
+    while let Some((before, escape)) = rest.find('\\').map(|at| rest.split_at(at)) {
+        let is_half = escape.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("\\ud"));
+        let pair = escape.get(..12).filter(|_| is_half);
+        let whole = pair.and_then(|pair| serde_json::from_str::<char>(&format!("\"{pair}\"")).ok());
+        let (kept, after) = escape.split_at(if whole.is_some() { 12 } else { 2 });
+        joined.extend([before, &whole.map_or(kept.into(), String::from)]);
+        rest = after;
+    }
+    joined + rest
 }
 
 /// `value` as YAML 1.2. For a Go program to read, use [`to_go_string`].
@@ -284,6 +300,12 @@ mod tests {
     }
 
     #[test]
+    fn json_may_have_surrogate_pairs() {
+        let read = resources(r#"{"a": "\ud83d\ude00 \\ud83d\\ude00 \u00e9\/"}"#).unwrap();
+        assert_eq!(read[0].to_json(), json!({"a": "😀 \\ud83d\\ude00 é/"}));
+    }
+
+    #[test]
     fn a_block_may_end_with_the_file() {
         assert_eq!(parse("a: |\n  b").unwrap()[0].to_json(), json!({"a": "b"}));
     }
@@ -296,6 +318,8 @@ mod tests {
             ("a: 1\na: 2", "line 2: the key \"a\" is given twice"),
             (&"[".repeat(100_000), "128 levels"),
             ("a:\n\tb: 1", "not tabs"),
+            ("a:\u{a0}b\nc: d", "no-break space"),
+            ("a: 1\nb: 'c\nd: e\n", "line 2: "),
             (&bomb, "aliases expand"),
         ] {
             assert!(parse(text).unwrap_err().to_string().contains(problem), "{problem}");

@@ -101,7 +101,7 @@ impl<'a> Machine<'a> {
         self.pay_for(at, &value).map(|()| value)
     }
 
-    fn pay_for(&mut self, at: usize, value: &Value) -> Result<()> {
+    pub(super) fn pay_for(&mut self, at: usize, value: &Value) -> Result<()> {
         self.spend(at, value.weigh().map_err(|fault| Fault { offset: at, ..fault })?)
     }
 

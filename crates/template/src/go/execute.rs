@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::tree::{Branch, Node, Pipeline, Tree};
-use super::{Cause, Dict, Fault, Result, Value};
+use super::{Cause, Dict, Fault, MAX_VALUE, Result, Value};
 
 /// Tinkerbell's limit on a rendered template.
 const MAX_OUTPUT: usize = 256 << 10;
@@ -157,7 +157,7 @@ impl<'a> Machine<'a> {
         if !pipeline.variables.is_empty() {
             return Ok(());
         }
-        value.weigh().map_err(|fault| Fault { offset: pipeline.at, ..fault })?;
+        self.pay_for(pipeline.at, &value)?;
         let text = match value.target() {
             Value::Nil => "<no value>".into(),
             other => other.to_string(),
@@ -230,10 +230,10 @@ impl<'a> Machine<'a> {
         self.spend(at, 32 * self.variables.len())?;
         let before = (self.variables.clone(), self.is_dormant, self.depth);
         self.is_dormant = true;
-        // Go never runs it, so nothing in it can stop the template.
-        let _ = self.walk(nodes, dot);
+        // Go never runs it, so a fault in it costs only the time that it may have taken.
+        let cost = if self.walk(nodes, dot).is_ok() { 0 } else { MAX_VALUE };
         (self.variables, self.is_dormant, self.depth) = before;
-        Ok(())
+        self.spend(at, cost)
     }
 
     /// Whether there was anything to range over.

@@ -15,10 +15,7 @@ pub enum Exit {
 
 /// How the step takes the machine out of the installer, if it does.
 pub fn exit(step: &Step) -> Option<Exit> {
-    let is_dry = step.is_ours()
-        && step
-            .setting("DRY_RUN")
-            .is_some_and(|it| pattern!("(?i)^(?:true|yes|on|[ty1])$").is_in(it));
+    let is_dry = step.is_ours() && step.is_on("DRY_RUN");
     let script = match step.origin() {
         _ if is_dry => return None,
         Origin::Other => step.command(),

@@ -36,6 +36,12 @@ pub enum Kind {
     FilePath,
     Reference,
     Digest,
+    /// These are kinds of our own actions' text.
+    Mode,
+    Checksum,
+    Location,
+    Address,
+    Network,
     #[default]
     #[serde(other)]
     Text,
@@ -57,17 +63,27 @@ pub fn ours(action: &str) -> Option<&'static [Setting]> {
 pub fn settings(image: &str) -> Option<Vec<Setting>> {
     match Origin::of(image) {
         Origin::Tinplate(action) => {
-            // What upstream forgives, ours forgives too.
-            let theirs = upstream::settings("image2disk", "");
-            let with_lenience = |setting: &Setting| Setting {
-                is_lenient: theirs
-                    .iter()
-                    .any(|it| it.variable == setting.variable && it.kind == Kind::GoInt),
-                ..setting.clone()
-            };
-            ours(action).map(|settings| settings.iter().map(with_lenience).collect())
+            ours(action).map(|all| all.iter().map(|it| refine(action, it)).collect())
         }
         Origin::Upstream(action) => Some(upstream::settings(action, image)),
         Origin::Other => None,
     }
+}
+
+/// `--describe` calls a value text, or seconds, even if it has a parser of its own. The end-to-end
+/// tests hold what is added here against the actions.
+fn refine(action: &str, setting: &Setting) -> Setting {
+    let name = &*setting.variable;
+    let kind = match (setting.kind, name) {
+        (Kind::Seconds, _) if !name.ends_with("_SECONDS") => Kind::Text,
+        (Kind::Text, "MODE" | "DIRMODE") => Kind::Mode,
+        (Kind::Text, "IMG_CHECKSUM" | "TARFILE_CHECKSUM") => Kind::Checksum,
+        (Kind::Text, "DEST_PATH") if action == "writefile" => Kind::FilePath,
+        (Kind::Text, "NODE_GATEWAY") => Kind::Address,
+        (Kind::Text, "NODE_ADDRESS") => Kind::Network,
+        (Kind::Text, _) if name.ends_with("_URL") => Kind::Location,
+        (kind, _) => kind,
+    };
+    let is_lenient = ["RETRY_DURATION_MINUTES", "PROGRESS_INTERVAL_SECONDS"].contains(&name);
+    Setting { kind, is_lenient, ..setting.clone() }
 }

@@ -64,17 +64,13 @@ fn kind(step: &Step, variable: &str, device: &str, before: &[&Step], report: &mu
         ]);
     } else if mounts && is_disk(device) && !(step.is_ours() && step.setting("PARTITION").is_some())
     {
-        let (severity, fix) = if step.is_ours() {
-            (Severity::Warning, "Add PARTITION, with the partition's number or GPT name.")
+        let fix = if step.is_ours() {
+            "Add PARTITION, with the partition's number or GPT name."
         } else {
-            (
-                Severity::Error,
-                "Give the partition, as in {{ formatPartition (index .Hardware.Disks 0) 1 }}.",
-            )
+            "Give the partition, as in {{ formatPartition (index .Hardware.Disks 0) 1 }}."
         };
         let problem = format!("{program} mounts {variable}, and {device} is a whole disk");
-        report.add(
-            severity,
+        report.error(
             Rule::DiskVsPartition,
             line,
             [&problem, "The mount fails on a disk with partitions.", fix],

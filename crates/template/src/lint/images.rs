@@ -139,7 +139,9 @@ fn compression(step: &Step, action: &str, url: &str, report: &mut Report) {
         report.add(severity, Rule::Compression, step.setting_line(name), [problem, effect, fix]);
     };
     if !is_known(flag) || flag.contains("${") {
-    } else if is_on && !endings.iter().any(|ending| url.ends_with(ending)) {
+        return;
+    }
+    if is_on && !endings.iter().any(|ending| url.ends_with(ending)) {
         let problem = format!(
             "with COMPRESSED, upstream's {action} needs IMG_URL to end in one of {}",
             endings.join(" ")

@@ -25,7 +25,6 @@ pub use self::finding::{Finding, Severity};
 pub use self::rules::Rule;
 use self::step::Subject;
 use crate::render::Rendering;
-use crate::source::NO_TEMPLATE;
 use crate::{Hardware, Source, Template, workflow};
 
 /// What a file is checked against.
@@ -86,7 +85,7 @@ pub fn unreadable(error: &anyhow::Error) -> Finding {
 fn check_file(file: &str, options: &Options, report: &mut Report) -> anyhow::Result<()> {
     let source = Source::parse(file)?;
     let is_cluster = cluster::check(&source, report);
-    anyhow::ensure!(is_cluster || !source.templates.is_empty(), NO_TEMPLATE);
+    anyhow::ensure!(is_cluster || !source.templates.is_empty(), source.lacks_templates());
     source.templates.iter().for_each(|it| check_template(it, &source, options, report));
     Ok(())
 }
@@ -101,6 +100,17 @@ fn check_template(template: &Template, source: &Source, options: &Options, repor
     match rendering.parse() {
         Ok(top) => {
             let (workflow, problems) = workflow::read(&top);
+            if step::is_too_large(&workflow) {
+                return report.warning(
+                    Rule::TinplateLimit,
+                    template.file_line(0),
+                    [
+                        "the workflow has too many actions, or too much in them, to be checked",
+                        "Unknown: lint checked only that it renders.",
+                        "Split it, or have the actions fetch large content.",
+                    ],
+                );
+            }
             let subject = Subject::new(&rendering, &top, &workflow, source, options);
             structure::check(&subject, &problems, &mut later);
             let groups = [

@@ -1,5 +1,7 @@
 //! Rules on the settings of our actions and of upstream's.
 
+use std::net::IpAddr;
+
 use tinplate_yaml::Node;
 
 use super::catalog::{self, Kind, Setting};
@@ -101,6 +103,23 @@ fn typed(step: &Step, setting: &Setting, value: &str, report: &mut Report) {
             (value.starts_with('/') && !value.ends_with('/'), "the absolute path of a file".into())
         }
         Kind::Reference => (is_image_reference(value), "registry/name:tag, with no scheme".into()),
+        Kind::Mode => {
+            (pattern!("^(?:0o)?0*[0-7]{1,4}$").is_in(value), "octal digits, as in 0644".into())
+        }
+        Kind::Checksum => (
+            pattern!(r"(?i)/|^(?:sha-?\d+ *: *)?[0-9a-f]{64}(?:[0-9a-f]{32}){0,2}(?:\s|$)")
+                .is_in(value),
+            "sha256: or sha512: and the hex digits, or the URL of a sums file".into(),
+        ),
+        Kind::Location => (
+            !value.contains("://") || pattern!("(?i)^(?:https?|oci|file)://").is_in(value),
+            "an http:// or https:// URL, or a path".into(),
+        ),
+        Kind::Address => (value.parse::<IpAddr>().is_ok(), "an IP address".into()),
+        Kind::Network => (
+            value.split_once('/').is_some_and(|(address, _)| address.parse::<IpAddr>().is_ok()),
+            "an address with its prefix length, as in 192.0.2.10/24".into(),
+        ),
         Kind::Digest => (
             pattern!("^sha(?:256|384|512):[0-9a-f]{64,128}$").is_in(value),
             "sha256: and lower-case hex".into(),
@@ -159,15 +178,30 @@ fn unread(step: &Step, name: &str, settings: &[Setting], report: &mut Report) {
     );
 }
 
-/// What upstream's actions ask of several settings together.
+/// What actions ask of several settings together.
 fn combinations(step: &Step, report: &mut Report) {
     let has = |name| step.setting(name).is_some();
     match step.origin() {
-        Origin::Upstream("archive2disk") if !upstream::is_retired(step.image()) => {
-            let skips = step
-                .setting("INSECURE_NO_TARFILE_CHECKSUM_VERIFICATION")
-                .and_then(upstream::boolean);
-            if !has("TARFILE_CHECKSUM") && skips != Some(true) {
+        Origin::Tinplate("writefile") => {
+            for name in
+                ["STATIC_NETPLAN", "STATIC_BOTTLEROCKET"].into_iter().filter(|it| step.is_on(it))
+            {
+                report.error(
+                    Rule::BadSetting,
+                    step.setting_line(name),
+                    [
+                        &format!("tinplate's writefile does not support {name}"),
+                        FAILS,
+                        "Use tinplate/userdata2disk, with NODE_MAC and NODE_ADDRESS.",
+                    ],
+                );
+            }
+        }
+        _ if step.is(&["archive2disk"])
+            && (step.is_ours() || !upstream::is_retired(step.image())) =>
+        {
+            if !has("TARFILE_CHECKSUM") && !step.is_on("INSECURE_NO_TARFILE_CHECKSUM_VERIFICATION")
+            {
                 missing(step, "TARFILE_CHECKSUM", report);
             }
         }

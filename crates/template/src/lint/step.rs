@@ -56,6 +56,23 @@ impl<'a> Subject<'a> {
     }
 }
 
+/// Some rules read every earlier action for each action, and aliases can make very many.
+pub fn is_too_large(workflow: &Workflow) -> bool {
+    let size = |environment: &BTreeMap<String, String>, words: &[String]| {
+        let texts = environment.keys().chain(environment.values()).chain(words);
+        texts.map(|text| 16 + text.len()).sum::<usize>()
+    };
+    let (mut count, mut bytes) = (0, 0usize);
+    for task in &workflow.tasks {
+        let shared = size(&task.environment, &task.volumes);
+        for action in &task.actions {
+            count += 1;
+            bytes = bytes.saturating_add(shared + size(&action.environment, &action.command));
+        }
+    }
+    count > 500 || bytes.saturating_mul(count) > 64 << 20
+}
+
 /// The value of `key`, even if it is null.
 pub fn entry<'a>(owner: &'a Node, key: &str) -> Option<&'a Node> {
     owner.pairs().iter().find(|(name, _)| name == key).map(|(_, value)| value)
@@ -143,6 +160,11 @@ impl Step<'_> {
     pub fn setting(&self, name: &str) -> Option<&str> {
         let value = self.flags.get(name).or(self.action.environment.get(name))?;
         Some(if self.is_ours() { value.trim() } else { value }).filter(|value| !value.is_empty())
+    }
+
+    /// Whether a boolean setting is true, in any spelling.
+    pub fn is_on(&self, name: &str) -> bool {
+        self.setting(name).is_some_and(|it| pattern!("(?i)^(?:true|yes|on|[ty1])$").is_in(it))
     }
 
     /// `command` as one line.

@@ -152,8 +152,7 @@ pub fn invalid_yaml(
     } else {
         (text.trim().chars().take(200).collect(), "Pass the inserted value through `| quote`.")
     };
-    let problem =
-        format!("once rendered, this is not valid YAML: {problem}; the line renders as `{shown}`");
+    let problem = format!("in the rendered YAML: {problem}; the line renders as `{shown}`");
     report.error(Rule::RenderedYaml, rendering.file_line(*number), [&problem, NOT_RENDERED, fix]);
 }
 

@@ -96,7 +96,13 @@ impl Reader {
 
     fn expect_map(&mut self, node: &Node, what: &str) {
         if !is_map(node) {
-            self.refuse(node, format!("{what} must be a map"), "write it as key: value lines");
+            let is_pasted = node.text().is_some_and(|text| text.contains(":\u{a0}"));
+            let fix = if is_pasted {
+                "replace the no-break space with a plain one"
+            } else {
+                "write it as key: value lines"
+            };
+            self.refuse(node, format!("{what} must be a map"), fix);
         }
     }
 

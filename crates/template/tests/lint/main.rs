@@ -149,6 +149,28 @@ fn cluster_api_gives_one_key_and_bootstraps_itself() {
 }
 
 #[test]
+fn only_kexec_can_hand_over_to_another_worker() {
+    let check = |action: &str| {
+        let helper = "  - {name: b, worker: 'b-{{ .device_1 }}', actions: [{name: c, image: 'c:1', timeout: 9}]}\n";
+        labels(&lint::check(&(template(action) + helper), &options()))
+    };
+    assert_eq!(
+        check("image: T/kexec:1, pid: host, environment: {BLOCK_DEVICE: /dev/sda}"),
+        [""; 0]
+    );
+    assert_eq!(check("image: T/reboot:1, pid: host"), ["warning never-boots"]);
+}
+
+#[test]
+fn a_flood_of_aliases_is_not_checked_one_by_one() {
+    let text = format!(
+        "name: t\nx-a: &a {{name: a, image: a}}\ntasks: [{{name: a, worker: a, actions: [{}]}}]",
+        "*a, ".repeat(9000)
+    );
+    assert_eq!(labels(&lint::check(&text, &options())), ["warning tinplate-limit"]);
+}
+
+#[test]
 fn the_version_of_tinkerbell_matters() {
     let text = template(
         "image: a:1, namespaces: {pid: host}, environment: {A: 'http://a:7172/{{ uuidv4 }}'}",

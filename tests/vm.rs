@@ -27,7 +27,7 @@ pub fn template(actions: &[(&str, &str)]) -> String {
     text
 }
 
-fn hardware(bench: &Bench, disks: &[&str], user_data: &str) {
+pub fn hardware(bench: &Bench, disks: &[&str], user_data: &str) {
     let disks: Vec<_> = disks.iter().map(|device| serde_json::json!({"device": device})).collect();
     let dhcp = serde_json::json!({"mac": "02:00:00:00:00:07", "ip": {"address": "10.7.0.7", "netmask": "255.255.255.0"}});
     let spec =
@@ -56,19 +56,6 @@ pub fn shell(script: &str) -> String {
 }
 
 rig_tests! {
-    fn the_talos_template_boots_from_nvme_under_cgroup_v1_with_the_hardwares_user_data(bench) {
-        hardware(bench, &["/dev/nvme0n1"], "machine: {}\n# é\n");
-        let digest = bench.sh("printf 'machine: {}\\n# é\\n' | md5sum | cut -c -32");
-        let shipped = std::fs::read_to_string(paths::workspace("templates/talos.yaml")).unwrap();
-        let options = format!("--hardware hardware.json --cgroup v1 --disk disk --image {:?} --expect {digest}", talos::image().unwrap());
-        let finished = run(bench, &shipped, &options);
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
-        finished.assert_logged(&[
-            "wrote", "/dev/nvme0n1", "Workflow SUCCESS", "Starting new kernel", talos::COMMAND_LINE, "talos.config=http://192.0.2.1", &digest,
-        ]);
-        assert!(bench.sh("sgdisk -v disk").starts_with("No problems found"));
-    }
-
     fn case_20_a_bad_kernel_or_a_private_pid_namespace_fails_the_action(bench) {
         shell_image(bench);
         bench.put("files/grub/grub.cfg", "menuentry 'Only' {\n linux /broken\n}");
@@ -88,13 +75,18 @@ rig_tests! {
         finished.assert_failed_with(&["step2", "exit code 1"]);
     }
 
-    fn a_jump_that_beats_the_report_is_caught(bench) {
+    /// The router's address leads to the host's loopback, which is as far as this traffic goes.
+    fn on_an_open_network_a_real_image_is_written_and_a_jump_that_beats_the_report_is_caught(bench) {
+        bench.raw(1);
+        let nginx = tinplate_rig::Nginx::start(bench, "").unwrap();
+        let write = format!("environment: {{IMG_URL: 'http://192.0.2.1:{}/raw', DEST_DISK: /dev/vdb}}", nginx.service.port);
         bench.sh(&format!("zstd -q -d {:?} -o disk", talos::image().unwrap()));
         let settings = "BLOCK_DEVICE: /dev/vda3, FS_TYPE: xfs, KERNEL_PATH: /A/vmlinuz, INITRD_PATH: /A/initramfs.xz, CMD_LINE: quiet";
         let action = format!("pid: host, environment: {{ {settings}, WAIT_SECONDS: 0 }}");
-        let finished = run(bench, &template(&[("tinplate/kexec", &action)]), "--disk disk");
-        finished.assert_logged(&["Workflow RUNNING"]);
-        finished.assert_failed_with(&["before the action \"step0\" was reported"]);
+        let finished = run(bench, &template(&[("tinplate/image2disk", &write), ("tinplate/kexec", &action)]), "--network --disk disk --disk second --disk-size 1M");
+        finished.assert_logged(&["Workflow RUNNING", "step0  SUCCESS"]);
+        finished.assert_failed_with(&["before the action \"step1\" was reported"]);
+        assert!(bench.get("second") == bench.get("raw"));
     }
 
     fn the_machine_reaches_only_what_is_served_and_a_timeout_stops_an_action(bench) {
@@ -146,7 +138,7 @@ rig_tests! {
     }
 
     fn what_cannot_work_is_refused_before_a_machine_starts(bench) {
-        let write = template(&[("tinplate/image2disk", "environment: {IMG_URL: 'https://images.test/a'}")]);
+        let write = template(&[("tinplate/image2disk", "environment: {IMG_URL: 'https://images.test/a', DEST_DISK: /dev/vda}")]);
         for (template, options, cause) in [
             (&write, "", "give a file with --image"),
             (&write, "--image template.yaml --disk /dev/null", "not a regular file"),

@@ -87,6 +87,14 @@ impl Hardware {
         self.each("disks", "/device").collect()
     }
 
+    /// The same machine with these device paths as its disks.
+    pub fn with_disks(&self, devices: impl Iterator<Item = String>) -> Self {
+        let mut changed = self.clone();
+        changed.json["spec"]["disks"] =
+            devices.map(|it| serde_json::json!({"device": it})).collect();
+        changed
+    }
+
     /// The ID that the machine's agent would announce.
     pub fn agent_id(&self) -> Option<&str> {
         self.agent_ids().first().copied()

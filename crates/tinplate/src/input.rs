@@ -52,23 +52,22 @@ impl Target {
 }
 
 impl Input {
-    pub fn render(&self) -> anyhow::Result<(Workflow, Hardware)> {
-        self.with(Template::render)
+    pub fn hardware(&self) -> anyhow::Result<Hardware> {
+        self.target.hardware(std::slice::from_ref(&self.file))
     }
 
-    pub fn render_text(&self) -> anyhow::Result<String> {
-        self.with(Template::render_text).map(|(text, _)| text)
+    pub fn render(&self, hardware: &Hardware) -> anyhow::Result<Workflow> {
+        self.with(|template| template.render(hardware, &self.target.set))
     }
 
-    fn with<T>(
-        &self,
-        render: impl FnOnce(&Template, &Hardware, &[(String, String)]) -> anyhow::Result<T>,
-    ) -> anyhow::Result<(T, Hardware)> {
-        let hardware = self.target.hardware(std::slice::from_ref(&self.file))?;
+    pub fn render_text(&self, hardware: &Hardware) -> anyhow::Result<String> {
+        self.with(|template| template.render_text(hardware, &self.target.set))
+    }
+
+    fn with<T>(&self, render: impl FnOnce(Template) -> anyhow::Result<T>) -> anyhow::Result<T> {
         let template = read(&self.file)
             .and_then(|text| Source::parse(&text)?.select(self.template.as_deref()));
-        let rendered = template.and_then(|template| render(&template, &hardware, &self.target.set));
-        Ok((rendered.with_context(|| name(&self.file))?, hardware))
+        template.and_then(render).with_context(|| name(&self.file))
     }
 }
 

@@ -37,10 +37,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    run::serve_if_gateway();
     let result = match Command::parse() {
         Command::New(options) => new::manifest(&options).and_then(print),
-        Command::Render { input, raw: true } => input.render_text().and_then(print),
-        Command::Render { input, .. } => input.render().and_then(|(it, _)| print(it.to_yaml()?)),
+        Command::Render { input, raw } => render(&input, raw).and_then(print),
         Command::Lint(options) => lint::run(&options),
         #[cfg(target_os = "linux")]
         Command::Run(options) => run::run(&options),
@@ -57,6 +58,11 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn render(input: &Input, raw: bool) -> anyhow::Result<String> {
+    let hardware = input.hardware()?;
+    if raw { input.render_text(&hardware) } else { input.render(&hardware)?.to_yaml() }
 }
 
 /// Writes to stdout. A reader that has seen enough, as `head` does, is no failure.

@@ -7,18 +7,22 @@ use std::path::Path;
 use anyhow::Context;
 use ipnet::Ipv4Net;
 
-use crate::process::shell_quote;
+use crate::process::{free_port, shell_quote};
 use crate::qemu::escape;
 
 const DOCKER_PORT: u16 = 2375;
 
-/// One link with DHCP and no way out.
+/// One link with DHCP and, unless it is opened, no way out.
 #[derive(Clone, Debug)]
 pub struct Network {
     mac: String,
     /// The machine's address, and a prefix that has grown to take in every service.
     interface: Ipv4Net,
     services: BTreeMap<SocketAddrV4, u16>,
+    /// The host's loopback port for each of the machine's ports.
+    forwards: BTreeMap<u16, u16>,
+    /// Whether its router leads to all that the host reaches, the host's loopback included.
+    pub is_open: bool,
 }
 
 impl Network {
@@ -26,7 +30,13 @@ impl Network {
     pub fn new(mac: &str, interface: Ipv4Net) -> Self {
         // QEMU needs two addresses of its own.
         let interface = Ipv4Net::new_assert(interface.addr(), interface.prefix_len().min(27));
-        Self { mac: mac.to_owned(), interface, services: BTreeMap::new() }
+        Self {
+            mac: mac.to_owned(),
+            interface,
+            services: BTreeMap::new(),
+            forwards: BTreeMap::new(),
+            is_open: false,
+        }
     }
 
     /// Makes `address`, for the machine, lead to `port` on the host's loopback.
@@ -39,6 +49,12 @@ impl Network {
         self.services.insert(address, port);
     }
 
+    /// A port on the host's loopback that leads to the machine's `port`, across its restarts.
+    /// Connections to it are accepted even while the machine does not listen.
+    pub fn forward(&mut self, port: u16) -> std::io::Result<u16> {
+        Ok(*self.forwards.entry(port).or_insert(free_port()?))
+    }
+
     /// Addresses near the machine's that nothing has.
     pub fn unused_addresses(&self) -> impl Iterator<Item = Ipv4Addr> {
         let near = Ipv4Net::new_assert(self.interface.addr(), self.interface.prefix_len().max(24));
@@ -47,9 +63,22 @@ impl Network {
         near.hosts().filter(move |ip| !is_used(*ip))
     }
 
+    /// The addresses of QEMU's router and name server.
+    fn own_addresses(&self) -> anyhow::Result<(Ipv4Addr, Ipv4Addr)> {
+        let mut unused = self.unused_addresses();
+        unused.next().zip(unused.next()).context("the subnet is full")
+    }
+
     /// What the installer needs to know, as a netboot server would put it on the command line.
-    pub(crate) fn kernel_arguments(&self) -> String {
-        format!("tinplate_address={} hw_addr={}", self.interface, self.mac)
+    pub(crate) fn kernel_arguments(&self) -> anyhow::Result<String> {
+        let (router, dns) = self.own_addresses()?;
+        let way_out = self.is_open.then(|| format!(" tinplate_router={router} tinplate_dns={dns}"));
+        Ok(format!(
+            "tinplate_address={} hw_addr={}{}",
+            self.interface,
+            self.mac,
+            way_out.unwrap_or_default()
+        ))
     }
 
     /// `busybox` relays each connection. The guest's Docker is put on the loopback `docker_port`.
@@ -58,15 +87,18 @@ impl Network {
         busybox: &Path,
         docker_port: u16,
     ) -> anyhow::Result<[String; 4]> {
-        let mut unused = self.unused_addresses();
-        let (router, dns) = unused.next().zip(unused.next()).context("the subnet is full")?;
+        let (router, dns) = self.own_addresses()?;
+        let restrict = if self.is_open { "off" } else { "on" };
         let (own, net) = (self.interface.addr(), self.interface);
         let mut backend = format!(
-            "user,id=net,restrict=on,ipv6=off,net={}/{},host={router},dns={dns},dhcpstart={own},\
+            "user,id=net,restrict={restrict},ipv6=off,net={}/{},host={router},dns={dns},dhcpstart={own},\
              hostfwd=tcp:127.0.0.1:{docker_port}-{own}:{DOCKER_PORT}",
             net.network(),
             net.netmask(),
         );
+        for (port, outside) in &self.forwards {
+            backend += &format!(",hostfwd=tcp:127.0.0.1:{outside}-{own}:{port}");
+        }
         let relay = escape(shell_quote(busybox.display()));
         for (address, port) in &self.services {
             backend += &format!(",guestfwd=tcp:{address}-cmd:{relay} nc 127.0.0.1 {port}");

@@ -28,7 +28,7 @@ const VALUES: [(&str, &str, &[&str]); 12] = [
 
 /// With these every action stops before it does anything.
 const REQUIRED: [(&str, &str); 5] = [
-    ("DEST_DISK", "absent"),
+    ("DEST_DISK", "blank"),
     ("DEST_PATH", "/a"),
     ("IMG_URL", "absent"),
     ("ARCHIVE_URL", "absent"),
@@ -37,6 +37,7 @@ const REQUIRED: [(&str, &str); 5] = [
 
 rig_tests! {
     fn lint_refuses_the_values_that_the_actions_refuse(bench) {
+        bench.put("blank", [0; 4096]);
         let hardware = Hardware::sample().unwrap();
         let options = Options { hardware, hardware_map: Vec::new(), tinkerbell: Version(0, 25), disabled: Vec::new() };
         for (action, variable, values) in VALUES {

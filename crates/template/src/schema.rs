@@ -128,6 +128,18 @@ impl Type {
         }
     }
 
+    /// The first path of Go names, from this type down, to a field called `name`.
+    pub fn path_to(&self, name: &str) -> Option<String> {
+        self.fields().iter().find_map(|(names, kind)| match go_name(names) {
+            own if own == name => Some(format!(".{own}")),
+            own => Some(format!(
+                ".{own}{}{}",
+                if matches!(kind, List(_)) { "[…]" } else { "" },
+                kind.path_to(name)?
+            )),
+        })
+    }
+
     /// Refuses what the API server would refuse of `node`, which is at `path` in the resource.
     pub fn check(&self, node: &Node, path: &str) -> Result<(), LineError> {
         let scalar = node.text().map(|_| node.to_json()).unwrap_or_default();

@@ -25,8 +25,8 @@ pub struct Target {
     #[arg(long, value_name = "FILE")]
     hardware: Option<PathBuf>,
     /// Which Hardware, if that file holds several
-    #[arg(long, value_name = "NAME", requires = "hardware")]
-    machine: Option<String>,
+    #[arg(long = "machine", value_name = "NAME", requires = "hardware")]
+    hardware_name: Option<String>,
     /// A key of the Workflow's hardwareMap; device_1 is the machine's agent ID unless it is set
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     pub set: Vec<(String, String)>,
@@ -46,7 +46,7 @@ impl Target {
         );
         let Some(path) = &self.hardware else { return Hardware::sample() };
         read(path)
-            .and_then(|text| Hardware::select(&text, self.machine.as_deref()))
+            .and_then(|text| Hardware::select(&text, self.hardware_name.as_deref()))
             .with_context(|| name(path))
     }
 }

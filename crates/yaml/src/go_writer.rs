@@ -7,7 +7,16 @@ use std::ptr::{null, null_mut};
 
 use anyhow::ensure;
 use serde_json::Value as Json;
-use unsafe_libyaml as sys;
+use unsafe_libyaml::{
+    YAML_BLOCK_MAPPING_STYLE, YAML_BLOCK_SEQUENCE_STYLE, YAML_DOUBLE_QUOTED_SCALAR_STYLE,
+    YAML_LITERAL_SCALAR_STYLE, YAML_PLAIN_SCALAR_STYLE, YAML_UTF8_ENCODING,
+    yaml_document_end_event_initialize, yaml_document_start_event_initialize, yaml_emitter_delete,
+    yaml_emitter_emit, yaml_emitter_initialize, yaml_emitter_set_output, yaml_emitter_set_unicode,
+    yaml_emitter_set_width, yaml_emitter_t, yaml_event_t, yaml_mapping_end_event_initialize,
+    yaml_mapping_start_event_initialize, yaml_scalar_event_initialize, yaml_scalar_style_t,
+    yaml_sequence_end_event_initialize, yaml_sequence_start_event_initialize,
+    yaml_stream_start_event_initialize,
+};
 
 /// What becomes of long lines.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,17 +33,17 @@ pub fn to_go_string(json: &Json, width: Width) -> anyhow::Result<String> {
     flatten(json, &mut steps);
     steps.push(Step::DocumentEnd);
     let mut written = Vec::<u8>::new();
-    let mut emitter = MaybeUninit::<sys::yaml_emitter_t>::uninit();
+    let mut emitter = MaybeUninit::<yaml_emitter_t>::uninit();
     let emitter = emitter.as_mut_ptr();
     // SAFETY: the emitter is set up before use and deleted after it, and neither it nor `written`
     // moves or is touched in between.
     let is_done = unsafe {
-        let _ = sys::yaml_emitter_initialize(emitter);
-        sys::yaml_emitter_set_output(emitter, append, (&raw mut written).cast());
-        sys::yaml_emitter_set_unicode(emitter, true);
-        sys::yaml_emitter_set_width(emitter, if width == Width::Folded { 80 } else { -1 });
+        let _ = yaml_emitter_initialize(emitter);
+        yaml_emitter_set_output(emitter, append, (&raw mut written).cast());
+        yaml_emitter_set_unicode(emitter, true);
+        yaml_emitter_set_width(emitter, if width == Width::Folded { 80 } else { -1 });
         let is_done = steps.iter().all(|step| emit(emitter, step));
-        sys::yaml_emitter_delete(emitter);
+        yaml_emitter_delete(emitter);
         is_done
     };
     ensure!(is_done, "cannot write YAML");
@@ -49,7 +58,7 @@ enum Step {
     ListEnd,
     MapStart,
     MapEnd,
-    Scalar(String, sys::yaml_scalar_style_t),
+    Scalar(String, yaml_scalar_style_t),
 }
 
 fn flatten(json: &Json, steps: &mut Vec<Step>) {
@@ -68,16 +77,16 @@ fn flatten(json: &Json, steps: &mut Vec<Step>) {
             steps.push(Step::MapEnd);
         }
         Json::String(string) => steps.push(text(string)),
-        other => steps.push(Step::Scalar(other.to_string(), sys::YAML_PLAIN_SCALAR_STYLE)),
+        other => steps.push(Step::Scalar(other.to_string(), YAML_PLAIN_SCALAR_STYLE)),
     }
 }
 
 /// The emitter itself falls back to quotes where a style cannot hold the text.
 fn text(text: &str) -> Step {
     let style = match text {
-        _ if text.contains('\n') => sys::YAML_LITERAL_SCALAR_STYLE,
-        _ if has_another_type(text) => sys::YAML_DOUBLE_QUOTED_SCALAR_STYLE,
-        _ => sys::YAML_PLAIN_SCALAR_STYLE,
+        _ if text.contains('\n') => YAML_LITERAL_SCALAR_STYLE,
+        _ if has_another_type(text) => YAML_DOUBLE_QUOTED_SCALAR_STYLE,
+        _ => YAML_PLAIN_SCALAR_STYLE,
     };
     Step::Scalar(text.to_owned(), style)
 }
@@ -108,43 +117,41 @@ fn has_another_type(text: &str) -> bool {
 /// # Safety
 ///
 /// `emitter` is set up.
-unsafe fn emit(emitter: *mut sys::yaml_emitter_t, step: &Step) -> bool {
-    let mut event = MaybeUninit::<sys::yaml_event_t>::uninit();
+unsafe fn emit(emitter: *mut yaml_emitter_t, step: &Step) -> bool {
+    let mut event = MaybeUninit::<yaml_event_t>::uninit();
     let event = event.as_mut_ptr();
     // SAFETY: the event is emitted only once it is set up, which copies the text. The emitter then
     // owns it.
     unsafe {
         let made = match step {
-            Step::StreamStart => {
-                sys::yaml_stream_start_event_initialize(event, sys::YAML_UTF8_ENCODING)
-            }
-            Step::DocumentStart => sys::yaml_document_start_event_initialize(
+            Step::StreamStart => yaml_stream_start_event_initialize(event, YAML_UTF8_ENCODING),
+            Step::DocumentStart => yaml_document_start_event_initialize(
                 event,
                 null_mut(),
                 null_mut(),
                 null_mut(),
                 true,
             ),
-            Step::DocumentEnd => sys::yaml_document_end_event_initialize(event, true),
-            Step::ListStart => sys::yaml_sequence_start_event_initialize(
+            Step::DocumentEnd => yaml_document_end_event_initialize(event, true),
+            Step::ListStart => yaml_sequence_start_event_initialize(
                 event,
                 null(),
                 null(),
                 true,
-                sys::YAML_BLOCK_SEQUENCE_STYLE,
+                YAML_BLOCK_SEQUENCE_STYLE,
             ),
-            Step::ListEnd => sys::yaml_sequence_end_event_initialize(event),
-            Step::MapStart => sys::yaml_mapping_start_event_initialize(
+            Step::ListEnd => yaml_sequence_end_event_initialize(event),
+            Step::MapStart => yaml_mapping_start_event_initialize(
                 event,
                 null(),
                 null(),
                 true,
-                sys::YAML_BLOCK_MAPPING_STYLE,
+                YAML_BLOCK_MAPPING_STYLE,
             ),
-            Step::MapEnd => sys::yaml_mapping_end_event_initialize(event),
+            Step::MapEnd => yaml_mapping_end_event_initialize(event),
             Step::Scalar(text, style) => {
                 let Ok(length) = text.len().try_into() else { return false };
-                sys::yaml_scalar_event_initialize(
+                yaml_scalar_event_initialize(
                     event,
                     null(),
                     null(),
@@ -156,7 +163,7 @@ unsafe fn emit(emitter: *mut sys::yaml_emitter_t, step: &Step) -> bool {
                 )
             }
         };
-        made.ok && sys::yaml_emitter_emit(emitter, event).ok
+        made.ok && yaml_emitter_emit(emitter, event).ok
     }
 }
 

@@ -4,6 +4,7 @@ use super::execute::{Machine, STEP};
 use super::tree::{Operand, Pipeline, Term};
 use super::{Cause, Fault, Result, Value};
 use crate::functions::{self, Argument};
+use crate::schema::SPEC;
 use crate::spelling;
 
 impl<'a> Machine<'a> {
@@ -124,7 +125,17 @@ fn field(value: &Value, path: &[&str], step: usize) -> Result<Value> {
         Value::Struct(members) => {
             let found = members.iter().find(|member| member.name == name);
             found.map(|member| member.value.clone()).ok_or_else(|| {
-                let advice = spelling::choices(name, members.iter().map(|member| &*member.name));
+                let names = members.iter().map(|member| &*member.name);
+                let elsewhere = SPEC.path_to(name).filter(|path| path.matches('.').count() > 1);
+                let advice = match elsewhere {
+                    Some(path)
+                        if spelling::closest(name, names.clone()).is_none()
+                            && !path.starts_with(".Disks") =>
+                    {
+                        format!("there is one at .Hardware{path}")
+                    }
+                    _ => spelling::choices(name, names),
+                };
                 Cause::Field.because(format!("{} has no field .{name}; {advice}", owner()))
             })
         }

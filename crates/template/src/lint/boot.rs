@@ -7,6 +7,9 @@ use crate::Origin;
 
 const UNREPORTED: &str = "The machine leaves before the agent reports. The action stays RUNNING, netboot stays on, and the next boot runs it again.";
 
+/// The seconds that tinplate's actions and waitdaemon wait by default.
+const WAIT: u32 = 10;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
     Kexec,
@@ -78,7 +81,7 @@ fn deferral(step: &Step, exit: Exit, report: &mut Report) {
         }
         return;
     }
-    if !step.is_ours() && !step.is_waitdaemon() || step.is(&["cexec"]) {
+    if !step.is_waitdaemon() && (!step.is_ours() || step.is(&["cexec"])) {
         let line = step.line(if step.is(&["kexec"]) { "image" } else { "command" });
         let fix = format!(
             "Use tinplate/{name} with pid: host. It exits first, and leaves {WAIT} s later."
@@ -89,7 +92,7 @@ fn deferral(step: &Step, exit: Exit, report: &mut Report) {
             line,
             [&format!("the {name} is not deferred"), UNREPORTED, &fix],
         );
-    } else if !waits && !(step.is_ours() && step.is_waitdaemon()) {
+    } else if !waits {
         let problem = format!("with this WAIT_SECONDS the {name} is not deferred");
         report.error(
             Rule::SyncReboot,
@@ -101,8 +104,6 @@ fn deferral(step: &Step, exit: Exit, report: &mut Report) {
         host_pid(step, report);
     }
 }
-
-const WAIT: u32 = 10;
 
 fn host_pid(step: &Step, report: &mut Report) {
     let pid = &step.action.namespaces.pid;

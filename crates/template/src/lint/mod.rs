@@ -3,6 +3,7 @@
 mod boot;
 mod catalog;
 mod cluster;
+mod combinations;
 mod disks;
 mod finding;
 mod images;

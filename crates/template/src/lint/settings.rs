@@ -7,7 +7,7 @@ use tinplate_yaml::Node;
 use super::catalog::{self, Kind, Setting};
 use super::finding::Report;
 use super::step::{Step, Subject, is_known, pattern};
-use super::{Rule, upstream};
+use super::{Rule, combinations, upstream};
 use crate::{Origin, is_image_reference, spelling};
 
 pub const FAILS: &str = "The action fails, and the Workflow shows only that it did.";
@@ -26,7 +26,7 @@ pub fn check(subject: &Subject, report: &mut Report) {
             for (name, _) in step.node.at(&["environment"]).map_or(&[][..], Node::pairs) {
                 unread(step, name, &settings, report);
             }
-            combinations(step, report);
+            combinations::check(step, report);
         }
     }
     for (task, node) in subject.tasks().filter(|(task, _)| !task.environment.is_empty()) {
@@ -59,7 +59,7 @@ fn is_proxy(name: &str) -> bool {
     pattern!("^(?:(?:https?|no)_proxy|(?:HTTPS?|NO)_PROXY)$").is_in(name)
 }
 
-fn missing(step: &Step, variable: &str, report: &mut Report) {
+pub fn missing(step: &Step, variable: &str, report: &mut Report) {
     let given = step.action.environment.keys().map(String::as_str);
     let twin =
         |name: &&str| ["DEST_DISK", "BLOCK_DEVICE"].iter().all(|it| [*name, variable].contains(it));
@@ -176,109 +176,4 @@ fn unread(step: &Step, name: &str, settings: &[Setting], report: &mut Report) {
             &fix,
         ],
     );
-}
-
-/// What actions ask of several settings together.
-fn combinations(step: &Step, report: &mut Report) {
-    let has = |name| step.setting(name).is_some();
-    match step.origin() {
-        Origin::Tinplate("writefile") => {
-            for name in
-                ["STATIC_NETPLAN", "STATIC_BOTTLEROCKET"].into_iter().filter(|it| step.is_on(it))
-            {
-                report.error(
-                    Rule::BadSetting,
-                    step.setting_line(name),
-                    [
-                        &format!("tinplate's writefile does not support {name}"),
-                        FAILS,
-                        "Use tinplate/userdata2disk, with NODE_MAC and NODE_ADDRESS.",
-                    ],
-                );
-            }
-        }
-        _ if step.is(&["archive2disk"])
-            && (step.is_ours() || !upstream::is_retired(step.image())) =>
-        {
-            if !has("TARFILE_CHECKSUM") && !step.is_on("INSECURE_NO_TARFILE_CHECKSUM_VERIFICATION")
-            {
-                missing(step, "TARFILE_CHECKSUM", report);
-            }
-        }
-        Origin::Upstream("kexec") if has("KERNEL_PATH") => {
-            if !has("INITRD_PATH") {
-                missing(step, "INITRD_PATH", report);
-            }
-            if !has("CMD_LINE") {
-                report.warning(
-                    Rule::MissingSetting,
-                    step.setting_line("KERNEL_PATH"),
-                    [
-                        "with KERNEL_PATH, upstream's kexec takes no command line from GRUB",
-                        "The kernel starts without root=, and the machine is lost after the jump.",
-                        "Set CMD_LINE, or use tinplate/kexec.",
-                    ],
-                );
-            }
-        }
-        Origin::Upstream("kexec") if has("INITRD_PATH") => report.warning(
-            Rule::UnknownSetting,
-            step.setting_line("INITRD_PATH"),
-            [
-                "upstream's kexec reads INITRD_PATH only beside KERNEL_PATH",
-                "The initrd of GRUB's entry is used.",
-                "Set KERNEL_PATH too, or use tinplate/kexec.",
-            ],
-        ),
-        Origin::Upstream("cexec") => upstream_cexec(step, report),
-        Origin::Upstream("rootio")
-            if !pattern!("^(?:wipe|partition|format|mount|version)").is_in(&step.command()) =>
-        {
-            report.warning(
-                Rule::MissingSetting,
-                step.line("command"),
-                [
-                    "rootio is not told what to do",
-                    "The disks stay as they are.",
-                    "Write command: [partition], or wipe, format or mount.",
-                ],
-            );
-        }
-        _ => {}
-    }
-}
-
-fn upstream_cexec(step: &Step, report: &mut Report) {
-    let mut refuse = |name, problem, fix| {
-        report.error(Rule::BadSetting, step.setting_line(name), [problem, FAILS, fix])
-    };
-    match step.setting("DEFAULT_INTERPRETER") {
-        Some(shell) if !shell.contains('/') && !upstream::is_retired(step.image()) => refuse(
-            "DEFAULT_INTERPRETER",
-            "upstream's cexec does not search PATH for the interpreter",
-            "Write DEFAULT_INTERPRETER: /bin/sh -c.",
-        ),
-        None if step
-            .setting("CMD_LINE")
-            .is_some_and(|it| it.contains("; ") || it.ends_with(';')) =>
-        {
-            refuse(
-                "CMD_LINE",
-                "without an interpreter, upstream's cexec takes what follows `;` for a program with no name",
-                "Add DEFAULT_INTERPRETER: /bin/sh -c.",
-            )
-        }
-        _ => {}
-    }
-    if step.setting("CHROOT").is_some_and(|it| pattern!("(?i)^(?:n|no|false|off|0)$").is_in(it)) {
-        report.warning(
-            Rule::BadSetting,
-            step.setting_line("CHROOT"),
-            [
-                "upstream's cexec takes any text in CHROOT for yes",
-                "The command runs inside the target.",
-                "Remove CHROOT.",
-            ],
-        );
-    }
 }

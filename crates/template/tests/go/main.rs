@@ -41,6 +41,10 @@ fn errors_name_the_line_the_cause_and_the_fix() {
             "\n\n{{ (index .Hardware.Interfaces 0).DHCP.Mac }}",
             "line 3: .DHCP has no field .Mac; write MAC",
         ),
+        (
+            "{{ (index .Hardware.Interfaces 0).DHCP.IP.Hostname }}",
+            "at .Hardware.Interfaces[…].DHCP.Hostname",
+        ),
         ("{{ .hardware.spec.userdata }}", "write userData"),
         ("{{ .hardware.spec.vendorData }}", "dig or get"),
         ("{{ .device_2 }}", "--set device_2=VALUE"),

@@ -141,6 +141,8 @@ fn a_real_machine_turns_doubts_into_errors() {
 #[test]
 fn cluster_api_gives_one_key_and_bootstraps_itself() {
     let check = |text: &str| labels(&lint::check(&machine_template(text), &options()));
+    let ours = "image: T/talos-bootstrap:1, environment: {TALOS_ENDPOINT: a, TALOSCONFIG: /b}";
+    assert_eq!(check(&template(ours)), ["error talos-bootstrap"]);
     assert_eq!(check(&template("image: a:1").replace("device_1", "device_2")), ["error worker-id"]);
     assert_eq!(
         check(&template("image: a.b/talosctl:1, command: [bootstrap]")),

@@ -156,6 +156,7 @@ fn bad_values_are_refused_with_advice() {
         (["talos", "--name", "My_Cluster"], "lower-case"),
         (["talos", "--selector", "a=${B}"], "Kubernetes label"),
         (["talos", "--control-planes", "0"], "--control-planes"),
+        (["talos-standalone", "--as", "machine-template"], "bootstraps etcd itself"),
         (["ubuntu", "--as", "cluster"], "--as machine-template"),
     ] {
         let (status, stdout, stderr) = tinplate(&[&["new"], &arguments[..]].concat(), "");

@@ -8,9 +8,9 @@ use crate::Origin;
 
 /// Our actions that need one of several settings. The first is the one to suggest.
 const ONE_OF: [(&str, &[&str]); 6] = [
-    ("talos-apply", &["TALOS_ENDPOINT", "OUTPUT"]),
+    ("talos-apply", &["TALOS_ENDPOINT", "TALOS_NODE", "OUTPUT"]),
     ("talos-apply", &["MACHINE_CONFIG", "TALOS_CONFIG"]),
-    ("talos-bootstrap", &["TALOS_ENDPOINT"]),
+    ("talos-bootstrap", &["TALOS_ENDPOINT", "TALOS_NODE"]),
     ("talos-bootstrap", CREDENTIALS),
     ("talos-credentials", CREDENTIALS),
     ("wait-for-endpoint", &["ENDPOINT", "TALOS_ENDPOINT"]),

@@ -128,6 +128,18 @@ impl Type {
         }
     }
 
+    /// The first path of Go names, from this type down, to a field called `name`.
+    pub fn path_to(&self, name: &str) -> Option<String> {
+        self.fields().iter().find_map(|(names, kind)| match go_name(names) {
+            own if own == name => Some(format!(".{own}")),
+            own => Some(format!(
+                ".{own}{}{}",
+                if matches!(kind, List(_)) { "[…]" } else { "" },
+                kind.path_to(name)?
+            )),
+        })
+    }
+
     /// Refuses what the API server would refuse of `node`, which is at `path` in the resource.
     pub fn check(&self, node: &Node, path: &str) -> Result<(), LineError> {
         let scalar = node.text().map(|_| node.to_json()).unwrap_or_default();
@@ -135,7 +147,10 @@ impl Type {
             _ if node.is_null() => return Ok(()),
             Other => return Ok(()),
             Text => (scalar.is_string(), "text; put it in quotes"),
-            Number => (scalar.is_i64(), "a whole number, without quotes"),
+            Number => (
+                scalar.as_f64().is_some_and(|it| it.fract() == 0.0),
+                "a whole number, without quotes",
+            ),
             Flag | OptionalFlag => (scalar.is_boolean(), "true or false, without quotes"),
             List(_) => (matches!(*node.value, yaml::Value::List(_)), "a list"),
             Struct(_) | Pointer(_) => (matches!(*node.value, yaml::Value::Map(_)), "a map"),
@@ -170,7 +185,7 @@ impl Type {
             OptionalFlag => Value::Pointer(Some(Rc::new(Flag.value(json)))),
             Pointer(fields) => Value::Pointer(Some(Rc::new(Struct(fields).value(json)))),
             Text => json.as_str().unwrap_or_default().into(),
-            Number => Value::Int64(json.as_i64().unwrap_or(0)),
+            Number => Value::Int64(json.as_i64().unwrap_or(json.as_f64().unwrap_or(0.0) as i64)),
             Flag => Value::Bool(*json == true),
             List(item) => {
                 let items = json.as_array().into_iter().flatten().filter(|it| !it.is_null());

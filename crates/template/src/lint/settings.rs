@@ -1,11 +1,13 @@
 //! Rules on the settings of our actions and of upstream's.
 
+use std::net::IpAddr;
+
 use tinplate_yaml::Node;
 
 use super::catalog::{self, Kind, Setting};
 use super::finding::Report;
 use super::step::{Step, Subject, is_known, pattern};
-use super::{Rule, upstream};
+use super::{Rule, combinations, upstream};
 use crate::{Origin, is_image_reference, spelling};
 
 pub const FAILS: &str = "The action fails, and the Workflow shows only that it did.";
@@ -24,7 +26,7 @@ pub fn check(subject: &Subject, report: &mut Report) {
             for (name, _) in step.node.at(&["environment"]).map_or(&[][..], Node::pairs) {
                 unread(step, name, &settings, report);
             }
-            combinations(step, report);
+            combinations::check(step, report);
         }
     }
     for (task, node) in subject.tasks().filter(|(task, _)| !task.environment.is_empty()) {
@@ -57,7 +59,7 @@ fn is_proxy(name: &str) -> bool {
     pattern!("^(?:(?:https?|no)_proxy|(?:HTTPS?|NO)_PROXY)$").is_in(name)
 }
 
-fn missing(step: &Step, variable: &str, report: &mut Report) {
+pub fn missing(step: &Step, variable: &str, report: &mut Report) {
     let given = step.action.environment.keys().map(String::as_str);
     let twin =
         |name: &&str| ["DEST_DISK", "BLOCK_DEVICE"].iter().all(|it| [*name, variable].contains(it));
@@ -101,6 +103,23 @@ fn typed(step: &Step, setting: &Setting, value: &str, report: &mut Report) {
             (value.starts_with('/') && !value.ends_with('/'), "the absolute path of a file".into())
         }
         Kind::Reference => (is_image_reference(value), "registry/name:tag, with no scheme".into()),
+        Kind::Mode => {
+            (pattern!("^(?:0o)?0*[0-7]{1,4}$").is_in(value), "octal digits, as in 0644".into())
+        }
+        Kind::Checksum => (
+            pattern!(r"(?i)/|^(?:sha-?\d+ *: *)?[0-9a-f]{64}(?:[0-9a-f]{32}){0,2}(?:\s|$)")
+                .is_in(value),
+            "sha256: or sha512: and the hex digits, or the URL of a sums file".into(),
+        ),
+        Kind::Location => (
+            !value.contains("://") || pattern!("(?i)^(?:https?|oci|file)://").is_in(value),
+            "an http:// or https:// URL, or a path".into(),
+        ),
+        Kind::Address => (value.parse::<IpAddr>().is_ok(), "an IP address".into()),
+        Kind::Network => (
+            value.split_once('/').is_some_and(|(address, _)| address.parse::<IpAddr>().is_ok()),
+            "an address with its prefix length, as in 192.0.2.10/24".into(),
+        ),
         Kind::Digest => (
             pattern!("^sha(?:256|384|512):[0-9a-f]{64,128}$").is_in(value),
             "sha256: and lower-case hex".into(),
@@ -157,94 +176,4 @@ fn unread(step: &Step, name: &str, settings: &[Setting], report: &mut Report) {
             &fix,
         ],
     );
-}
-
-/// What upstream's actions ask of several settings together.
-fn combinations(step: &Step, report: &mut Report) {
-    let has = |name| step.setting(name).is_some();
-    match step.origin() {
-        Origin::Upstream("archive2disk") if !upstream::is_retired(step.image()) => {
-            let skips = step
-                .setting("INSECURE_NO_TARFILE_CHECKSUM_VERIFICATION")
-                .and_then(upstream::boolean);
-            if !has("TARFILE_CHECKSUM") && skips != Some(true) {
-                missing(step, "TARFILE_CHECKSUM", report);
-            }
-        }
-        Origin::Upstream("kexec") if has("KERNEL_PATH") => {
-            if !has("INITRD_PATH") {
-                missing(step, "INITRD_PATH", report);
-            }
-            if !has("CMD_LINE") {
-                report.warning(
-                    Rule::MissingSetting,
-                    step.setting_line("KERNEL_PATH"),
-                    [
-                        "with KERNEL_PATH, upstream's kexec takes no command line from GRUB",
-                        "The kernel starts without root=, and the machine is lost after the jump.",
-                        "Set CMD_LINE, or use tinplate/kexec.",
-                    ],
-                );
-            }
-        }
-        Origin::Upstream("kexec") if has("INITRD_PATH") => report.warning(
-            Rule::UnknownSetting,
-            step.setting_line("INITRD_PATH"),
-            [
-                "upstream's kexec reads INITRD_PATH only beside KERNEL_PATH",
-                "The initrd of GRUB's entry is used.",
-                "Set KERNEL_PATH too, or use tinplate/kexec.",
-            ],
-        ),
-        Origin::Upstream("cexec") => upstream_cexec(step, report),
-        Origin::Upstream("rootio")
-            if !pattern!("^(?:wipe|partition|format|mount|version)").is_in(&step.command()) =>
-        {
-            report.warning(
-                Rule::MissingSetting,
-                step.line("command"),
-                [
-                    "rootio is not told what to do",
-                    "The disks stay as they are.",
-                    "Write command: [partition], or wipe, format or mount.",
-                ],
-            );
-        }
-        _ => {}
-    }
-}
-
-fn upstream_cexec(step: &Step, report: &mut Report) {
-    let mut refuse = |name, problem, fix| {
-        report.error(Rule::BadSetting, step.setting_line(name), [problem, FAILS, fix])
-    };
-    match step.setting("DEFAULT_INTERPRETER") {
-        Some(shell) if !shell.contains('/') && !upstream::is_retired(step.image()) => refuse(
-            "DEFAULT_INTERPRETER",
-            "upstream's cexec does not search PATH for the interpreter",
-            "Write DEFAULT_INTERPRETER: /bin/sh -c.",
-        ),
-        None if step
-            .setting("CMD_LINE")
-            .is_some_and(|it| it.contains("; ") || it.ends_with(';')) =>
-        {
-            refuse(
-                "CMD_LINE",
-                "without an interpreter, upstream's cexec takes what follows `;` for a program with no name",
-                "Add DEFAULT_INTERPRETER: /bin/sh -c.",
-            )
-        }
-        _ => {}
-    }
-    if step.setting("CHROOT").is_some_and(|it| pattern!("(?i)^(?:n|no|false|off|0)$").is_in(it)) {
-        report.warning(
-            Rule::BadSetting,
-            step.setting_line("CHROOT"),
-            [
-                "upstream's cexec takes any text in CHROOT for yes",
-                "The command runs inside the target.",
-                "Remove CHROOT.",
-            ],
-        );
-    }
 }

@@ -141,11 +141,35 @@ fn a_real_machine_turns_doubts_into_errors() {
 #[test]
 fn cluster_api_gives_one_key_and_bootstraps_itself() {
     let check = |text: &str| labels(&lint::check(&machine_template(text), &options()));
+    let ours = "image: T/talos-bootstrap:1, environment: {TALOS_ENDPOINT: a, TALOSCONFIG: /b}";
+    assert_eq!(check(&template(ours)), ["error talos-bootstrap"]);
     assert_eq!(check(&template("image: a:1").replace("device_1", "device_2")), ["error worker-id"]);
     assert_eq!(
         check(&template("image: a.b/talosctl:1, command: [bootstrap]")),
         ["error talos-bootstrap"]
     );
+}
+
+#[test]
+fn only_kexec_can_hand_over_to_another_worker() {
+    let check = |action: &str| {
+        let helper = "  - {name: b, worker: 'b-{{ .device_1 }}', actions: [{name: c, image: 'c:1', timeout: 9}]}\n";
+        labels(&lint::check(&(template(action) + helper), &options()))
+    };
+    assert_eq!(
+        check("image: T/kexec:1, pid: host, environment: {BLOCK_DEVICE: /dev/sda}"),
+        [""; 0]
+    );
+    assert_eq!(check("image: T/reboot:1, pid: host"), ["warning never-boots"]);
+}
+
+#[test]
+fn a_flood_of_aliases_is_not_checked_one_by_one() {
+    let text = format!(
+        "name: t\nx-a: &a {{name: a, image: a}}\ntasks: [{{name: a, worker: a, actions: [{}]}}]",
+        "*a, ".repeat(9000)
+    );
+    assert_eq!(labels(&lint::check(&text, &options())), ["warning tinplate-limit"]);
 }
 
 #[test]

@@ -27,7 +27,11 @@ fn decode(bytes: &[u8]) -> anyhow::Result<String> {
          spec.userData in the machine's Hardware"
     );
     let blank = text.split_inclusive('\n').take_while(|line| line.trim().is_empty());
-    Ok(text[blank.map(str::len).sum()..].to_owned())
+    let text = &text[blank.map(str::len).sum()..];
+    // Editors and linters put YAML's marker first, where it hides the line that cloud-init goes by.
+    let is_header =
+        |rest: &&str| rest.starts_with("#cloud-config") || rest.starts_with("## template:");
+    Ok(text.strip_prefix("---\n").filter(is_header).unwrap_or(text).to_owned())
 }
 
 /// The base URL of the metadata service, if `user_data` is on one.
@@ -83,6 +87,7 @@ mod tests {
         for bytes in [&saved[..], &packed] {
             assert_eq!(decode(bytes).unwrap(), "#!/bin/sh\n  a\n");
         }
+        assert_eq!(decode(b"---\n#cloud-config\n").unwrap(), "#cloud-config\n");
         assert!(decode(&packed[..packed.len() - 1]).is_err());
         assert!(decode(b" \n").unwrap_err().to_string().contains("spec.userData"));
     }

@@ -85,6 +85,18 @@ host_tests! {
         assert_eq!(found, format!("{files}\nusr/lib\noriginal"));
     }
 
+    fn a_hard_link_before_its_file_gets_the_new_content_over_an_old_one(host) {
+        let disk = host.filesystem("disk");
+        for content in ["old", "new"] {
+            host.put("tree/file", content);
+            // The link's header is the third block, and moves to the front.
+            host.sh("ln -f tree/file tree/link; tar -cf a.tar -C tree file link
+                (dd if=a.tar skip=2 count=1; head -c 1024 a.tar; head -c 1024 /dev/zero) >early.tar");
+            host.unpack("early.tar", &disk).succeeds();
+            assert_eq!(host.inside(&disk, "stat -c %h file; cat link"), format!("2\n{content}"));
+        }
+    }
+
     fn every_codec_is_read_and_each_of_three_digests_is_taken(host) {
         host.put("tree/file", "content");
         host.sh("tar -cf a.tar -C tree file");

@@ -1,6 +1,6 @@
 //! Putting a tar's members in their places, and nowhere else.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, symlink};
@@ -22,8 +22,11 @@ pub struct Tree<'a> {
     /// What is applied last: a directory's time would change and its default ACL be inherited,
     /// and names in an ACL mean users that the archive may be about to bring.
     unfinished: BTreeMap<PathBuf, Metadata>,
-    /// Hard links that came before their files, as a name and a target.
-    early_links: Vec<(PathBuf, PathBuf)>,
+    /// Hard links that came before their files, with their targets. A file of an earlier run may be
+    /// in a target's place until then.
+    early_links: BTreeMap<PathBuf, PathBuf>,
+    /// What this archive has brought, apart from directories.
+    files: HashSet<PathBuf>,
     losses: Losses,
     count: u64,
     len: u64,
@@ -34,8 +37,8 @@ impl<'a> Tree<'a> {
         let top = root.resolve(directory)?;
         root.create_directories(&top, Attributes::default())?;
         ensure!(root.reach(&top).is_dir(), "it is not a directory, or /proc is not mounted");
-        let (unfinished, early_links, losses) = Default::default();
-        Ok(Self { root, top, unfinished, early_links, losses, count: 0, len: 0 })
+        let (unfinished, early_links, files, losses) = Default::default();
+        Ok(Self { root, top, unfinished, early_links, files, losses, count: 0, len: 0 })
     }
 
     /// `data` gives the member's stored bytes.
@@ -55,8 +58,10 @@ impl<'a> Tree<'a> {
 
     /// Gives the number of members and their length.
     pub fn finish(mut self) -> anyhow::Result<(u64, u64)> {
-        for (name, target) in std::mem::take(&mut self.early_links) {
-            let linked = self.locate(&name).and_then(|path| Ok(self.link(&path, &target)?));
+        for (path, target) in std::mem::take(&mut self.early_links) {
+            // Found anew, since a link may have taken the place of a directory on the way.
+            let name = path.strip_prefix(&self.top)?;
+            let linked = self.locate(name).and_then(|path| Ok(self.link(&path, &target)?));
             linked.with_context(|| {
                 format!("cannot link {} to {}", name.display(), target.display())
             })?;
@@ -96,13 +101,13 @@ impl<'a> Tree<'a> {
         };
         match member.kind {
             Kind::HardLink => {
-                return match self.link(&path, &member.link) {
-                    Err(error) if error.kind() == ErrorKind::NotFound => {
-                        self.early_links.push((member.path.clone(), member.link.clone()));
-                        Ok(())
-                    }
-                    result => Ok(result?),
-                };
+                if self.files.contains(&self.locate(&member.link)?) {
+                    self.link(&path, &member.link)?;
+                    self.files.insert(path);
+                } else {
+                    self.early_links.insert(path, member.link.clone());
+                }
+                return Ok(());
             }
             Kind::Directory if self.root.reach(&self.root.resolve(&path)?).is_dir() => {
                 // Replacing a link such as /lib would break a system with a merged /usr.
@@ -122,6 +127,9 @@ impl<'a> Tree<'a> {
                     _ => write(&at, member, data),
                 }?;
             }
+        }
+        if member.kind != Kind::Directory {
+            self.files.insert(path.clone());
         }
         if member.kind == Kind::Directory || metadata.has_acl() {
             self.unfinished.insert(path, metadata);
@@ -143,6 +151,8 @@ impl<'a> Tree<'a> {
     /// Removes what is at `path`, unless that is a directory with something in it.
     fn clear(&mut self, path: &Path) -> io::Result<()> {
         self.unfinished.remove(path);
+        self.early_links.remove(path);
+        self.files.remove(path);
         let at = self.root.reach(path);
         match at.symlink_metadata() {
             Ok(present) if present.is_dir() => fs::remove_dir(at),

@@ -49,6 +49,9 @@ host_tests! {
             host.assert_released(&disk);
             assert_eq!(host.inside(&disk, STATE), before, "{original}");
         }
+        assert!(!host.in_chroot(&disk, "true").succeeds().log.contains("not kept"));
+        let unseen = host.in_chroot(&disk, "name=resolv; echo search test >>/etc/$name.conf").succeeds();
+        unseen.assert_logged(&["change to /etc/resolv.conf is not kept"]);
         let own = "rm /etc/resolv.conf; echo nameserver 192.0.2.9 >/etc/resolv.conf";
         host.in_chroot(&disk, own).succeeds();
         let untouched = host.in_chroot(&disk, "cat /etc/res*").set("UPDATE_RESOLV_CONF", "false").succeeds();

@@ -106,6 +106,7 @@ impl Cexec {
         let top = Path::new(TOP);
         mounts.volume(volume, top, self.fs_type.as_deref(), "")?;
         let jail = (self.chroot == Some(Chroot::Yes)).then_some(top);
+        let mut loan = None;
         if jail.is_some() {
             let mut chroot = chroot::Chroot::at(top, mounts)?;
             if self.mount_fstab {
@@ -113,10 +114,12 @@ impl Cexec {
             }
             chroot.mount_system(line)?;
             if self.update_resolv_conf.unwrap_or(!self.cmd_line.contains("resolv.conf")) {
-                dns::lend(&mut chroot).context("cannot give the chroot DNS")?;
+                loan = dns::lend(&mut chroot).context("cannot give the chroot DNS")?;
             }
         }
-        line.commands.iter().try_for_each(|words| supervise::run(words, jail))
+        line.commands.iter().try_for_each(|words| supervise::run(words, jail))?;
+        loan.iter().for_each(dns::Loan::warn_if_changed);
+        Ok(())
     }
 }
 

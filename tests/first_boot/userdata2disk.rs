@@ -32,6 +32,7 @@ host_tests! {
         for (disk, user_data, cause) in [
             (&ubuntu, "version: v1alpha1\nmachine: {token: hunter2}", "a Talos machine config, and the system takes cloud-init"),
             (&ubuntu, "<html>hunter2", "a web page"),
+            (&ubuntu, "## template: jinja\n#cloud-config\nhunter2: '{{ ds.meta_data.local_ipv4 }}'", "ds.meta_data.local_ipv4, which the seed lacks"),
             (&flatcar, "#cloud-config\npassword: hunter2", "the system takes Ignition"),
             (&bottlerocket, "{\"ignition\": \"hunter2\"}", "the system takes Bottlerocket's TOML"),
             (&bottlerocket, "#cloud-config\nwrite_files: [{path: /run/kubeadm/kubeadm.yaml, content: hunter2}]", "control-plane"),
@@ -84,13 +85,18 @@ host_tests! {
         host.configure(&disk, "#cloud-config").fails_with(&["takes a Talos machine config"]);
         assert_eq!(entries(), before);
 
-        host.configure(&disk, &format!("{config}\n# an earlier one")).succeeds();
-        host.configure(&disk, config).set("NODE_HOSTNAME", "node1").set("PROVIDER_ID", "tinkerbell://a/b").succeeds();
+        let read = |name: &str| host.sh(&format!("mcopy -i {disk}p5 ::{name} -"));
+        let with_id = |text: &str| host.configure(&disk, text).set("NODE_HOSTNAME", "node1").set("PROVIDER_ID", "tinkerbell://a/b");
+        let earlier = with_id(&format!("{config}\n  kubelet: {{extraArgs: {{provider-id: PROVIDER_ID}}}}")).set("NODE_MAC", "").succeeds();
+        assert!(!earlier.log.contains("kubelet"), "{}", earlier.log);
+        assert!(read("user-data").ends_with("{provider-id: tinkerbell://a/b}}"));
+        // Without this file Talos would not apply the host name.
+        assert_eq!(read("network-config").parse::<Value>().unwrap(), json!({"version": 2}));
+        with_id(config).succeeds().assert_logged(&["the kubelet will not get PROVIDER_ID"]);
         let added = entries().strip_prefix(&before).unwrap().trim().to_owned();
         assert!(added.lines().count() == 1 && added.contains(" 4308992,") && added.ends_with("name=\"CIDATA\""), "{added}");
         assert!(host.sh(&format!("sgdisk -v {disk}")).starts_with("No problems found"));
         assert_eq!(host.sh(&format!("fsck.fat -n {disk}p5 >&2; blkid -p -o value -s LABEL {disk}p5")), "CIDATA");
-        let read = |name: &str| host.sh(&format!("mcopy -i {disk}p5 ::{name} -"));
         assert_eq!(read("user-data"), config);
         let meta_data: Value = read("meta-data").parse().unwrap();
         assert_eq!([&meta_data["local-hostname"], &meta_data["provider-id"]], [&json!("node1"), &json!("tinkerbell://a/b")]);

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use serde_json::{Value, json};
 use tinplate_action::{Advise, log};
 use tinplate_disk::{Access, Root, Volume, fstab};
@@ -17,6 +17,8 @@ const SEED: &str = "/var/lib/cloud/seed/nocloud";
 /// Named to be read after the files that images come with.
 const CONFIG: &str = "/etc/cloud/cloud.cfg.d/99_tinplate.cfg";
 const CHOICE: &str = "/etc/cloud/ds-identify.cfg";
+/// How far cloud-init looks for the header that marks a MIME message.
+const MIME_WINDOW: usize = 4096;
 
 pub fn install(
     volume: &Volume,
@@ -26,7 +28,10 @@ pub fn install(
 ) -> anyhow::Result<()> {
     check(text)?;
     let (name, mut config, seed) = match settings.cloud_init_datasource {
-        Datasource::Nocloud => ("NoCloud", json!({}), nocloud::seed(text, node)),
+        Datasource::Nocloud => {
+            check_facts(text, node)?;
+            ("NoCloud", json!({}), nocloud::seed(text, node))
+        }
         Datasource::Ec2 => ("Ec2", ec2(text, node, settings)?, Vec::new()),
     };
     config["datasource_list"] = json!([name, "None"]);
@@ -70,15 +75,61 @@ fn write_seed(
 /// cloud-init passes over data that it cannot read, and the machine comes up with no way in.
 fn check(text: &str) -> anyhow::Result<()> {
     Kind::CloudInit.admit(text)?;
+    let template = template(text);
+    let body = template.unwrap_or(text).trim_start();
+    let is_made_at_boot = template.is_some() && body.starts_with('{');
     ensure!(
-        Kind::of(text).is_some(),
-        "cloud-init would ignore it; its first line must be #cloud-config, or #! for a script"
+        is_made_at_boot || Kind::of(body) == Some(Kind::CloudInit),
+        "cloud-init would ignore it; its {} must be #cloud-config, or #! for a script",
+        if template.is_some() { "line below the Jinja header" } else { "first line" }
     );
-    if text.lines().next().is_some_and(|line| line.trim() == "#cloud-config") {
-        let config = yaml::parse_first(text)?;
+    let start: String = body.chars().take(MIME_WINDOW).map(|c| c.to_ascii_lowercase()).collect();
+    ensure!(
+        !start.starts_with("content-type:") || start.contains("mime-version:"),
+        "cloud-init would ignore it; add MIME-Version: 1.0 to its headers"
+    );
+    let has_jinja = template.is_some() && ["{{", "{%", "{#"].iter().any(|it| body.contains(it));
+    if !has_jinja && start.lines().next().is_some_and(|line| line.trim() == "#cloud-config") {
+        let documents = yaml::parse(text)?;
+        if let Some(second) = documents.get(1) {
+            bail!(
+                "cloud-init would ignore it, since a second YAML document starts by line {}; \
+                 remove the --- there",
+                second.line
+            );
+        }
         ensure!(
-            config.is_none_or(|it| it.is_null() || matches!(*it.value, yaml::Value::Map(_))),
+            documents.iter().all(|it| it.is_null() || matches!(*it.value, yaml::Value::Map(_))),
             "a #cloud-config must be a map of keys and values; mend it"
+        );
+    }
+    Ok(())
+}
+
+/// What follows the Jinja header, if `text` has one.
+fn template(text: &str) -> Option<&str> {
+    let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
+    first.trim().eq_ignore_ascii_case("## template: jinja").then_some(rest)
+}
+
+/// The seed has fewer facts than the metadata service, and for one that it lacks cloud-init writes
+/// `CI_MISSING_JINJA_VAR` and carries on. A template with statements may allow for that itself.
+fn check_facts(text: &str, node: &Node) -> anyhow::Result<()> {
+    let Some(body) = template(text).filter(|body| !body.contains("{%")) else { return Ok(()) };
+    let facts = nocloud::meta_data(node);
+    let lines = body.lines().filter(|line| !line.trim_start().starts_with('#'));
+    for part in lines.flat_map(|line| line.split("{{").skip(1)) {
+        let expression = part.split_once("}}").unwrap_or_default().0.trim();
+        let Some(name) = expression.strip_prefix("ds.meta_data.") else { continue };
+        let is_bare = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let advice = match name {
+            "hostname" | "local_hostname" => "set NODE_HOSTNAME",
+            "provider_id" => "set PROVIDER_ID",
+            _ => "write the value out, or set CLOUD_INIT_DATASOURCE=ec2",
+        };
+        ensure!(
+            !is_bare || facts.get(name.replace('_', "-")).is_some(),
+            "it uses {expression}, which the seed lacks; {advice}"
         );
     }
     Ok(())
@@ -151,15 +202,52 @@ mod tests {
             ("#cloud-config\na: b\npassword: hunter2: x", "line 3"),
             ("#cloud-config\npassword: *hunter2", "line 2: a value starts with *"),
             ("#cloud-config\n- hunter2", "must be a map"),
+            (
+                "#cloud-config\na: b\n---\npassword: hunter2",
+                "second YAML document starts by line 4",
+            ),
+            ("## template: jinja\npassword: hunter2", "below the Jinja header must be"),
+            ("## template: jinja\n#cloud-config\na: b\npassword: hunter2: x", "line 4"),
+            ("Content-Type: multipart/mixed; boundary=hunter2\n\n", "add MIME-Version"),
             ("{\"ignition\": \"hunter2\"}", "it is Ignition JSON"),
         ] {
             let error = format!("{:#}", check(text).unwrap_err());
             assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
         }
-        for text in
-            ["#cloud-config\n", "#!/bin/sh\n: :", "## template: jinja\n#cloud-config\n{% if a %}"]
-        {
+        for text in [
+            "#cloud-config\n",
+            "#cloud-config\n---\na: b\n...\n",
+            "#!/bin/sh\n: :",
+            "## template: jinja\n#cloud-config\n{% if a %}",
+            "## template: jinja\n{% set a = 1 %}\n#cloud-config",
+            "Content-Type: multipart/mixed; boundary=a\nMIME-Version: 1.0\n\n",
+            &crate::kubeadm::sample(""),
+        ] {
             check(text).unwrap();
         }
+    }
+
+    #[test]
+    fn a_template_may_use_only_the_facts_in_the_seed() {
+        let verdict = |body: &str, node: &Node| {
+            let text = format!("## template: jinja\n#cloud-config\n{body}");
+            check_facts(&text, node).map_err(|error| error.to_string())
+        };
+        let (known, unknown) = (crate::node::sample(), Node::default());
+        let name = "a: {{ ds.meta_data.instance_id }} {{ds.meta_data.local_hostname}}";
+        assert_eq!(verdict(name, &known), Ok(()));
+        assert_eq!(
+            verdict(name, &unknown).unwrap_err(),
+            "it uses ds.meta_data.local_hostname, which the seed lacks; set NODE_HOSTNAME"
+        );
+        assert!(verdict("a: {{ ds.meta_data.local_ipv4 }}", &known).unwrap_err().ends_with("=ec2"));
+        for body in [
+            "a: {{ ds.meta_data.plan | default('b') }}",
+            "# {{ ds.meta_data.plan }}",
+            "{% if ds.meta_data.plan %}a: {{ ds.meta_data.plan }}{% endif %}",
+        ] {
+            assert_eq!(verdict(body, &known), Ok(()), "{body}");
+        }
+        check_facts("#!/bin/sh\necho '{{ ds.meta_data.plan }}'", &known).unwrap();
     }
 }

@@ -48,5 +48,13 @@ pub fn install(settings: &Settings) -> anyhow::Result<()> {
             bottlerocket::install(private, &text, &node, settings, &client)
         }
     };
-    result.with_context(|| format!("cannot give {} the user data from {url}", system.name()))
+    result.with_context(|| format!("cannot give {} the user data from {url}", system.name()))?;
+    // Only Bottlerocket has a setting for it. Talos reads it from meta-data, and passes it no further.
+    if !matches!(system, System::Bottlerocket { .. }) && node.has_unused_provider_id(&text) {
+        log::warn(
+            "the kubelet will not get PROVIDER_ID, since the user data does not use it; add the \
+             kubelet argument provider-id: PROVIDER_ID there",
+        );
+    }
+    Ok(())
 }

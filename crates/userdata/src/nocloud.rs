@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::node::{Interface, Node};
 
-pub const FILES: [&str; 3] = ["network-config", "user-data", "meta-data"];
+pub const NETWORK: &str = "network-config";
+pub const FILES: [&str; 3] = [NETWORK, "user-data", "meta-data"];
 
 /// Files by name. `meta-data` comes last, since a seed without it is not used.
 pub fn seed(user_data: &str, node: &Node) -> Vec<(&'static str, String)> {
@@ -22,7 +23,7 @@ pub fn document(value: &Value) -> String {
     format!("{value:#}\n")
 }
 
-fn meta_data(node: &Node) -> Value {
+pub fn meta_data(node: &Node) -> Value {
     let hostname = node.hostname.as_ref().map(|name| name.as_str());
     let mac = node.interface.as_ref().map(|interface| interface.mac.as_str());
     let facts = [

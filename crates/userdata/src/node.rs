@@ -24,6 +24,13 @@ impl Node {
             None => text.to_owned(),
         }
     }
+
+    /// Whether there is a provider ID that `text` neither holds nor asks for.
+    pub fn has_unused_provider_id(&self, text: &str) -> bool {
+        self.provider_id.as_ref().is_some_and(|id| {
+            ![PLACEHOLDER, id.as_str(), "meta_data.provider_id"].iter().any(|it| text.contains(it))
+        })
+    }
 }
 
 pub struct Interface {

@@ -1,6 +1,7 @@
 //! Talos's nocloud image: a seed on a partition of its own.
 
 use anyhow::{Context, ensure};
+use serde_json::json;
 use tinplate_action::log;
 use tinplate_boot::{BootDisk, Plan, Request};
 use tinplate_disk::{Disk, DiskSelector, Fat, FilesystemSelector, Volume};
@@ -26,9 +27,8 @@ pub fn install(
         |it: &&Volume| [it.name(), it.label()].iter().any(|it| it.eq_ignore_ascii_case(LABEL));
     let existing = volumes.iter().find(is_seed);
     let len = existing.map_or(PARTITION_LEN, |it| PARTITION_LEN.min(it.range.end - it.range.start));
-    let seed =
-        Fat::build(LABEL, len as usize, first.sector_size() as u16, &nocloud::seed(text, node))
-            .with_context(|| format!("it does not fit the {LABEL} partition"))?;
+    let seed = Fat::build(LABEL, len as usize, first.sector_size() as u16, &files(text, node))
+        .with_context(|| format!("it does not fit the {LABEL} partition"))?;
 
     let mut disk = Disk::claim(&first.device)?;
     let name = first.device.display();
@@ -44,6 +44,15 @@ pub fn install(
         log::info(format_args!("added {LABEL} to {name} as partition {number}"));
     }
     Ok(())
+}
+
+/// Talos applies `meta-data` only along with a `network-config`. An empty one leaves it its DHCP.
+fn files(text: &str, node: &Node) -> Vec<(&'static str, String)> {
+    let mut files = nocloud::seed(text, node);
+    if node.interface.is_none() {
+        files.push((nocloud::NETWORK, nocloud::document(&json!({"version": 2}))));
+    }
+    files
 }
 
 /// Talos answers a config that it cannot read by keeping its API closed, and says no more.

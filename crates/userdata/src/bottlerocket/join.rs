@@ -66,7 +66,7 @@ fn of_the_node(join: &mut Join, node: &Node) -> anyhow::Result<Document> {
         };
         match name {
             "provider-id" if argument.value(node)? == PLACEHOLDER && node.provider_id.is_none() => {
-                bail!("its provider-id is still the placeholder; set PROVIDER_ID");
+                bail!(super::UNREPLACED);
             }
             "provider-id" | "cloud-provider" | "cluster-domain" | "hostname-override" => {
                 document.insert(KUBERNETES, name, argument.value(node)?)?;

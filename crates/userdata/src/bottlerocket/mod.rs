@@ -17,6 +17,8 @@ use crate::settings::Settings;
 use crate::system::write_files;
 
 const BOOTCONFIG: &str = "/bootconfig.data";
+const PROVIDER_ID: &str = "settings.kubernetes.provider-id";
+const UNREPLACED: &str = "its provider-id is still the placeholder; set PROVIDER_ID";
 
 pub fn install(
     private: &Volume,
@@ -66,14 +68,14 @@ fn complete(text: &str, node: &Node) -> anyhow::Result<String> {
     if let Some(interface) = node.interface.as_ref().filter(|it| !it.dns.is_empty()) {
         document.set_default("settings.dns.name-servers", list(&interface.dns))?;
     }
+    let given = document.get(PROVIDER_ID);
+    let is_placeholder = given.is_some_and(|it| it.as_str() == Some(PLACEHOLDER));
     // A variant without Kubernetes refuses all user data that has such a setting.
-    if let Some(id) =
-        node.provider_id.as_ref().filter(|_| document.get("settings.kubernetes").is_some())
-    {
-        const KEY: &str = "settings.kubernetes.provider-id";
-        if document.get(KEY).is_none_or(|given| given.as_str() == Some(PLACEHOLDER)) {
-            document.set(KEY, id.as_str())?;
-        }
+    let is_missing = given.is_none() && document.get("settings.kubernetes").is_some();
+    match &node.provider_id {
+        Some(id) if is_placeholder || is_missing => document.set(PROVIDER_ID, id.as_str())?,
+        Some(_) => {}
+        None => ensure!(!is_placeholder, UNREPLACED),
     }
     Ok(Some(document.to_string()).filter(|made| *made != untouched).unwrap_or_else(|| text.into()))
 }
@@ -112,6 +114,12 @@ mod tests {
             );
             assert!(made.contains("# mine"), "{made}");
         }
+    }
+
+    #[test]
+    fn the_placeholder_never_becomes_the_nodes_provider_id() {
+        let text = "[settings.kubernetes]\nprovider-id = 'PROVIDER_ID'";
+        assert_eq!(complete(text, &Node::default()).unwrap_err().to_string(), UNREPLACED);
     }
 
     #[test]

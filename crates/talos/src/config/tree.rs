@@ -210,7 +210,7 @@ mod tests {
             1 => Tree::Text(text(rng)),
             2 => Tree::List((0..rng.u8(..3)).map(|_| random(rng, depth - 1)).collect()),
             _ => {
-                let entry = |n| (text(rng) + &"k".repeat(5 * n), random(rng, depth - 1));
+                let entry = |n: usize| (text(rng) + &"k".repeat(5 * n), random(rng, depth - 1));
                 Tree::Map((0..2).map(entry).collect())
             }
         }

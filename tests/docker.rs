@@ -5,10 +5,10 @@ use tinplate_rig::{Finished, needs, paths};
 use crate::bench::Bench;
 
 /// An image of the test's own, removed when this is dropped.
-struct Image<'a>(&'a Bench, String);
+pub struct Image<'a>(&'a Bench, pub String);
 
 impl<'a> Image<'a> {
-    fn built(bench: &'a Bench, action: &str) -> Self {
+    pub fn built(bench: &'a Bench, action: &str) -> Self {
         let unique = bench.path("").file_name().unwrap().to_string_lossy().to_lowercase();
         let image = Self(bench, format!("tinplate-test/{action}:{unique}"));
         let root = paths::workspace("");

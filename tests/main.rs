@@ -26,6 +26,7 @@ mod docker;
 mod first_boot;
 mod kexec;
 mod local;
+mod manual;
 mod qcow2;
 mod registry;
 mod servers;

@@ -10,6 +10,7 @@ mod calls;
 mod lan;
 mod node;
 mod resources;
+mod routing;
 mod server;
 
 pub use lan::{Event, Faults, Lan};

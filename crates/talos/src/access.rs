@@ -107,6 +107,7 @@ impl Access {
 
     fn add(&mut self, source: &str, may_be_config: bool) -> anyhow::Result<()> {
         let text = self.read(source)?;
+        ensure!(may_be_config || !text.trim().is_empty(), "it is empty");
         let documents = Tree::documents(&text).unwrap_or_default();
         let has_credentials = self.talosconfig.is_some() || self.authority.is_some();
         match documents.first() {

@@ -97,7 +97,7 @@ impl Reader<'_> {
         let value = match kind {
             Kind::Alias(anchor) => {
                 let known = self.anchors.get(&anchor).cloned();
-                return known.map(Some).ok_or_else(|| fail(&format!("*{anchor} has no anchor")));
+                return known.map(Some).ok_or_else(|| fail(NO_ANCHOR));
             }
             Kind::Scalar { mut text, tag, unquoted } => {
                 let tag = tag.as_deref().map(|tag| tag.rsplit(':').next().unwrap_or(tag));
@@ -140,6 +140,8 @@ impl Reader<'_> {
     }
 }
 
+/// It leaves out the alias's name, which may be a password that lacks its quotes.
+const NO_ANCHOR: &str = "an alias has no anchor; put text that starts with * in quotes";
 const TOO_DEEP: &str = "the document is nested more than 128 levels deep";
 
 fn map(children: Vec<Node>) -> anyhow::Result<Value> {
@@ -324,6 +326,14 @@ mod tests {
         ] {
             assert!(parse(text).unwrap_err().to_string().contains(problem), "{problem}");
         }
+    }
+
+    #[test]
+    fn an_unknown_alias_is_not_named() {
+        assert_eq!(
+            parse("user: a\npassword: *hunter2").unwrap_err().to_string(),
+            "line 2: an alias has no anchor; put text that starts with * in quotes"
+        );
     }
 
     #[test]

@@ -6,7 +6,7 @@ use anyhow::{Context, bail, ensure};
 use tinplate_yaml::{self as yaml, LineError, Node};
 
 /// Where each kind of resource keeps its template.
-const PLACES: [(&str, &str); 5] = [
+pub(crate) const PLACES: [(&str, &str); 5] = [
     ("Template", "spec.data"),
     ("TinkerbellMachineTemplate", "spec.template.spec.templateOverride"),
     ("TinkerbellMachine", "spec.templateOverride"),

@@ -27,12 +27,27 @@ pub fn exit(step: &Step) -> Option<Exit> {
         _ if step.is(&["cexec"]) => step.setting("CMD_LINE")?.to_owned(),
         _ => return None,
     };
-    let restarts = pattern!(
-        r"(?m)(?:^|-c |[;&|] *)(?:/s?bin/|busybox |systemctl )?(?:reboot|poweroff|shutdown -r|kexec -e)(?:$|[ ;])|echo b *> */proc/sysrq|/worker/reboot"
-    );
     // A Talos reboot is another machine's, and a here-document is only text.
     let is_own = step.program() != "talosctl" && !script.contains("<<");
-    (is_own && restarts.is_in(&script)).then_some(Exit::Reboot)
+    // What these start runs on another machine, or outlives the action.
+    let hands_over = pattern!(r"\b(?:(?:docker|nerdctl|podman) +run|systemd-run|ssh) ");
+    let calls = pattern!(
+        r#"(?m)(?:^|(?:^|sh(?: -\w+)* )-\w*c ['"]?|-- |[;&|(] *)(?:/s?bin/|busybox |systemctl )?(?:reboot|poweroff|shutdown -r|kexec -e)(?:$|[ ;'"]|\) *&)"#
+    );
+    let restarts = calls.is_in(&without_text(&script))
+        || pattern!("echo b *> */proc/sysrq|/worker/reboot").is_in(&script);
+    (is_own && restarts && !hands_over.is_in(&script)).then_some(Exit::Reboot)
+}
+
+/// A script without what it has in quotes, unless that is the script of another `sh -c`.
+fn without_text(script: &str) -> String {
+    let (mut code, mut rest) = (String::new(), script);
+    while let Some((before, open)) = rest.find(['\'', '"']).map(|at| rest.split_at(at)) {
+        let length = open[1..].find(&open[..1]).map_or(1, |inner| inner + 2);
+        code.extend([before, if before.ends_with("-c ") { &open[..length] } else { "''" }]);
+        rest = &open[length..];
+    }
+    code + rest
 }
 
 pub fn check(subject: &Subject, report: &mut Report) {
@@ -87,10 +102,15 @@ fn deferral(step: &Step, exit: Exit, report: &mut Report) {
             "Use tinplate/{name} with pid: host. It exits first, and leaves {WAIT} s later."
         );
         let line = if step.is(&["cexec"]) { step.setting_line("CMD_LINE") } else { line };
+        let effect = if step.mentions(pattern!(r"(?m)[^&>]& *(?:$|exit|disown)")) {
+            "What runs in the background is killed when the action ends, so the machine stays in the installer."
+        } else {
+            UNREPORTED
+        };
         report.error(
             Rule::SyncReboot,
             line,
-            [&format!("the {name} is not deferred"), UNREPORTED, &fix],
+            [&format!("the {name} is not deferred"), effect, &fix],
         );
     } else if !waits {
         let problem = format!("with this WAIT_SECONDS the {name} is not deferred");

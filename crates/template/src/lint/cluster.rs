@@ -2,13 +2,13 @@
 
 use std::net::IpAddr;
 
-use tinplate_yaml::{self as yaml, Node};
+use tinplate_yaml::{self as yaml, LineError, Node};
 
 use super::finding::Report;
 use super::step::pattern;
 use super::{Rule, Severity, Version};
-use crate::Source;
-use crate::source::{node_at, text_at};
+use crate::source::{PLACES, node_at, text_at};
+use crate::{Source, spelling};
 
 /// Where each kind keeps what becomes a machine's user data.
 const CONFIGS: [(&str, &str); 5] = [
@@ -34,6 +34,7 @@ pub fn check(source: &Source, report: &mut Report) -> bool {
             text_at(resource, "apiVersion").is_some_and(|it| it.contains("cluster.x-k8s.io/"));
         let references = REFERENCES.iter().filter_map(|path| node_at(resource, path));
         references.chain([resource]).for_each(|object| api_version(object, report));
+        misspelt_place(resource, report);
         let place = CONFIGS.iter().find(|(kind, _)| text_at(resource, "kind") == Some(kind));
         let Some((kind, config)) =
             place.and_then(|(kind, path)| Some((kind, node_at(resource, path)?)))
@@ -63,11 +64,33 @@ pub fn check(source: &Source, report: &mut Report) -> bool {
     is_cluster
 }
 
+/// A template under the wrong key is found by no other rule.
+fn misspelt_place(resource: &Node, report: &mut Report) {
+    let place = PLACES.iter().find(|(kind, _)| text_at(resource, "kind") == Some(kind));
+    let Some((path, wanted)) = place.and_then(|(_, path)| path.rsplit_once('.')) else { return };
+    for (key, value) in node_at(resource, path).map_or(&[][..], Node::pairs) {
+        let is_known = key == wanted || key == "templateOverrideRef";
+        if !is_known && spelling::closest(key, [wanted]).is_some() {
+            report.error(
+                Rule::UnknownField,
+                value.key_line,
+                [
+                    &format!("{path} has no key {key:?}"),
+                    "Kubernetes refuses the resource, or drops the template from it.",
+                    &format!("Write {wanted}."),
+                ],
+            );
+        }
+    }
+}
+
 fn api_version(object: &Node, report: &mut Report) {
     let Some(version) = object.at(&["apiVersion"]) else { return };
     let (kind, given) =
         (text_at(object, "kind").unwrap_or_default(), version.text().unwrap_or_default());
-    if kind.starts_with("Tinkerbell") && given.contains("/v1alpha") {
+    if kind.starts_with("Tinkerbell")
+        && given.starts_with("infrastructure.cluster.x-k8s.io/v1alpha")
+    {
         let is_resource = object.at(&["metadata"]).is_some();
         report.add(
             if is_resource { Severity::Error } else { Severity::Warning },
@@ -99,14 +122,13 @@ fn talos(source: &Source, config: &Node, report: &mut Report) {
     // Each patch with its documents, of which a list is one of JSON operations.
     let mut patches: Vec<(&Node, Vec<Node>)> = Vec::new();
     patches.extend(config.at(&["configPatches"]).map(|list| (list, vec![list.clone()])));
+    // A patch that cannot be read in full may give one.
+    let mut has_disk = false;
     for patch in config.at(&["strategicPatches"]).map_or(&[][..], Node::items) {
-        patches.push((
-            patch,
-            patch.text().and_then(|text| yaml::parse(text).ok()).unwrap_or_default(),
-        ));
+        let documents = read_patch(patch, report);
+        has_disk |= documents.is_none() || patch.text().is_some_and(|it| it.contains("${"));
+        patches.push((patch, documents.unwrap_or_default()));
     }
-    let mut has_disk =
-        patches.iter().any(|(patch, _)| patch.text().is_some_and(|it| it.contains("${")));
     for (patch, document) in
         patches.iter().flat_map(|(patch, all)| all.iter().map(move |it| (patch, it)))
     {
@@ -162,6 +184,37 @@ fn talos(source: &Source, config: &Node, report: &mut Report) {
             "Add a strategic patch that sets machine.install.diskSelector, as `tinplate new talos --as cluster` does.",
         ]);
     }
+}
+
+/// The documents in an item of `strategicPatches`.
+fn read_patch(patch: &Node, report: &mut Report) -> Option<Vec<Node>> {
+    let Some(text) = patch.text() else {
+        report.error(
+            Rule::TalosPatch,
+            patch.line,
+            [
+                "an item of strategicPatches must be text",
+                "Kubernetes refuses the resource.",
+                "Start the item with `- |`, and indent the patch below that.",
+            ],
+        );
+        return None;
+    };
+    let documents = yaml::parse(text);
+    let error = documents.as_ref().err().filter(|_| !text.contains("${"));
+    if let Some(LineError(line, problem)) = error.and_then(|it| it.downcast_ref()) {
+        let within = if patch.is_literal { text.lines().count().min(*line) } else { 0 };
+        report.error(
+            Rule::TalosPatch,
+            patch.line + within,
+            [
+                &format!("the patch is not valid YAML: {problem}"),
+                "The bootstrap provider makes no config, so no machine of this role is installed.",
+                "Check the indentation, brackets and quotes here and above.",
+            ],
+        );
+    }
+    documents.ok()
 }
 
 fn endpoint(source: &Source, report: &mut Report) {

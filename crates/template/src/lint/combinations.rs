@@ -43,6 +43,7 @@ pub fn check(step: &Step, report: &mut Report) {
                 );
             }
         }
+        Origin::Tinplate("talos-bootstrap") => founder(step, report),
         _ if step.is(&["archive2disk"]) && lacks_checksum => {
             missing(step, "TARFILE_CHECKSUM", report)
         }
@@ -87,6 +88,29 @@ pub fn check(step: &Step, report: &mut Report) {
         }
         _ => {}
     }
+}
+
+fn founder(step: &Step, report: &mut Report) {
+    let (given, problem, fix) = match (
+        step.setting("BOOTSTRAP_NODE"),
+        step.setting("CONTROL_PLANE_NODES"),
+    ) {
+        (Some(_), None) => (
+            "BOOTSTRAP_NODE",
+            "with BOOTSTRAP_NODE, talos-bootstrap needs CONTROL_PLANE_NODES",
+            "List the own address of every control plane in CONTROL_PLANE_NODES, even if there is only one.",
+        ),
+        (None, Some(planes)) if pattern!(r"[^,\s][,\s]+[^,\s]").is_in(planes) => (
+            "CONTROL_PLANE_NODES",
+            "with several CONTROL_PLANE_NODES, talos-bootstrap needs BOOTSTRAP_NODE",
+            "Set BOOTSTRAP_NODE to one of them, the same for every machine.",
+        ),
+        _ => return,
+    };
+    // A setting that rendered as empty is the one at fault.
+    let lacking = if given == "BOOTSTRAP_NODE" { "CONTROL_PLANE_NODES" } else { "BOOTSTRAP_NODE" };
+    let place = if step.action.environment.contains_key(lacking) { lacking } else { given };
+    report.error(Rule::MissingSetting, step.setting_line(place), [problem, FAILS, fix]);
 }
 
 fn upstream_cexec(step: &Step, report: &mut Report) {

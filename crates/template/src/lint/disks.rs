@@ -1,6 +1,7 @@
 //! Rules on the devices that actions are given.
 
 use super::finding::Report;
+use super::settings::FAILS;
 use super::step::{Step, Subject, is_known, pattern};
 use super::{Rule, Severity};
 
@@ -27,10 +28,25 @@ pub fn check(subject: &Subject, report: &mut Report) {
             ]);
         }
         if is_known(device) {
+            spelling(step, variable, device, report);
             kind(step, variable, device, &before, report);
             volume_group(step, variable, device, &before, report);
         }
     }
+}
+
+fn spelling(step: &Step, variable: &str, device: &str, report: &mut Report) {
+    let fix = if pattern!(r"^(?:map)?\[").is_in(device) {
+        "Give one disk, as in {{ index .Hardware.Disks 0 }}.".into()
+    } else if pattern!(r"^(?:(?:[shv]|xv)d[a-z]+\d*|nvme\d\w*|mmcblk\d\w*)$").is_in(device) {
+        format!("Write /dev/{device}.")
+    } else if !step.is_ours() && pattern!(r"^\w+=").is_in(device) {
+        "Give a path under /dev, or use tinplate's action, which takes such selectors.".into()
+    } else {
+        return;
+    };
+    let problem = format!("{variable} is {device:?}, which is not the path of a device");
+    report.error(Rule::BadSetting, step.setting_line(variable), [&problem, FAILS, &fix]);
 }
 
 fn is_partition(device: &str) -> bool {

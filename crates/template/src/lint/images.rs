@@ -18,6 +18,18 @@ pub fn check(subject: &Subject, report: &mut Report) {
             step.setting("IMG_URL").filter(|url| is_known(url) && step.writes_image())
         {
             placeholder(step, url, report);
+            let takes_paths = step.is_ours() && !step.is(&["oci2disk"]);
+            if takes_paths && pattern!(r"^[\w-]+[.:][\w.:-]*\w/").is_in(url) {
+                report.warning(
+                    Rule::BadSetting,
+                    step.setting_line("IMG_URL"),
+                    [
+                        "IMG_URL has no scheme, so it is taken for a file in the container",
+                        FAILS,
+                        "Start it with http://, https:// or oci://.",
+                    ],
+                );
+            }
             if let Origin::Upstream(action @ ("image2disk" | "oci2disk")) = step.origin() {
                 compression(step, action, url, report);
             }

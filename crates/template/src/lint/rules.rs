@@ -63,6 +63,7 @@ rules! {
     ProviderId "provider-id" "A bootstrap config without `PROVIDER_ID`"
     ApiVersion "api-version" "A version of a Tinkerbell resource that is not served"
     JsonPatch "json-patch" "A JSON patch on a Talos config"
+    TalosPatch "talos-patch" "An item of `strategicPatches` that is not YAML in a string"
     TalosVersion "talos-version" "A Talos config without `talosVersion`"
     InstallDisk "install-disk" "`machine.install` with no disk, or with a fixed one"
     ControlPlaneEndpoint "control-plane-endpoint" "A fixed endpoint address that no VIP provides"

@@ -22,6 +22,13 @@ pub fn check(subject: &Subject, report: &mut Report) {
                 _ => {}
             }
         }
+        for (line, _) in step.texts().filter(|(_, text)| text.contains("<no value>")) {
+            report.warning(Rule::MissingData, line, [
+                "a key that this machine lacks renders as <no value>",
+                "Tinkerbell reports nothing, and the action gets that text.",
+                "Check the key against your machine with --hardware FILE, or add | default \"…\".",
+            ]);
+        }
         if catalog::settings(step.image()).is_some() {
             for (name, _) in step.node.at(&["environment"]).map_or(&[][..], Node::pairs) {
                 unread(step, name, &settings, report);

@@ -8,11 +8,16 @@ use super::{Rule, Severity};
 use crate::Origin;
 use crate::source::{node_at, text_at};
 
-/// The step's command, if it drives Talos's API with talosctl or tries to.
+/// The step's command, if it drives Talos's API with talosctl or tries to. Of a script it gives
+/// only talosctl's part, since other programs have an `apply` and a `bootstrap` too.
 fn talosctl(step: &Step) -> Option<String> {
     let command = step.command().replace("\\\n", " ");
-    let is_meant = ["talosctl", "talos"].contains(&step.program()) || command.contains("talosctl ");
-    is_meant.then_some(command)
+    if ["talosctl", "talos"].contains(&step.program()) {
+        return Some(command);
+    }
+    let is_meant = |part: &&str| part.contains("talosctl ") || part.contains("TALOSCONFIG=");
+    let parts: Vec<_> = command.split([';', '&', '|', '\n']).filter(is_meant).collect();
+    command.contains("talosctl ").then(|| parts.join("\n"))
 }
 
 fn pings(step: &Step) -> bool {
@@ -86,7 +91,7 @@ fn usage(subject: &Subject, step: &Step, command: &str, before: &[Step], report:
         .filter(|_| !command.contains("kubectl"))
     {
         let has = |long: &str, short: &str| {
-            command.split([' ', '=']).any(|word| word == long || word == short)
+            command.split([' ', '=', '\n']).any(|word| word == long || word.starts_with(short))
         };
         if !has("--file", "-f") && !has("--config-patch", "-p") || call.starts_with("apply config")
         {
@@ -157,7 +162,7 @@ fn bootstrap(subject: &Subject, step: &Step, before: &[Step], report: &mut Repor
         report.warning(Rule::TalosBootstrap, line, [
             if is_hasty { "bootstrap follows apply with no wait, and runs for every machine" } else { "bootstrap runs for every machine that gets this template" },
             "It fails on a node that is not ready. On several nodes, or beside Cluster API's provider, it makes separate etcd clusters.",
-            "Under Cluster API remove it. Otherwise use tinplate/talos-bootstrap, which waits and picks one node.",
+            "Under Cluster API remove it. Otherwise use tinplate/talos-bootstrap, which waits, with BOOTSTRAP_NODE and CONTROL_PLANE_NODES.",
         ]);
     }
 }

@@ -149,6 +149,12 @@ pub fn invalid_yaml(
             text.trim().chars().take(200).collect(),
             "Check the indentation here and above, and quote values that hold `: ` or start with a symbol.",
         )
+    } else if problem.contains("alias") {
+        // The inserted value starts with `*`, as a password may.
+        (
+            format!("{}…", text.trim().split('*').next().unwrap_or_default()),
+            "Pass the inserted value through `| quote`.",
+        )
     } else {
         (text.trim().chars().take(200).collect(), "Pass the inserted value through `| quote`.")
     };

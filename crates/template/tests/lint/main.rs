@@ -106,10 +106,44 @@ fn tasks_and_workers_are_checked() {
     }
 }
 
+const CLUSTER: &str = include_str!("../../../../templates/cluster-api/talos-cluster.yaml");
+
+/// A change to the shipped cluster, and what is found on the line where the new text ends.
+const CLUSTER_CHANGES: [(&str, &str, &str); 2] = [
+    ("ip: 192.0.2.100", "ip: a: b", "error talos-patch"),
+    ("- |\n          machine:", "-\n          machine:", "error talos-patch"),
+];
+
+#[test]
+fn a_patch_that_cannot_be_read_is_found_on_its_line() {
+    for (old, new, expected) in CLUSTER_CHANGES {
+        let text = CLUSTER.replacen(old, new, 1);
+        let line = text[..text.find(new).unwrap() + new.len()].lines().count();
+        let findings = lint::check(&text, &options());
+        assert_eq!(labels(&findings), [expected], "{new}");
+        assert_eq!(findings[0].line, line, "{new}");
+    }
+}
+
+#[test]
+fn other_resources_are_judged_by_their_group_and_their_keys() {
+    let check = |other: &str| {
+        labels(&lint::check(&format!("{other}\n---\n{}", template("image: a:1")), &options()))
+    };
+    let kind = "apiVersion: anywhere.eks.amazonaws.com/v1alpha1\nkind: TinkerbellMachineConfig\nmetadata: {name: a}";
+    assert_eq!(check(kind), [""; 0]);
+    assert_eq!(check("kind: TinkerbellCluster\nspec: {templateOverrideRef: {name: a}}"), [""; 0]);
+    assert_eq!(
+        check("kind: TinkerbellMachine\nspec: {templateOveride: a}"),
+        ["error unknown-field"]
+    );
+    assert_eq!(check("kind: Template\nspec: {Data: a}"), ["error unknown-field"]);
+}
+
 #[test]
 fn every_rule_is_tested_and_documented() {
-    let expectations =
-        [ACTIONS, ANNOTATED[0], ANNOTATED[1], &CHANGES.map(|it| it.2).join(" ")].join(" ");
+    let changes = CHANGES.iter().chain(&CLUSTER_CHANGES).map(|it| it.2);
+    let expectations = changes.chain(ANNOTATED).chain([ACTIONS]).collect::<Vec<_>>().join(" ");
     let words: BTreeSet<_> = expectations.split([' ', ',', '\n']).collect();
     for (_, name, summary) in Rule::ALL {
         assert!(words.contains(name), "{name} has no case");
@@ -212,6 +246,9 @@ fn invalid_yaml_is_traced_through_loops_and_keeps_user_data_to_itself() {
     };
     assert!(check("{{ print \"a: b\" }}").ends_with("`tasks: a: b`"));
     assert!(check("{{ print \"a\\n  key: secret\" }}").ends_with("`key: …`"));
+    assert!(
+        check("{{ print \"*secret\" }}").ends_with("in quotes; the line renders as `tasks: …`")
+    );
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! The resources of templates/cluster-api, read as data, changed, and written again.
 
-use anyhow::{Context, bail};
+use std::net::IpAddr;
+
+use anyhow::{Context, bail, ensure};
 use serde_json::{Value, json};
 use tinplate_yaml::{self as yaml, Node, Width};
 
-use super::{Label, Options};
+use super::{Label, Network, Options};
 
 const MACHINE_TEMPLATE: &str =
     include_str!("../../../../templates/cluster-api/machine-template.yaml");
@@ -29,7 +31,21 @@ pub fn talos(options: &Options, template: &str) -> anyhow::Result<String> {
     let mut resources = load(TALOS_CLUSTER, name(options), options)?;
     for resource in &mut resources {
         match resource["kind"].as_str().unwrap_or_default() {
-            "Cluster" | "TinkerbellCluster" => {
+            "Cluster" => {
+                set(resource, "/spec/controlPlaneEndpoint/host", options.vip.to_string())?;
+                for (what, network) in
+                    [("pod", options.pod_network), ("service", options.service_network)]
+                {
+                    let block = format!("{}/{}", network.0, network.1);
+                    ensure!(
+                        !holds(network, options.vip),
+                        "the VIP is inside the {what} network, {block}, where no machine may be; choose \
+                         another with --{what}-network"
+                    );
+                    set(resource, &format!("/spec/clusterNetwork/{what}s/cidrBlocks/0"), block)?;
+                }
+            }
+            "TinkerbellCluster" => {
                 set(resource, "/spec/controlPlaneEndpoint/host", options.vip.to_string())?
             }
             "TalosControlPlane" => {
@@ -57,6 +73,18 @@ pub fn talos(options: &Options, template: &str) -> anyhow::Result<String> {
     write(&resources)
 }
 
+fn holds((start, length): Network, address: IpAddr) -> bool {
+    match (start, address) {
+        (IpAddr::V4(start), IpAddr::V4(it)) => {
+            (start.to_bits() ^ it.to_bits()).leading_zeros() >= length
+        }
+        (IpAddr::V6(start), IpAddr::V6(it)) => {
+            (start.to_bits() ^ it.to_bits()).leading_zeros() >= length
+        }
+        _ => false,
+    }
+}
+
 fn name(options: &Options) -> &str {
     options.name.as_ref().unwrap_or(&options.system)
 }
@@ -67,6 +95,12 @@ fn machines(
     labels: &[Label],
     template: &str,
 ) -> anyhow::Result<Value> {
+    for (index, (key, value)) in labels.iter().enumerate() {
+        ensure!(
+            labels[..index].iter().all(|it| it.0 != *key || it.1 == *value),
+            "a Hardware must have all the labels of a selector, and {key} has two values; give one"
+        );
+    }
     let mut resource = load(MACHINE_TEMPLATE, name, options)?.pop().unwrap_or_default();
     let spec = at(&mut resource, "/spec/template/spec")?;
     set(

@@ -19,6 +19,8 @@ const CONTROL_PLANES: &str = r#"list "192.0.2.10""#;
 const TALOS_VERSION: &str = "v1.12.6";
 
 type Label = (String, String);
+/// An address and the length of its prefix.
+type Network = (IpAddr, u32);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -69,6 +71,12 @@ pub struct Options {
     /// The interface that holds the VIP [default: the physical one, on a machine that has one]
     #[arg(long, value_name = "NAME", value_parser = values::interface, help_heading = "Cluster")]
     vip_interface: Option<String>,
+    /// The pods' addresses, apart from the machines' network
+    #[arg(long, value_name = "CIDR", default_value = "10.244.0.0/16", value_parser = values::network, help_heading = "Cluster")]
+    pod_network: Network,
+    /// The services' addresses, apart from the machines' network
+    #[arg(long, value_name = "CIDR", default_value = "10.96.0.0/12", value_parser = values::network, help_heading = "Cluster")]
+    service_network: Network,
     /// How many control planes; etcd wants an odd number
     #[arg(long, value_name = "COUNT", default_value = "3", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Cluster")]
     control_planes: u16,

@@ -1,8 +1,10 @@
 //! Checking the values that `new` is given.
 
+use std::net::IpAddr;
+
 use tinplate_template::is_image_reference;
 
-use super::Label;
+use super::{Label, Network};
 use crate::input;
 
 type Checked<T = String> = Result<T, &'static str>;
@@ -78,4 +80,13 @@ pub fn label(text: &str) -> Checked<Label> {
         is_prefix && is_word(name, "-_.", 63) && (value.is_empty() || is_word(&value, "-_.", 63));
     checked(text, is_valid, "write one Kubernetes label, such as example.com/rack=7")
         .map(|_| (key, value))
+}
+
+pub fn network(text: &str) -> Checked<Network> {
+    let parts = text
+        .split_once('/')
+        .and_then(|(start, length)| Some((start.parse::<IpAddr>().ok()?, length.parse().ok()?)));
+    parts
+        .filter(|(start, length)| (1..=if start.is_ipv4() { 32 } else { 128 }).contains(length))
+        .ok_or("write a network, such as 10.244.0.0/16")
 }

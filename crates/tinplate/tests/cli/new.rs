@@ -148,6 +148,26 @@ fn the_cluster_has_the_given_values_and_its_references_resolve() {
 }
 
 #[test]
+fn a_cluster_that_could_not_come_up_is_refused() {
+    for (options, words) in [
+        ("--vip 10.111.255.1", "--service-network"),
+        ("--vip 10.244.0.9", "--pod-network"),
+        ("--selector rack=1 --selector rack=2", "rack has two values"),
+    ] {
+        let arguments = format!("new talos --as cluster {options}");
+        let (status, _, stderr) = tinplate(&arguments.split(' ').collect::<Vec<_>>(), "");
+        assert!(status != 0 && stderr.contains(words), "{stderr}");
+    }
+    let text = new(
+        "talos --as cluster --vip 10.100.0.9 --service-network 10.96.0.0/14 --pod-network 10.8.0.0/16",
+    );
+    assert_eq!(
+        tinplate_yaml::parse(&text).unwrap()[0].to_json()["spec"]["clusterNetwork"],
+        json!({"pods": {"cidrBlocks": ["10.8.0.0/16"]}, "services": {"cidrBlocks": ["10.96.0.0/14"]}})
+    );
+}
+
+#[test]
 fn bad_values_are_refused_with_advice() {
     for (arguments, words) in [
         (["talos", "--registry", "https://r.test"], "without https://"),

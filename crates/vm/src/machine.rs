@@ -16,6 +16,11 @@ use crate::{Accelerator, Installer, Network, uefi};
 
 const MEMORY_MIB: u32 = 2048;
 
+/// What a throwaway installer can do without. Fixed addresses gain the most: they let QEMU reuse its
+/// translation of a program each time that it starts.
+const HASTE: &str =
+    "norandmaps mitigations=off init_on_alloc=0 nowatchdog audit=0 apparmor=0 cryptomgr.notests";
+
 /// How a disk is attached, which decides its name in the guest.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Bus {
@@ -94,7 +99,7 @@ impl Machine {
             qemu.args(drive.qemu_arguments(index)?);
         }
         let arguments = format!(
-            "console=ttyS0 quiet mitigations=off panic=-1 net.ifnames=0 scsi_mod.scan=sync {} {}",
+            "console=ttyS0 quiet panic=-1 net.ifnames=0 scsi_mod.scan=sync {HASTE} {} {}",
             spec.network.kernel_arguments()?,
             spec.kernel_arguments.join(" ")
         );

@@ -73,8 +73,10 @@ impl Accelerator {
             .stdin(Stdio::null());
         qemu.args(match self {
             Self::Kvm => ["-accel", "kvm", "-cpu", "host", "-smp", "2"],
-            // Five levels of page tables only slow the emulation.
-            Self::Emulation => ["-accel", "tcg", "-cpu", "max,la57=off", "-smp", "1"],
+            // Five levels of page tables and "fast" string copies only slow the emulation.
+            Self::Emulation => {
+                ["-accel", "tcg", "-cpu", "max,la57=off,erms=off,fsrm=off", "-smp", "1"]
+            }
         });
         Ok(qemu)
     }

@@ -41,8 +41,8 @@ fn every_link_leads_to_a_file_and_a_heading() {
         for link in links.filter(|link| !link.contains("://")) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
-            let text =
-                std::fs::read_to_string(target).unwrap_or_else(|_| panic!("{path:?}: {link}"));
+            assert!(target.exists(), "{path:?}: {link}");
+            let text = std::fs::read_to_string(target).unwrap_or_default();
             let slug = |heading: &str| {
                 let title = heading.trim_start_matches(['#', ' ']).split("](").next().unwrap();
                 title

@@ -16,14 +16,14 @@ rig_tests! {
         bench.put("config", config);
         let digest = bench.sh("md5sum <config | cut -c -32");
         let options = format!(
-            "--hardware hardware.json --disk-bus nvme --cgroup v1 --console --disk disk --image {:?} --expect 'phase Preparing' </dev/null",
+            "--hardware hardware.json --disk-bus nvme --cgroup v1 --console --disk disk --image {:?} --expect 'phase Preparing' <<<'echoed by the tty'",
             talos::image().unwrap()
         );
         let finished = site.checked(run(bench, &shipped("talos.yaml"), &options));
         assert_eq!(finished.code, Some(0), "{}", finished.log);
         finished.assert_logged(&[
             "tinplate installer", "wrote", "/dev/nvme0n1", "Workflow SUCCESS", "Starting new kernel", talos::COMMAND_LINE,
-            "talos.config=http://192.0.2.1", &digest, "took its config", "takes your lines",
+            "talos.config=http://192.0.2.1", &digest, "took its config", "takes your lines", "echoed by the tty",
         ]);
         assert!(bench.sh("sgdisk -v disk").starts_with("No problems found"));
     }

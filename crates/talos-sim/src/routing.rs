@@ -15,7 +15,7 @@ use crate::lan::{Event, Script, Shared, State};
 use crate::node::Phase;
 
 /// One call on one node's connection.
-pub struct Handler {
+pub(crate) struct Handler {
     pub shared: Shared,
     pub index: usize,
     /// The node's, when the connection was made.

@@ -37,7 +37,10 @@ fn scenario(seed: u64) -> usize {
     let (bench, mut random) = (Bench::new(), fastrand::Rng::with_seed(seed));
     let minors = [8 + (seed % 7) as u8; 5];
     let step = Duration::from_millis(random.u64(10..120));
-    let Some(site) = Site::with(&bench, &minors, seed, |options| Options { step, ..options })
+    // A node that joined at once would leave no time to bootstrap it by mistake.
+    let joining = Duration::from_millis(random.u64(..2500));
+    let Some(site) =
+        Site::with(&bench, &minors, seed, |options| Options { step, joining, ..options })
     else {
         return usize::MAX;
     };

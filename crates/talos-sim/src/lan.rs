@@ -240,6 +240,7 @@ impl State {
                 self.founded += 1;
                 Phase::Joined
             }
+            Phase::Preparing if node.due.elapsed() < node.options.joining => return None,
             Phase::Preparing => {
                 self.nodes[index].cluster = Some(kin.find_map(Node::serving)?);
                 Phase::Joined

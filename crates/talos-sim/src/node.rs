@@ -22,6 +22,8 @@ pub struct Options {
     pub macs: Vec<Mac>,
     /// How long each step of a boot takes.
     pub step: Duration,
+    /// How much longer etcd takes to join a cluster, during which it can be bootstrapped instead.
+    pub joining: Duration,
     /// How far ahead its clock is until it has synchronised.
     pub clock_ahead: Duration,
 }
@@ -36,6 +38,7 @@ impl Options {
             minor: 12,
             macs: vec![Mac(vec![0x52, 0x54, 0, 0x12, 0x34, 0x56])],
             step: Duration::from_millis(100),
+            joining: Duration::ZERO,
             clock_ahead: Duration::ZERO,
         }
     }

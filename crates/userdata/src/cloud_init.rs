@@ -200,7 +200,7 @@ mod tests {
         for (text, cause) in [
             ("password: hunter2", "first line must be #cloud-config"),
             ("#cloud-config\na: b\npassword: hunter2: x", "line 3"),
-            ("#cloud-config\npassword: *hunter2", "line 2: a value starts with *"),
+            ("#cloud-config\npassword: *hunter2", "line 2: an alias has no anchor"),
             ("#cloud-config\n- hunter2", "must be a map"),
             (
                 "#cloud-config\na: b\n---\npassword: hunter2",

@@ -1,18 +1,11 @@
 //! YAML that may hold secrets.
 
 use anyhow::anyhow;
-use tinplate_yaml::LineError;
 pub use tinplate_yaml::{Node, Value};
 
 /// The documents in `text`. An error gives the line, and none of the text.
 pub fn parse(text: &str) -> anyhow::Result<Vec<Node>> {
-    tinplate_yaml::parse(text).map_err(|error| match error.downcast_ref() {
-        // The parser would name the alias, which is then most likely a password.
-        Some(LineError(line, problem)) if problem.starts_with('*') => {
-            anyhow!("it is not valid YAML: line {line}: a value starts with *; put it in quotes")
-        }
-        _ => anyhow!("it is not valid YAML: {error:#}; mend it"),
-    })
+    tinplate_yaml::parse(text).map_err(|error| anyhow!("it is not valid YAML: {error:#}; mend it"))
 }
 
 pub fn parse_first(text: &str) -> anyhow::Result<Option<Node>> {

@@ -23,3 +23,4 @@ pub use location::Location;
 pub use oci::{Reference, RegistrySettings};
 pub use probe::Answer;
 pub use stream::{Changed, Stream};
+pub use tls::provider;

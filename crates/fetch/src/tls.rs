@@ -52,14 +52,19 @@ impl TrustSettings {
     }
 }
 
+/// The cryptography of every TLS connection.
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but keeps images small")]
+pub fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
 /// Trusts `own`, and with `settings` the built-in and the system's roots too.
 pub(crate) fn config(
     settings: Option<TrustSettings>,
     own: Vec<CertificateDer<'static>>,
     skip_verify: bool,
 ) -> anyhow::Result<ClientConfig> {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but keeps images small")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = provider();
     let trust =
         Trust { settings, own, skip_verify, provider: provider.clone(), loaded: OnceLock::new() };
     Ok(ClientConfig::builder_with_provider(provider)

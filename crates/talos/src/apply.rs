@@ -89,8 +89,13 @@ impl Settings {
              give the whole config"
         );
         access.config = Some(config.clone());
-        let mut delivery =
-            Delivery { settings: self, target: target?, config, lost: None, up_since: None };
+        let mut delivery = Delivery {
+            settings: self,
+            target: target?,
+            config,
+            awaits_proof: false,
+            up_since: None,
+        };
         access.patience.until(|| delivery.attempt(&access))
     }
 
@@ -153,22 +158,21 @@ struct Delivery<'a> {
     settings: &'a Settings,
     target: Target,
     config: MachineConfig,
-    /// The mode of the node when it was last sent the config and gave no reply.
-    lost: Option<Mode>,
+    /// Whether the config was last sent to a node in maintenance, and its reply lost.
+    awaits_proof: bool,
     /// When that was, unless the machine has been away since.
     up_since: Option<Instant>,
 }
 
 impl Delivery<'_> {
     fn attempt(&mut self, access: &Access) -> Result<(), Setback> {
-        let awaits_proof = matches!(self.lost, Some(Mode::Maintenance));
         let node = match self.target.reach(&access.credentials()?) {
             Ok(node) => node,
-            Err(Setback::Passing(error)) if awaits_proof => return self.still_closed(error),
+            Err(Setback::Passing(error)) if self.awaits_proof => return self.still_closed(error),
             Err(setback) => return Err(setback),
         };
         let in_maintenance = matches!(node.mode, Mode::Maintenance);
-        if awaits_proof && node.is_of_the_cluster() {
+        if self.awaits_proof && node.is_of_the_cluster() {
             log::info(format_args!("the reply was lost, but {node} now runs with the config's CA"));
             return Ok(());
         }
@@ -190,7 +194,7 @@ impl Delivery<'_> {
             }
             Err(status) => {
                 if is_lost(&status) && !dry_run {
-                    (self.lost, self.up_since) = (Some(node.mode.clone()), Some(Instant::now()));
+                    (self.awaits_proof, self.up_since) = (in_maintenance, Some(Instant::now()));
                 }
                 Err(self.refusal(&node, &status))
             }

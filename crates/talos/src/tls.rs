@@ -16,6 +16,7 @@ use rustls::sign::CertifiedKey;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
+pub use tinplate_fetch::provider;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
@@ -26,12 +27,6 @@ use crate::{Endpoint, block_on};
 
 const DIAL_TIME: Duration = Duration::from_secs(3);
 const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
-
-/// The cryptography of every Talos connection.
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but keeps images small")]
-pub fn provider() -> Arc<CryptoProvider> {
-    Arc::new(crypto::ring::default_provider())
-}
 
 /// A finished handshake.
 pub(crate) struct Handshake {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
+use tinplate_action::settings;
 use tinplate_template::{Action, Hardware, Origin, Workflow};
 
 use super::report::say;
@@ -75,7 +76,7 @@ pub fn plan(
 /// Gives `action` our image, if it has upstream's and we have its like.
 fn substitute(action: &mut Action) {
     let wrapped = action.environment.get("IMAGE").and_then(|image| Origin::of(image).name());
-    let twin = match Origin::of(&action.image) {
+    let twin = match action.origin() {
         Origin::Upstream("waitdaemon")
             if action.command.iter().any(|it| it.ends_with("reboot")) =>
         {
@@ -98,7 +99,7 @@ pub fn name(action: &Action) -> &str {
 
 /// The action's name, if its image is one of tinplate's under any registry.
 pub fn own_name(action: &Action) -> Option<&str> {
-    match Origin::of(&action.image) {
+    match action.origin() {
         Origin::Tinplate(name) => Some(name),
         _ => None,
     }
@@ -110,10 +111,8 @@ fn jumps(action: &Action) -> bool {
 
 /// How long after `action` the machine should leave the installer, if the action has it do so.
 pub fn leaves_after(action: &Action) -> Option<Duration> {
-    let setting =
-        |name: &str| action.environment.get(name).map(|value| value.trim().to_lowercase());
-    let is_dry =
-        setting("DRY_RUN").is_some_and(|on| ["true", "t", "yes", "y", "on", "1"].contains(&&*on));
+    let setting = |name: &str| action.environment.get(name).map(|value| value.trim());
+    let is_dry = setting("DRY_RUN").is_some_and(|on| settings::boolean(on) == Ok(true));
     let wait =
         setting("WAIT_SECONDS").and_then(|seconds| seconds.parse::<u32>().ok()).unwrap_or(10);
     (jumps(action) && !is_dry).then(|| Duration::from_secs(wait.into()))

@@ -18,6 +18,8 @@ pub struct Counts {
     /// Bytes put on the disk, and how many of them were zeroed by request.
     pub written: u64,
     pub zeroed: u64,
+    /// Those of them that still wait for an idle moment of the disk.
+    pub zeros_owed: u64,
     /// The largest size that any header has given for the image.
     pub image_size: u64,
     /// The formats that were found, outermost first.
@@ -55,9 +57,9 @@ impl Meter {
     }
 
     pub fn position(&self) -> Position {
-        let Counts { read, source_size, written, image_size, .. } = *self.counts();
+        let Counts { read, source_size, written, zeros_owed, image_size, .. } = *self.counts();
         let final_size = Some(image_size).filter(|size| *size > 0 && *size >= written);
-        Position { read, source_size, written, final_size }
+        Position { read, source_size, written: written.saturating_sub(zeros_owed), final_size }
     }
 
     pub fn log_totals(&self, disk: &Path) {

@@ -1,6 +1,7 @@
 //! Joins the stages: from a source, through the unpacker and the sink, to a target.
 
 use std::sync::OnceLock;
+use std::sync::mpsc::TryRecvError;
 
 use anyhow::{Context, anyhow, ensure};
 use tinplate_action::retry::Fault;
@@ -57,7 +58,7 @@ impl Job<'_> {
 
     fn attempt(&self, target: &mut Target<impl Medium>, shape: &Shape) -> anyhow::Result<()> {
         let mut counts = self.meter.counts();
-        (counts.written, counts.zeroed, counts.image_size) = (0, 0, 0);
+        (counts.written, counts.zeroed, counts.zeros_owed, counts.image_size) = (0, 0, 0, 0);
         drop(counts);
 
         let exact_len = OnceLock::new();
@@ -80,7 +81,8 @@ impl Job<'_> {
         {
             log::warn("the disk is too small for the backup GPT to be moved");
         }
-        self.meter.time(|counts| &mut counts.waited_for_disk, || target.commit(len))
+        let progress = |owed| self.meter.counts().zeros_owed = owed;
+        self.meter.time(|counts| &mut counts.waited_for_disk, || target.commit(len, progress))
     }
 
     /// Checks the image's start against the disk, and blanks the disk if it is not blank yet.
@@ -118,8 +120,19 @@ impl Job<'_> {
         shape: &Shape,
         exact_len: &OnceLock<u64>,
     ) -> anyhow::Result<()> {
-        for order in orders.queue {
+        let mut least_len = 0;
+        loop {
+            self.meter.counts().zeros_owed = target.zeros_owed();
+            let order = match orders.queue.try_recv() {
+                Err(TryRecvError::Empty) if target.zero_meanwhile(least_len)? => continue,
+                waiting => waiting.or_else(|_| orders.queue.recv()),
+            };
+            let Ok(order) = order else { return Ok(()) };
             let (range, buffer) = match order {
+                Order::Expect(len) => {
+                    least_len = len;
+                    continue;
+                }
                 Order::Write(range, buffer) => (range, Some(buffer)),
                 Order::Zero(range) => (range, None),
             };
@@ -140,7 +153,6 @@ impl Job<'_> {
                 None => counts.zeroed += len,
             }
         }
-        Ok(())
     }
 
     /// Puts the whole image in `sink`, verified, and returns its length.

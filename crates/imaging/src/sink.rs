@@ -23,6 +23,8 @@ pub enum Order {
     /// Write the first bytes of the buffer, then hand it back.
     Write(Range<u64>, AlignedBuffer),
     Zero(Range<u64>),
+    /// The image is at least this long.
+    Expect(u64),
 }
 
 /// The writing thread's end.
@@ -58,9 +60,11 @@ impl Sink {
 
     /// Notes that the image is at least `size` bytes long, and fails if that cannot fit.
     pub fn expect(&self, size: u64) -> anyhow::Result<()> {
+        ensure_fits(size, self.capacity)?;
+        self.send(Order::Expect(size))?;
         let mut counts = self.meter.counts();
         counts.image_size = counts.image_size.max(size);
-        ensure_fits(size, self.capacity)
+        Ok(())
     }
 
     /// Puts all of `source` at `offset`, and returns its length.

@@ -5,6 +5,7 @@
 //! 3. The body is written. What belongs in the first and last MiB waits in memory.
 //! 4. Once the source is complete and verified: sync, the last MiB, sync, the first MiB, sync.
 
+mod backlog;
 mod ledger;
 mod medium;
 
@@ -15,6 +16,7 @@ use tinplate_action::Advise;
 use tinplate_disk::AlignedBuffer;
 use tinplate_disk::table::{Gpt, HEAD_LEN};
 
+use self::backlog::Backlog;
 use self::ledger::Ledger;
 pub use self::medium::{Medium, Shape};
 
@@ -60,6 +62,8 @@ pub struct Target<'a, M> {
     body: Range<u64>,
     touched: bool,
     ledger: Option<Ledger>,
+    /// Only for a medium that is slow at zeros.
+    backlog: Option<Backlog>,
 }
 
 impl<'a, M: Medium> Target<'a, M> {
@@ -75,7 +79,9 @@ impl<'a, M: Medium> Target<'a, M> {
             None => (0..head_len, head_len..u64::MAX, 0..0),
         };
         let (head, tail) = (Held::new(head)?, Held::new(tail)?);
-        Ok(Self { medium, head, tail, body, touched: false, ledger: verify.then(Ledger::default) })
+        let backlog = medium.shape().writes_its_zeros.then(Backlog::default);
+        let ledger = verify.then(Ledger::default);
+        Ok(Self { medium, head, tail, body, touched: false, ledger, backlog })
     }
 
     /// The image's first MiB, as far as it has come.
@@ -123,6 +129,7 @@ impl<'a, M: Medium> Target<'a, M> {
         }
         let data = &data[(part.start - offset) as usize..(part.end - offset) as usize];
         self.ledger.iter_mut().for_each(|ledger| ledger.data(part.start, data));
+        self.backlog.iter_mut().for_each(|backlog| backlog.reach(&part));
         write(self.medium, part.start, data)
     }
 
@@ -132,10 +139,26 @@ impl<'a, M: Medium> Target<'a, M> {
             return Ok(());
         }
         self.ledger.iter_mut().for_each(|ledger| ledger.zeros(part.clone()));
-        let result = self.medium.zero(part.clone());
-        result
-            .with_context(|| format!("zeroing from byte {} failed", part.start))
-            .advise(CHECK_DISK)
+        match &mut self.backlog {
+            Some(backlog) => {
+                backlog.take(part).into_iter().try_for_each(|it| zero(self.medium, it))
+            }
+            None => zero(self.medium, part),
+        }
+    }
+
+    /// Does a little zeroing while there is nothing to write, and says whether there was any to do.
+    /// The image is known to be at least `least_len` bytes long.
+    pub fn zero_meanwhile(&mut self, least_len: u64) -> anyhow::Result<bool> {
+        let certain = overlap(&self.body, &(0..least_len));
+        let backlog = self.backlog.as_mut().filter(|_| self.touched);
+        let range = backlog.and_then(|backlog| backlog.next(certain));
+        range.map_or(Ok(false), |range| zero(self.medium, range).map(|()| true))
+    }
+
+    /// How many of the zeros that were given are not on the disk yet.
+    pub fn zeros_owed(&self) -> u64 {
+        self.backlog.as_ref().map_or(0, Backlog::owed)
     }
 
     /// Puts the backup of `gpt`, which is in the head, at the end of the disk. `false` if the disk
@@ -149,8 +172,13 @@ impl<'a, M: Medium> Target<'a, M> {
         moved.map(|(offset, backup)| self.tail.keep(offset, &backup)).is_some()
     }
 
-    /// Makes the image, `len` bytes long, the disk's content.
-    pub fn commit(&mut self, len: u64) -> anyhow::Result<()> {
+    /// Makes the image, `len` bytes long, the disk's content. `progress` is told of each change in
+    /// [`Target::zeros_owed`].
+    pub fn commit(&mut self, len: u64, progress: impl Fn(u64)) -> anyhow::Result<()> {
+        while let Some(run) = self.backlog.as_mut().and_then(Backlog::next_run) {
+            zero(self.medium, run)?;
+            progress(self.zeros_owed());
+        }
         if self.medium.shape().capacity.is_none() {
             self.head.range.end = self.head.range.end.min(len);
         }
@@ -181,6 +209,11 @@ const CHECK_DISK: &str = "check the disk's health and the kernel log";
 fn write(medium: &mut impl Medium, offset: u64, data: &[u8]) -> anyhow::Result<()> {
     let result = medium.write_at(offset, data);
     result.with_context(|| format!("the write at byte {offset} failed")).advise(CHECK_DISK)
+}
+
+fn zero(medium: &mut impl Medium, range: Range<u64>) -> anyhow::Result<()> {
+    let result = medium.zero(range.clone());
+    result.with_context(|| format!("zeroing from byte {} failed", range.start)).advise(CHECK_DISK)
 }
 
 fn sync(medium: &mut impl Medium) -> anyhow::Result<()> {

@@ -2,20 +2,61 @@
 
 use tinplate_rig::{Finished, needs, paths};
 
+use tinplate_vm::debian::{SUITE, Sysroot};
+
 use crate::bench::Bench;
 
 /// An image of the test's own, removed when this is dropped.
-pub struct Image<'a>(&'a Bench, pub String);
+pub struct Image<'a> {
+    bench: &'a Bench,
+    pub name: String,
+    /// What the classic builder made on the way to it.
+    stages: Vec<String>,
+}
 
 impl<'a> Image<'a> {
-    pub fn built(bench: &'a Bench, action: &str) -> Self {
+    pub fn named(bench: &'a Bench, name: &str) -> Self {
+        Self { bench, name: name.to_owned(), stages: Vec::new() }
+    }
+
+    /// A name that no other test uses.
+    fn reserved(bench: &'a Bench, name: &str) -> Self {
         let unique = bench.path("").file_name().unwrap().to_string_lossy().to_lowercase();
-        let image = Self(bench, format!("tinplate-test/{action}:{unique}"));
-        let root = paths::workspace("");
+        Self::named(bench, &format!("tinplate-test/{name}:t{unique}"))
+    }
+
+    pub fn built(bench: &'a Bench, action: &str) -> Self {
+        Self::built_with(bench, action, &format!("ARCH={:?}", paths::tested().file_name().unwrap()))
+    }
+
+    fn built_with(bench: &'a Bench, action: &str, argument: &str) -> Self {
+        let mut image = Self::reserved(bench, action);
+        // With no cache, its stages are no other test's, and can be removed with it.
+        let said = bench.sh(&format!(
+            "cd {:?}; docker build --no-cache --force-rm --network none -f Dockerfile.actions \
+             --build-arg ACTION={action} --build-arg {argument} -t {} .",
+            paths::workspace(""),
+            image.name
+        ));
+        let stages = said.lines().rev().filter_map(|line| line.strip_prefix(" ---> "));
+        image.stages = stages.filter(|id| id.len() == 12).map(str::to_owned).collect();
+        image
+    }
+
+    /// A Rust builder that needs no registry: this host's Rust and crates, over Debian's C compiler.
+    /// It does not optimise, to save time.
+    fn rust_builder(bench: &'a Bench) -> Self {
+        let image = Self::reserved(bench, "builder");
+        let packages = ["coreutils", "dash", "gcc", "libc6-dev"];
+        let system = Sysroot::of("builder", SUITE, &packages).unwrap().path("");
         bench.sh(&format!(
-            "cd {root:?}; docker build -f Dockerfile.actions --build-arg ACTION={action} --build-arg ARCH={:?} -t {} .",
-            paths::tested().file_name().unwrap(),
-            image.1
+            r#"rust=$(rustc --print sysroot) crates={:?}; mkdir -p top/{{tmp,usr/bin}}; ln -s gcc top/usr/bin/cc
+            tar -c --exclude ./usr/share -C {system:?} . -C "$PWD/top" . "$crates"/registry/{{index,cache}} \
+                "$rust"/bin/{{cargo,rustc}} "$rust"/lib/{{rustlib,librustc_driver*,libLLVM*}} |
+            docker import -c "ENV PATH=$rust/bin:/usr/bin:/bin CARGO_HOME=$crates CARGO_NET_OFFLINE=true" \
+                -c "ENV CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off" - {}"#,
+            paths::cargo_home().unwrap(),
+            image.name
         ));
         image
     }
@@ -23,31 +64,33 @@ impl<'a> Image<'a> {
     fn loaded(bench: &'a Bench, action: &str) -> Self {
         let archive = paths::tested().join(format!("{action}.tar"));
         let said = bench.sh(&format!("docker load -i {archive:?}"));
-        Self(bench, said.rsplit(' ').next().unwrap().to_owned())
+        Self::named(bench, said.rsplit(' ').next().unwrap())
     }
 
-    fn run(&self, options: &str) -> Finished {
-        let script =
-            format!("docker run --rm --network none -v \"$PWD:/work\" {options} {} reboot", self.1);
-        self.0.shell(&script).output().into()
+    pub fn run(&self, options: &str) -> Finished {
+        let script = format!(
+            "docker run --rm --network none -v \"$PWD:/work\" {options} {} reboot",
+            self.name
+        );
+        self.bench.shell(&script).output().into()
     }
 
     /// How it starts, and the mode, owner and content of each file in its layers.
-    fn essence(&self) -> String {
+    pub fn essence(&self) -> String {
         let config = "{{.Architecture}} {{.Config.Entrypoint}} {{.Config.Cmd}} {{.Config.Env}} {{.Config.Labels}}";
-        self.0.sh(&format!(
+        self.bench.sh(&format!(
             "docker inspect -f '{config}' {0}; rm -rf saved; mkdir saved; docker save {0} | tar -xC saved; cd saved
              for layer in $(sed -E 's/.*\"Layers\":\\[([^]]*).*/\\1/; s/[\",]/ /g' manifest.json); do
                  bsdtar -cf - --format mtree --options '!all,mode,uid,size,sha256' @$layer
              done",
-            self.1
+            self.name
         ))
     }
 }
 
 impl Drop for Image<'_> {
     fn drop(&mut self) {
-        let _ = self.0.run(&format!("docker rmi {}", self.1));
+        let _ = self.bench.run(&format!("docker rmi {} {}", self.name, self.stages.join(" ")));
     }
 }
 
@@ -58,13 +101,25 @@ rig_tests! {
         }
         for action in paths::actions().unwrap() {
             let images = [Image::built(bench, &action), Image::loaded(bench, &action)];
-            assert_eq!(images[1].1, format!("tinplate/{action}:{}", env!("CARGO_PKG_VERSION")));
+            assert_eq!(images[1].name, format!("tinplate/{action}:{}", env!("CARGO_PKG_VERSION")));
             assert!(images[0].essence().contains("./action mode=755"), "{}", images[0].essence());
             assert_eq!(images[0].essence(), images[1].essence());
             for image in &images {
                 image.run("-e TEXT_LOGGING=maybe -e DRY_RUN=true").assert_failed_with(&[&action]);
             }
         }
+    }
+
+    fn the_dockerfile_builds_from_source_given_a_builder_image(bench) {
+        if !needs::docker() {
+            return;
+        }
+        let builder = Image::rust_builder(bench);
+        let image = Image::built_with(bench, "reboot", &format!("BUILDER={}", builder.name));
+        image.run("-e DRY_RUN=true").assert_logged(&["dry run"]);
+        let essence = image.essence();
+        let prebuilt = bench.sh(&format!("sha256sum <{:?} | cut -c -64", paths::built("reboot").unwrap()));
+        assert!(essence.matches("sha256digest").count() == 1 && !essence.contains(&prebuilt), "{essence}");
     }
 
     fn image2disk_resolves_names_and_writes_a_disk_from_its_container(bench) {

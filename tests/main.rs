@@ -17,6 +17,7 @@ macro_rules! rig_tests {
     )*};
 }
 
+mod arm64;
 mod bench;
 mod boot;
 mod codecs;
@@ -27,8 +28,11 @@ mod first_boot;
 mod kexec;
 mod local;
 mod manual;
+mod policy;
+mod publish;
 mod qcow2;
 mod registry;
 mod servers;
+mod slow_zeros;
 mod talos;
 mod vm;

@@ -15,7 +15,7 @@ fn pages() -> Vec<(PathBuf, String)> {
 }
 
 /// The fenced blocks of one language.
-fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
+pub fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
     let fenced = page.split("```").skip(1).step_by(2);
     fenced.filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
@@ -82,8 +82,10 @@ rig_tests! {
         for (path, command) in pages().iter().flat_map(|(path, page)| commands(page).into_iter().map(move |it| (path, it))) {
             let words: Vec<_> = command.split_whitespace().collect();
             let last = words.last().map_or("", |last| last.trim_start_matches("tinplate/").split(':').next().unwrap());
-            if let ["tinplate", name, rest @ ..] | ["cargo", "run", "-p", "tinplate", "--", name, rest @ ..] = &words[..] {
-                let help = tinplate(bench, &format!("{name} --help")).unwrap();
+            if let [program @ "tinplate", name, rest @ ..]
+            | ["cargo", program @ "xtask", name, rest @ ..]
+            | ["cargo", "run", "-p", program @ "tinplate", "--", name, rest @ ..] = &words[..] {
+                let help = bench.sh(&format!("{:?} {name} --help", paths::built(program).unwrap()));
                 for flag in rest.iter().filter(|word| word.starts_with("--")) {
                     assert!(help.split([' ', '\n', '[', ',']).any(|it| Some(it) == flag.split('=').next()), "{path:?}: {command}");
                     checked += 1;
@@ -106,7 +108,7 @@ rig_tests! {
         let mut images = Vec::new();
         for action in ["image2disk", "kexec", "talos-apply", "talos-credentials"] {
             images.push(crate::docker::Image::built(bench, action));
-            script = script.replace(&format!("tinplate/{action}:{}", env!("CARGO_PKG_VERSION")), &images.last().unwrap().1);
+            script = script.replace(&format!("tinplate/{action}:{}", env!("CARGO_PKG_VERSION")), &images.last().unwrap().name);
         }
         let said = bench.sh(&format!("cp {:?} .\n{script}", talos::image().unwrap()));
         assert!(said.contains("\"source\":\"uki\""), "{said}");

@@ -5,15 +5,18 @@ use tinplate_rig::{Service, needs};
 use crate::bench::Bench;
 
 /// A registry with TLS. `more` is added to its config.
-fn registry(bench: &Bench, more: &str) -> (Service, String) {
+pub fn start(bench: &Bench, more: &str) -> Service {
     bench.certificate("registry").unwrap();
     let config = format!(
         "version: 0.1\nstorage: {{filesystem: {{rootdirectory: store}}}}\n{more}\n\
          http: {{addr: '127.0.0.1:PORT', tls: {{certificate: registry.crt, key: registry.key}}}}\n"
     );
-    let service =
-        Service::start(bench, "registry.yml", &config, "docker-registry serve registry.yml")
-            .unwrap();
+    Service::start(bench, "registry.yml", &config, "docker-registry serve registry.yml").unwrap()
+}
+
+/// Such a registry, and a repository in it.
+fn registry(bench: &Bench, more: &str) -> (Service, String) {
+    let service = start(bench, more);
     let repository = format!("127.0.0.1:{}/os/disk", service.port);
     (service, repository)
 }

@@ -8,16 +8,27 @@ use tinplate_vm::process::output;
 
 use crate::needs;
 
+/// Whether micromamba is installed.
+pub fn is_available() -> bool {
+    output(Command::new("micromamba").arg("--version")).is_ok()
+}
+
 /// The directory of the programs in `packages`, such as `talosctl=1.12.6`, fetched into the cache.
 /// Without micromamba it is `None`, and the calling test has been reported as skipped.
 pub fn programs(packages: &[&str]) -> anyhow::Result<Option<PathBuf>> {
-    if !needs::have("micromamba", output(Command::new("micromamba").arg("--version")).is_ok()) {
-        return Ok(None);
-    }
-    let directory = cache::entry("conda", &packages.join(" "), |directory| {
+    needs::have("micromamba", is_available()).then(|| fetch(packages)).transpose()
+}
+
+/// The same for exactly `packages`, without those that they depend on.
+pub fn bare_programs(packages: &[&str]) -> anyhow::Result<PathBuf> {
+    fetch(&[&["--no-deps"], packages].concat())
+}
+
+fn fetch(arguments: &[&str]) -> anyhow::Result<PathBuf> {
+    let directory = cache::entry("conda", &arguments.join(" "), |directory| {
         let mut create = Command::new("micromamba");
         create.args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]);
-        output(create.arg("--prefix").arg(directory.join("root")).args(packages)).map(drop)
+        output(create.arg("--prefix").arg(directory.join("root")).args(arguments)).map(drop)
     })?;
-    Ok(Some(directory.join("root/bin")))
+    Ok(directory.join("root/bin"))
 }

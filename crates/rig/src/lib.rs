@@ -18,9 +18,11 @@ pub mod scripted;
 mod service;
 pub mod talos;
 mod tools;
+mod workshop;
 
 pub use action::{ActionRun, Finished};
 pub use loop_device::LoopDevice;
 pub use nginx::Nginx;
 pub use service::Service;
-pub use tools::{Tools, Workshop};
+pub use tools::{Tools, write_script};
+pub use workshop::Workshop;

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use anyhow::ensure;
+
 use crate::Workshop;
 
-/// A direct-I/O loop device that is detached when this is dropped.
+/// A loop device that is detached when this is dropped.
 #[derive(Debug)]
 pub struct LoopDevice<'a> {
     shop: &'a Workshop,
@@ -15,7 +17,7 @@ pub struct LoopDevice<'a> {
 }
 
 impl<'a> LoopDevice<'a> {
-    /// A device over the existing file `name`.
+    /// A direct-I/O device over the existing file `name`.
     pub fn attach(shop: &'a Workshop, name: &str, sector_size: u32) -> anyhow::Result<Self> {
         let options =
             format!("--find --show --partscan --direct-io=on --sector-size {sector_size}");
@@ -24,6 +26,24 @@ impl<'a> LoopDevice<'a> {
             path: shop.run(&format!("losetup {options} {name}"))?,
             file: shop.path(name),
         })
+    }
+
+    /// A device of `len` bytes that has no write-zeroes command, since the ramfs behind it has
+    /// none. Nothing else can reach that filesystem, so `file` is the device too.
+    pub fn without_write_zeroes(shop: &'a Workshop, len: usize) -> anyhow::Result<Self> {
+        let path = shop.run(&format!(
+            "mkdir -p ram; unshare --mount bash -ec 'mount -t ramfs ramfs ram
+             truncate -s {len} ram/disk; losetup --find --show --partscan ram/disk'"
+        ))?;
+        let device = Self { shop, file: path.clone().into(), path };
+        ensure!(device.attribute("queue/write_zeroes_max_bytes")? == "0", "it can write zeroes");
+        Ok(device)
+    }
+
+    /// One of its files in sysfs.
+    pub fn attribute(&self, name: &str) -> anyhow::Result<String> {
+        let path = format!("{}/{name}", self.path.replace("/dev/", "/sys/block/"));
+        Ok(std::fs::read_to_string(path)?.trim().to_owned())
     }
 
     /// A device of `mib` MiB of 0xFF over the new file `name`, so that a skipped write shows.

@@ -4,6 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
+/// Stands for an architecture in the name of the directory whose archives hold several.
+pub const MULTI: &str = "multi";
+
 /// `path` in the checkout.
 pub fn workspace(path: &str) -> PathBuf {
     let manifest = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -21,9 +24,21 @@ pub fn tests_shipped() -> bool {
     std::env::var_os("TINPLATE_TEST_SHIPPED").is_some_and(|value| !value.is_empty())
 }
 
-/// The binaries and image archives that tests and the demo use.
+/// The binaries and image archives for `arch` that tests use.
+pub fn tested_for(arch: &str) -> PathBuf {
+    if tests_shipped() { dist(arch) } else { dist(&format!("{arch}-quick")) }
+}
+
+/// The amd64 binaries and image archives that tests and the demo use.
 pub fn tested() -> PathBuf {
-    dist(if tests_shipped() { "amd64" } else { "amd64-quick" })
+    tested_for("amd64")
+}
+
+/// Where cargo keeps the sources of dependencies.
+pub fn cargo_home() -> anyhow::Result<PathBuf> {
+    let given = std::env::var_os("CARGO_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let home = given.or_else(|| Some(std::env::home_dir()?.join(".cargo")));
+    Ok(std::path::absolute(home.context("there is no home directory; set CARGO_HOME")?)?)
 }
 
 /// The names of the actions.
@@ -42,9 +57,9 @@ pub fn debug_directory() -> anyhow::Result<PathBuf> {
     Ok(directory.context("this program is in no directory")?.to_owned())
 }
 
-/// A binary that `cargo xtask test` builds: `tinplate`, `talos-sim`, or a static action.
+/// A binary that `cargo xtask test` builds: `tinplate`, `talos-sim`, `xtask`, or a static action.
 pub fn built(name: &str) -> anyhow::Result<PathBuf> {
-    let is_debug = ["tinplate", "talos-sim"].contains(&name);
+    let is_debug = ["tinplate", "talos-sim", "xtask"].contains(&name);
     let path = if is_debug { debug_directory()? } else { tested() }.join(name);
     ensure!(path.exists(), "{} is not built; run `cargo xtask test`", path.display());
     Ok(path)

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use nix::sched::CloneFlags;
+use anyhow::Context;
 use tinplate_vm::cache;
 use tinplate_vm::debian::{SUITE, Sysroot};
 use tinplate_vm::process::{output, shell_quote};
@@ -30,7 +30,7 @@ const TEST_TOOLS: Contents = &[
     ("e2fsprogs", &["mke2fs", "debugfs"]),
     ("fdisk", &["fdisk", "sfdisk"]),
     ("gzip", &["gzip"]),
-    ("iproute2", &["ip"]),
+    ("iproute2", &["ip", "tc"]),
     ("isal", &["igzip"]),
     ("lbzip2", &["lbzip2"]),
     ("libarchive-tools", &["bsdtar"]),
@@ -40,6 +40,7 @@ const TEST_TOOLS: Contents = &[
     ("openssl", &["openssl"]),
     ("pbzip2", &["pbzip2"]),
     ("pigz", &["pigz"]),
+    ("qemu-user", &["qemu-aarch64"]),
     ("qemu-utils", &["qemu-img", "qemu-io"]),
     ("strace", &["strace"]),
     ("tar", &["tar"]),
@@ -79,6 +80,11 @@ impl Tools {
         Self::default().with("image-tools", SUITE, IMAGE_TOOLS)
     }
 
+    /// Just oras.
+    pub fn for_registries() -> anyhow::Result<Self> {
+        Self::default().with("newer-tools", "trixie", NEWER_TOOLS)
+    }
+
     /// Everything.
     pub fn all() -> anyhow::Result<Self> {
         Self::for_images()?
@@ -93,15 +99,19 @@ impl Tools {
         let scripts =
             cache::entry("launchers", &format!("{sysroot:?} {contents:?}"), |directory| {
                 for program in contents.iter().flat_map(|(_, programs)| *programs) {
-                    let path = directory.join(program);
-                    std::fs::write(&path, launcher(&sysroot.command(program)?))?;
-                    std::fs::set_permissions(path, PermissionsExt::from_mode(0o755))?;
+                    write_script(&directory.join(program), &launcher(&sysroot.command(program)?))?;
                 }
                 Ok(())
             })?;
         self.sysroots.push(sysroot);
         self.directories.push(scripts);
         Ok(self)
+    }
+
+    /// The script that starts the tool `name`.
+    pub fn program(&self, name: &str) -> anyhow::Result<PathBuf> {
+        let mut places = self.directories.iter().map(|directory| directory.join(name));
+        places.find(|path| path.is_file()).with_context(|| format!("{name} is not among the tools"))
     }
 
     /// A command that runs `script` in `directory` with the tools first on its path. Any failure
@@ -133,48 +143,11 @@ fn launcher(command: &Command) -> String {
     });
     let words = [command.get_program()].into_iter().chain(command.get_args());
     let words: Vec<_> = words.map(|word| shell_quote(word.display())).collect();
-    format!("#!/bin/sh\n{}exec {} \"$@\"\n", variables.collect::<String>(), words.join(" "))
+    format!("{}exec {} \"$@\"", variables.collect::<String>(), words.join(" "))
 }
 
-/// A scratch directory, and all the tools to work in it.
-#[derive(Debug)]
-pub struct Workshop {
-    /// The tools.
-    pub tools: Tools,
-    directory: tempfile::TempDir,
-}
-
-impl Workshop {
-    /// An empty one. It is beside the cache, since /tmp may lack room or direct I/O.
-    pub fn new() -> anyhow::Result<Self> {
-        let tools = Tools::all()?;
-        Ok(Self {
-            tools,
-            directory: tempfile::Builder::new().prefix("work-").tempdir_in(cache::root()?)?,
-        })
-    }
-
-    /// `name` in the directory.
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.directory.path().join(name)
-    }
-
-    /// Moves the calling thread, and all that it starts from now on, to a network of its own. There
-    /// `images.test` is 127.0.0.1, and 192.0.2.7 is a second address of the loopback. Needs root.
-    pub fn isolate(&self) -> anyhow::Result<()> {
-        nix::sched::unshare(CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWNS)?;
-        let script = "mount --make-rprivate /; echo 127.0.0.1 localhost images.test >hosts
-            mount --bind hosts /etc/hosts; ip link set lo up; ip address add 192.0.2.7 dev lo";
-        self.run(script).map(drop)
-    }
-
-    /// See [`Tools::shell`].
-    pub fn shell(&self, script: &str) -> Command {
-        self.tools.shell(self.directory.path(), script)
-    }
-
-    /// See [`Tools::run`].
-    pub fn run(&self, script: &str) -> anyhow::Result<String> {
-        self.tools.run(self.directory.path(), script)
-    }
+/// Makes `path` a shell script that can be run.
+pub fn write_script(path: &Path, script: &str) -> std::io::Result<()> {
+    std::fs::write(path, format!("#!/bin/sh\n{script}\n"))?;
+    std::fs::set_permissions(path, PermissionsExt::from_mode(0o755))
 }

@@ -5,7 +5,7 @@ mod crds;
 mod demo;
 mod dist;
 mod docs;
-mod image_archive;
+mod push;
 mod test;
 
 use std::process::{Command, ExitCode};
@@ -26,6 +26,8 @@ enum Task {
     Bench(bench::Options),
     /// Build each action's static binary and image archive into target/dist
     Dist(dist::Options),
+    /// Build the images for both architectures and push them to a registry
+    Push(push::Options),
     /// Write the action reference and lint's data from the actions' own declarations
     Docs(docs::Options),
     /// Check what `tinplate new` prints against a folder of CRDs, in a real API server
@@ -38,6 +40,7 @@ fn main() -> ExitCode {
         Task::Test(options) => test::run(&options),
         Task::Bench(options) => bench::run(&options),
         Task::Dist(options) => dist::run(&options),
+        Task::Push(options) => push::run(&options),
         Task::Docs(options) => docs::run(&options),
         Task::Crds(options) => crds::run(&options),
     };

@@ -2,7 +2,9 @@
 
 use anyhow::anyhow;
 use tinplate_rig::{Tools, talos};
+use tinplate_vm::process::output;
 
+use crate::dist::{Arch, Build};
 use crate::{cargo, demo, docs, show};
 
 #[derive(clap::Args)]
@@ -18,6 +20,11 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     demo::build_programs()?;
     talos::image()?;
     show(&mut cargo(&["test", "--locked", "--workspace", "--no-run"]))?;
+    let mut list = cargo(&["test", "--locked", "--workspace", "--test", "e2e", "--", "--list"]);
+    // Without a compiler, the tests that need this build say that they are skipped.
+    if output(list.args(&options.filters))?.contains("arm64") && Arch::Arm64.has_rust() {
+        Build::tested().make(&Arch::ALL, &[])?;
+    }
     let mut tests = cargo(&["test", "--locked", "--workspace", "--no-fail-fast", "--"]);
     // Many tests wait more than they work.
     let threads = std::thread::available_parallelism()?.get() + 1;

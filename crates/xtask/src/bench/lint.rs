@@ -40,8 +40,7 @@ pub fn measure(runs: u8) -> anyhow::Result<String> {
             let is_right = finished.status.code() == Some(status) && !finished.stdout.is_empty();
             ensure!(is_right, "lint gave the wrong answer for {}", file.display());
         }
-        times.sort_by(f64::total_cmp);
-        let (median, slowest) = (times[times.len() / 2], times[times.len() - 1]);
+        let (median, slowest) = (super::median(&mut times), times[times.len() - 1]);
         let verdict = if median > TARGET_MS { " (over)" } else { "" };
         table += &format!("| {name} | {median:.1} ms{verdict} | {slowest:.1} ms |\n");
     }

@@ -61,13 +61,17 @@ pub struct Row {
     pub tls: bool,
     /// How many copies of the packed image are joined into one.
     pub copies: usize,
+    /// The link's limit in Mbit/s.
+    pub link: Option<u64>,
+    /// The write limit in MB/s of a disk that has no write-zeroes command.
+    pub slow_disk: Option<u64>,
 }
 
 const fn row(image: Image, codec: Codec) -> Row {
-    Row { image, codec, tls: false, copies: 1 }
+    Row { image, codec, tls: false, copies: 1, link: None, slow_disk: None }
 }
 
-pub const ROWS: [Row; 11] = [
+pub const ROWS: [Row; 15] = [
     row(Sparse, ZSTD),
     row(Sparse, GZIP),
     row(Os, ZSTD),
@@ -77,6 +81,10 @@ pub const ROWS: [Row; 11] = [
     row(Os, LZ4),
     row(Os, QCOW2),
     Row { tls: true, ..row(Os, ZSTD) },
+    Row { link: Some(200), ..row(Os, ZSTD) },
+    Row { slow_disk: Some(250), ..row(Os, ZSTD) },
+    Row { link: Some(200), slow_disk: Some(250), ..row(Os, ZSTD) },
+    Row { link: Some(200), slow_disk: Some(500), ..row(Sparse, ZSTD) },
     Row { copies: 10, ..row(Os, ZSTD) },
     Row { copies: 10, ..row(Os, GZIP) },
 ];
@@ -84,11 +92,15 @@ pub const ROWS: [Row; 11] = [
 impl Row {
     pub fn name(&self) -> String {
         let copies = if self.copies > 1 { format!(" ×{}", self.copies) } else { String::new() };
-        format!(
-            "{}{copies}, {}{}",
-            self.image.name(),
-            self.codec.name,
-            if self.tls { ", TLS" } else { "" }
-        )
+        let mut parts = vec![self.image.name().to_owned() + &copies, self.codec.name.to_owned()];
+        parts.extend(self.tls.then(|| "TLS".to_owned()));
+        parts.extend(self.link.map(|rate| format!("{rate} Mbit/s link")));
+        parts.extend(self.slow_disk.map(|rate| format!("{rate} MB/s disk")));
+        parts.join(", ")
+    }
+
+    /// The most that image2disk should take, in multiples of its floor.
+    pub fn target(&self) -> f64 {
+        if self.link.or(self.slow_disk).is_some() { 1.05 } else { 1.1 }
     }
 }

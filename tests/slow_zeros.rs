@@ -1,0 +1,41 @@
+//! A disk with no write-zeroes command.
+
+use std::io::Write;
+use std::os::unix::fs::FileExt;
+use std::time::{Duration, Instant};
+
+use tinplate_rig::data::{MIB, is_all, noise, write_used_disk};
+use tinplate_rig::{Finished, LoopDevice, needs};
+
+rig_tests! {
+    fn the_images_far_end_is_zeroed_while_the_source_stalls_and_nothing_past_it(bench) {
+        if !needs::root() {
+            return;
+        }
+        let zeros = |mib| vec![0; mib * MIB];
+        bench.put("raw", [noise(1, 6 * MIB), zeros(40), noise(2, 3 * MIB + 512), zeros(50), noise(3, 999)].concat());
+        bench.sh("zstd -q raw; mkfifo pipe");
+        let disk = LoopDevice::without_write_zeroes(bench, 128 * MIB).unwrap();
+        write_used_disk(&disk.file, 128).unwrap();
+        let run = bench.action("image2disk").set("IMG_URL", "pipe").set("DEST_DISK", &disk.path);
+        let child = run.set("VERIFY_WRITE", "true").spawn().unwrap();
+
+        let (packed, device) = (bench.get("raw.zst"), std::fs::File::open(&disk.path).unwrap());
+        let mut pipe = std::fs::File::options().write(true).open(bench.path("pipe")).unwrap();
+        pipe.write_all(&packed[..5 * MIB]).unwrap();
+        let (mut probe, deadline) = ([1; 512], Instant::now() + Duration::from_secs(60));
+        // Data is yet to come for this place.
+        while !is_all(&probe, 0) {
+            assert!(Instant::now() < deadline, "the disk stayed idle");
+            std::thread::sleep(Duration::from_millis(20));
+            device.read_exact_at(&mut probe, 47 * MIB as u64).unwrap();
+        }
+        pipe.write_all(&packed[5 * MIB..]).unwrap();
+        drop((pipe, device));
+
+        let finished = Finished::from(child.wait_with_output());
+        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        let (raw, found) = (bench.get("raw"), std::fs::read(&disk.path).unwrap());
+        assert!(found.starts_with(&raw) && is_all(&found[raw.len()..127 * MIB], 0xff));
+    }
+}

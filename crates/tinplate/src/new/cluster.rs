@@ -9,8 +9,9 @@ use tinplate_yaml::{self as yaml, Node, Width};
 use super::{Label, Network, Options};
 
 const MACHINE_TEMPLATE: &str =
-    include_str!("../../../../templates/cluster-api/machine-template.yaml");
-const TALOS_CLUSTER: &str = include_str!("../../../../templates/cluster-api/talos-cluster.yaml");
+    include_str!(concat!(env!("TEMPLATES"), "/cluster-api/machine-template.yaml"));
+const TALOS_CLUSTER: &str =
+    include_str!(concat!(env!("TEMPLATES"), "/cluster-api/talos-cluster.yaml"));
 /// What the files call the cluster. Every name in them starts with it.
 const EXAMPLE: &str = "example";
 

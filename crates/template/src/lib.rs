@@ -8,6 +8,7 @@ mod functions;
 mod go;
 mod hardware;
 mod image;
+mod lines;
 pub mod lint;
 mod render;
 mod schema;

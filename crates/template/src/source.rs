@@ -1,9 +1,11 @@
-//! Finding the templates in a file, and the lines of the file that they came from.
+//! Finding the templates in a file.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, bail, ensure};
 use tinplate_yaml::{self as yaml, LineError, Node};
+
+use crate::lines::Lines;
 
 /// Where each kind of resource keeps its template.
 pub(crate) const PLACES: [(&str, &str); 5] = [
@@ -43,11 +45,11 @@ impl Source {
     /// Reads YAML documents or JSON. A syntax error is a [`LineError`].
     pub fn parse(file: &str) -> anyhow::Result<Self> {
         let (resources, bare) = documents(file)?;
-        let file_lines: Vec<_> = file.lines().collect();
+        let lines = Lines::new(file);
         let mut templates: Vec<_> =
             bare.into_iter().map(|(line, text)| Template::bare(line, text)).collect();
         for resource in &resources {
-            templates.extend(Template::embedded(resource, &resources, &file_lines)?);
+            templates.extend(Template::embedded(resource, &resources, &lines)?);
             ensure!(templates.len() <= 1000, "it holds more than 1000 templates; split it");
         }
         if let Some(large) = templates.iter().find(|it| it.text.len() > MAX_TEMPLATE) {
@@ -105,11 +107,7 @@ impl Template {
         }
     }
 
-    fn embedded(
-        resource: &Node,
-        all: &[Node],
-        file_lines: &[&str],
-    ) -> anyhow::Result<Option<Self>> {
+    fn embedded(resource: &Node, all: &[Node], lines: &Lines) -> anyhow::Result<Option<Self>> {
         let place = PLACES.iter().find(|(kind, _)| text_at(resource, "kind") == Some(kind));
         let Some((kind, path)) = place else { return Ok(None) };
         let Some(node) = node_at(resource, path) else { return Ok(None) };
@@ -134,7 +132,7 @@ impl Template {
         Ok((!text.is_empty()).then(|| Self {
             name: name.to_owned(),
             text: text.to_owned(),
-            lines: locate(node, text, file_lines),
+            lines: lines.of(node),
             is_for_cluster_api: *kind != "Template"
                 || referrer("spec.templateOverrideRef.name").is_some()
                 || all.iter().any(annotated),
@@ -146,34 +144,6 @@ impl Template {
     pub(crate) fn file_line(&self, index: usize) -> usize {
         self.lines.get(index).or(self.lines.last()).copied().unwrap_or(1)
     }
-}
-
-/// The file's line for each line of a scalar. Quotes and `>` move line breaks, so there the words
-/// of the text are followed through the file.
-fn locate(node: &Node, text: &str, file_lines: &[&str]) -> Vec<usize> {
-    if node.is_literal {
-        return (node.line + 1..).take(text.lines().count()).collect();
-    }
-    let (mut line, mut column, mut misses) = (node.line.saturating_sub(1), 0, 0);
-    let mut follow = |word: &str| {
-        let mut ahead =
-            file_lines.iter().enumerate().skip(line).take(if misses < 50 { 20 } else { 0 });
-        let found = ahead.find_map(|(index, text)| {
-            let from = if index == line { column } else { 0 };
-            Some((index, from + text[from..].find(word)? + word.len()))
-        });
-        misses += usize::from(found.is_none());
-        (line, column) = found.unwrap_or((line, column));
-        line + 1
-    };
-    let mut last = node.line;
-    let first_word = |text: &str| {
-        let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
-        let lines: Vec<_> = words.map(&mut follow).collect();
-        last = lines.first().copied().unwrap_or(last);
-        last
-    };
-    text.lines().map(first_word).collect()
 }
 
 /// A bare template's first line, and its text.

@@ -44,6 +44,9 @@ fn forms(text: &str) -> Vec<(String, usize)> {
             3,
         ),
         (format!("kind: Template\nspec:\n  data: {}\n", folded), 6),
+        (resource.replace("data: |", "data: &a |"), 7),
+        (resource.replace("data: |", "data: &a\n    |"), 8),
+        (resource.replace("data: |", "data: !!str # |\n\n    &a\n    |+"), 10),
         (resource, 7),
     ]
 }

@@ -7,6 +7,7 @@ use tinplate_yaml::{self as yaml, LineError, Node};
 use super::finding::Report;
 use super::step::pattern;
 use super::{Rule, Severity, Version};
+use crate::lines::Lines;
 use crate::source::{PLACES, node_at, text_at};
 use crate::{Source, spelling};
 
@@ -27,7 +28,7 @@ const REFERENCES: [&str; 4] = [
 ];
 
 /// Whether there was anything to check.
-pub fn check(source: &Source, report: &mut Report) -> bool {
+pub fn check(source: &Source, lines: &Lines, report: &mut Report) -> bool {
     let mut is_cluster = false;
     for resource in &source.resources {
         is_cluster |=
@@ -55,7 +56,7 @@ pub fn check(source: &Source, report: &mut Report) -> bool {
             ]);
         }
         if kind.starts_with("Talos") && text_at(config, "generateType") != Some("none") {
-            talos(source, config, report);
+            talos(source, lines, config, report);
         }
         if *kind == "TalosControlPlane" && !pattern!(r"(?i)\bvip\b|VIPConfig").is_in(&text) {
             endpoint(source, report);
@@ -109,7 +110,7 @@ fn api_version(object: &Node, report: &mut Report) {
     }
 }
 
-fn talos(source: &Source, config: &Node, report: &mut Report) {
+fn talos(source: &Source, lines: &Lines, config: &Node, report: &mut Report) {
     let version = text_at(config, "talosVersion").filter(|it| !it.is_empty());
     if version.is_none() {
         report.warning(Rule::TalosVersion, config.key_line, [
@@ -125,7 +126,7 @@ fn talos(source: &Source, config: &Node, report: &mut Report) {
     // A patch that cannot be read in full may give one.
     let mut has_disk = false;
     for patch in config.at(&["strategicPatches"]).map_or(&[][..], Node::items) {
-        let documents = read_patch(patch, report);
+        let documents = read_patch(patch, lines, report);
         has_disk |= documents.is_none() || patch.text().is_some_and(|it| it.contains("${"));
         patches.push((patch, documents.unwrap_or_default()));
     }
@@ -187,7 +188,7 @@ fn talos(source: &Source, config: &Node, report: &mut Report) {
 }
 
 /// The documents in an item of `strategicPatches`.
-fn read_patch(patch: &Node, report: &mut Report) -> Option<Vec<Node>> {
+fn read_patch(patch: &Node, lines: &Lines, report: &mut Report) -> Option<Vec<Node>> {
     let Some(text) = patch.text() else {
         report.error(
             Rule::TalosPatch,
@@ -203,10 +204,14 @@ fn read_patch(patch: &Node, report: &mut Report) -> Option<Vec<Node>> {
     let documents = yaml::parse(text);
     let error = documents.as_ref().err().filter(|_| !text.contains("${"));
     if let Some(LineError(line, problem)) = error.and_then(|it| it.downcast_ref()) {
-        let within = if patch.is_literal { text.lines().count().min(*line) } else { 0 };
+        let line = if patch.is_literal {
+            lines.bar(patch) + text.lines().count().min(*line)
+        } else {
+            patch.line
+        };
         report.error(
             Rule::TalosPatch,
-            patch.line + within,
+            line,
             [
                 &format!("the patch is not valid YAML: {problem}"),
                 "The bootstrap provider makes no config, so no machine of this role is installed.",

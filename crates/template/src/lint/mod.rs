@@ -25,6 +25,7 @@ use self::finding::Report;
 pub use self::finding::{Finding, Severity};
 pub use self::rules::Rule;
 use self::step::Subject;
+use crate::lines::Lines;
 use crate::render::Rendering;
 use crate::{Hardware, Source, Template, workflow};
 
@@ -85,7 +86,7 @@ pub fn unreadable(error: &anyhow::Error) -> Finding {
 
 fn check_file(file: &str, options: &Options, report: &mut Report) -> anyhow::Result<()> {
     let source = Source::parse(file)?;
-    let is_cluster = cluster::check(&source, report);
+    let is_cluster = cluster::check(&source, &Lines::new(file), report);
     anyhow::ensure!(is_cluster || !source.templates.is_empty(), source.lacks_templates());
     source.templates.iter().for_each(|it| check_template(it, &source, options, report));
     Ok(())

@@ -126,6 +126,15 @@ fn a_patch_that_cannot_be_read_is_found_on_its_line() {
 }
 
 #[test]
+fn a_patch_below_an_anchor_is_found_on_its_line() {
+    let text =
+        CLUSTER.replace("- |\n", "- &patch\n          |\n").replace("ip: 192.0.2.100", "ip: a: b");
+    let line = text.lines().position(|it| it.contains("ip: a: b")).unwrap() + 1;
+    let findings = lint::check(&text, &options());
+    assert_eq!((labels(&findings), findings[0].line), (vec!["error talos-patch".into()], line));
+}
+
+#[test]
 fn other_resources_are_judged_by_their_group_and_their_keys() {
     let check = |other: &str| {
         labels(&lint::check(&format!("{other}\n---\n{}", template("image: a:1")), &options()))

@@ -7,9 +7,9 @@ use tinplate_yaml::{self as yaml, LineError, Node};
 use super::finding::Report;
 use super::step::pattern;
 use super::{Rule, Severity, Version};
+use crate::Source;
 use crate::lines::Lines;
-use crate::source::{PLACES, node_at, text_at};
-use crate::{Source, spelling};
+use crate::source::{node_at, text_at};
 
 /// Where each kind keeps what becomes a machine's user data.
 const CONFIGS: [(&str, &str); 5] = [
@@ -20,22 +20,12 @@ const CONFIGS: [(&str, &str); 5] = [
     ("KubeadmConfigTemplate", "spec.template.spec"),
 ];
 
-const REFERENCES: [&str; 4] = [
-    "spec.infrastructureRef",
-    "spec.infrastructureTemplate",
-    "spec.machineTemplate.infrastructureRef",
-    "spec.template.spec.infrastructureRef",
-];
-
 /// Whether there was anything to check.
 pub fn check(source: &Source, lines: &Lines, report: &mut Report) -> bool {
     let mut is_cluster = false;
     for resource in &source.resources {
         is_cluster |=
             text_at(resource, "apiVersion").is_some_and(|it| it.contains("cluster.x-k8s.io/"));
-        let references = REFERENCES.iter().filter_map(|path| node_at(resource, path));
-        references.chain([resource]).for_each(|object| api_version(object, report));
-        misspelt_place(resource, report);
         let place = CONFIGS.iter().find(|(kind, _)| text_at(resource, "kind") == Some(kind));
         let Some((kind, config)) =
             place.and_then(|(kind, path)| Some((kind, node_at(resource, path)?)))
@@ -63,51 +53,6 @@ pub fn check(source: &Source, lines: &Lines, report: &mut Report) -> bool {
         }
     }
     is_cluster
-}
-
-/// A template under the wrong key is found by no other rule.
-fn misspelt_place(resource: &Node, report: &mut Report) {
-    let place = PLACES.iter().find(|(kind, _)| text_at(resource, "kind") == Some(kind));
-    let Some((path, wanted)) = place.and_then(|(_, path)| path.rsplit_once('.')) else { return };
-    for (key, value) in node_at(resource, path).map_or(&[][..], Node::pairs) {
-        let is_known = key == wanted || key == "templateOverrideRef";
-        if !is_known && spelling::closest(key, [wanted]).is_some() {
-            report.error(
-                Rule::UnknownField,
-                value.key_line,
-                [
-                    &format!("{path} has no key {key:?}"),
-                    "Kubernetes refuses the resource, or drops the template from it.",
-                    &format!("Write {wanted}."),
-                ],
-            );
-        }
-    }
-}
-
-fn api_version(object: &Node, report: &mut Report) {
-    let Some(version) = object.at(&["apiVersion"]) else { return };
-    let (kind, given) =
-        (text_at(object, "kind").unwrap_or_default(), version.text().unwrap_or_default());
-    if kind.starts_with("Tinkerbell")
-        && given.starts_with("infrastructure.cluster.x-k8s.io/v1alpha")
-    {
-        let is_resource = object.at(&["metadata"]).is_some();
-        report.add(
-            if is_resource { Severity::Error } else { Severity::Warning },
-            Rule::ApiVersion,
-            version.key_line,
-            [
-                &format!("{kind} is not served as {given}"),
-                if is_resource {
-                    "Kubernetes refuses the resource."
-                } else {
-                    "The reference works only if Cluster API rewrites it."
-                },
-                "Write infrastructure.cluster.x-k8s.io/v1beta1.",
-            ],
-        );
-    }
 }
 
 fn talos(source: &Source, lines: &Lines, config: &Node, report: &mut Report) {

@@ -8,6 +8,7 @@ mod disks;
 mod finding;
 mod images;
 mod network;
+mod resources;
 mod rules;
 mod settings;
 mod step;
@@ -86,6 +87,7 @@ pub fn unreadable(error: &anyhow::Error) -> Finding {
 
 fn check_file(file: &str, options: &Options, report: &mut Report) -> anyhow::Result<()> {
     let source = Source::parse(file)?;
+    resources::check(&source, report);
     let is_cluster = cluster::check(&source, &Lines::new(file), report);
     anyhow::ensure!(is_cluster || !source.templates.is_empty(), source.lacks_templates());
     source.templates.iter().for_each(|it| check_template(it, &source, options, report));

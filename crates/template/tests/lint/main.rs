@@ -147,6 +147,26 @@ fn other_resources_are_judged_by_their_group_and_their_keys() {
         ["error unknown-field"]
     );
     assert_eq!(check("kind: Template\nspec: {Data: a}"), ["error unknown-field"]);
+    assert_eq!(check("apiVersion: argoproj.io/v1alpha1\nkind: Workflow"), [""; 0]);
+    assert_eq!(check("apiVersion: template.openshift.io/v1\nkind: Template"), [""; 0]);
+    assert_eq!(check("apiVersion: tinkerbell.org/v1\nkind: Workflow"), ["error api-version"]);
+}
+
+#[test]
+fn a_template_must_have_the_version_that_is_served() {
+    let data = serde_json::Value::from(template("image: a:1"));
+    let check = |version: &str| {
+        lint::check(
+            &format!("kind: Template\napiVersion: {version}\nspec:\n  data: {data}"),
+            &options(),
+        )
+    };
+    assert_eq!(check("tinkerbell.org/v1alpha1"), []);
+    for version in ["tinkerbell.org/v1alpha2", "tinkerbell.org/v1", "tinkerbell.io/v1alpha1", "v1"]
+    {
+        let findings = check(version);
+        assert_eq!((labels(&findings), findings[0].line), (vec!["error api-version".into()], 2));
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ use tinplate_template::Hardware;
 use tinplate_template::lint::{self, Options, Rule, Severity, Version};
 
 const HEX: &str = "0123456789abcdef0123456789ABCDEF0123456789abcdef0123456789abcdef";
+const MISLABELLED: &str = "sha512:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
 
 /// An action, one of its settings, and values of which it takes some and refuses others.
 const VALUES: [(&str, &str, &[&str]); 12] = [
@@ -14,7 +15,7 @@ const VALUES: [(&str, &str, &[&str]); 12] = [
     (
         "image2disk",
         "IMG_CHECKSUM",
-        &[HEX, "./absent", "md5:0123456789abcdef0123456789abcdef", "sha256:12"],
+        &[HEX, "./absent", "md5:0123456789abcdef0123456789abcdef", "sha256:12", MISLABELLED],
     ),
     ("image2disk", "STALL_TIMEOUT_SECONDS", &["0", "5s", "-1"]),
     ("writefile", "MODE", &["644", "0o644", "04755", "0648", "17777", "u+x"]),

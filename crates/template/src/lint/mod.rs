@@ -25,6 +25,7 @@ use tinplate_yaml::LineError;
 use self::finding::Report;
 pub use self::finding::{Finding, Severity};
 pub use self::rules::Rule;
+pub use self::settings::is_checksum;
 use self::step::Subject;
 use crate::lines::Lines;
 use crate::render::Rendering;

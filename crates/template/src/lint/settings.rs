@@ -114,8 +114,7 @@ fn typed(step: &Step, setting: &Setting, value: &str, report: &mut Report) {
             (pattern!("^(?:0o)?0*[0-7]{1,4}$").is_in(value), "octal digits, as in 0644".into())
         }
         Kind::Checksum => (
-            pattern!(r"(?i)/|^(?:sha-?\d+ *: *)?[0-9a-f]{64}(?:[0-9a-f]{32}){0,2}(?:\s|$)")
-                .is_in(value),
+            is_checksum(value) || value.contains('/'),
             "sha256: or sha512: and the hex digits, or the URL of a sums file".into(),
         ),
         Kind::Location => (
@@ -153,6 +152,17 @@ fn typed(step: &Step, setting: &Setting, value: &str, report: &mut Report) {
     } else {
         report.error(Rule::BadSetting, line, [&problem, FAILS, &fix]);
     }
+}
+
+/// Whether tinplate's actions take `text` as a digest: hex, after an optional label that fits its
+/// length, and before an optional file name.
+pub fn is_checksum(text: &str) -> bool {
+    pattern!(
+        r"(?ix) ^ (?: (?:sha-?256\s*:\s*)? [0-9a-f]{64}
+                    | (?:sha-?384\s*:\s*)? [0-9a-f]{96}
+                    | (?:sha-?512\s*:\s*)? [0-9a-f]{128} ) (?:\s|$)"
+    )
+    .is_in(text)
 }
 
 fn unread(step: &Step, name: &str, settings: &[Setting], report: &mut Report) {

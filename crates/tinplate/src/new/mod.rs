@@ -40,7 +40,7 @@ pub struct Options {
     #[arg(long, value_name = "URL", value_parser = values::image_url)]
     image_url: Option<String>,
     /// Its checksum: sha256:…, sha512:… or the URL of a sums file
-    #[arg(long, value_name = "SUM")]
+    #[arg(long, value_name = "SUM", value_parser = values::checksum)]
     image_checksum: Option<String>,
     /// Tinkerbell's metadata service, as the machines reach it
     #[arg(long, value_name = "URL", default_value = METADATA_URL, value_parser = values::metadata_url)]

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use tinplate_template::is_image_reference;
+use tinplate_template::lint::is_checksum;
 
 use super::{Label, Network};
 use crate::input;
@@ -40,6 +41,14 @@ pub fn image_url(text: &str) -> Checked {
     let is_valid =
         ["http://", "https://", "oci://", "/"].iter().any(|start| text.starts_with(start));
     checked(text, is_valid, "write an http://, https:// or oci:// URL, or a path in the container")
+}
+
+pub fn checksum(text: &str) -> Checked {
+    checked(
+        text,
+        is_checksum(text) || image_url(text).is_ok(),
+        "write sha256: and 64 hex digits, sha512: and 128, or the URL of a sums file",
+    )
 }
 
 /// The service's base, which is also taken from the whole URL of the user data.

@@ -73,6 +73,8 @@ fn no_example_is_left_once_values_are_given() {
 #[test]
 fn the_users_text_reaches_the_action_as_it_was_given() {
     let url = "https://i.test/a b?c=\"d\"&e=${F}$$ #{{ .g }}: \\ é\u{2028}\n😀registry.example.com";
+    // Without its quotes, YAML would take it for a number.
+    let checksum = &*"0123".repeat(16);
     for form in ["template", "cluster"] {
         let manifest = succeed(
             &[
@@ -83,7 +85,7 @@ fn the_users_text_reaches_the_action_as_it_was_given() {
                 "--image-url",
                 url,
                 "--image-checksum",
-                "0123",
+                checksum,
                 "--registry",
                 "[2001:db8::1]:5000",
             ],
@@ -95,7 +97,7 @@ fn the_users_text_reaches_the_action_as_it_was_given() {
         let action = &workflow.tasks[0].actions[0];
         assert_eq!(
             [&action.environment["IMG_URL"], &action.environment["IMG_CHECKSUM"]],
-            [url, "0123"]
+            [url, checksum]
         );
         assert_eq!(action.image, "[2001:db8::1]:5000/tinplate/image2disk:0.1.0");
     }
@@ -165,6 +167,21 @@ fn a_cluster_that_could_not_come_up_is_refused() {
         tinplate_yaml::parse(&text).unwrap()[0].to_json()["spec"]["clusterNetwork"],
         json!({"pods": {"cidrBlocks": ["10.8.0.0/16"]}, "services": {"cidrBlocks": ["10.96.0.0/14"]}})
     );
+}
+
+#[test]
+fn a_checksum_is_a_whole_digest_or_the_place_of_a_sums_file() {
+    let run = |sum: &str| tinplate(&["new", "talos", "--image-checksum", sum], "");
+    let hex = "aB".repeat(32);
+    let good = ["SHA-256:@", "sha512:@@", "@  image.raw", "https://i.test/SHA256SUMS"];
+    for sum in good.map(|it| it.replace('@', &hex)) {
+        assert!(run(&sum).1.contains(&format!("IMG_CHECKSUM: \"{sum}\"")), "{sum}");
+    }
+    let bad = ["", "0123", "sha256:@0", "sha512:@", "md5:@", "SHA256SUMS", "ftp://i.test/sums"];
+    for sum in bad.map(|it| it.replace('@', &hex)) {
+        let (status, _, stderr) = run(&sum);
+        assert!(status == 2 && stderr.contains("64 hex digits"), "{sum}: {stderr}");
+    }
 }
 
 #[test]

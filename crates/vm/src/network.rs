@@ -55,17 +55,12 @@ impl Network {
         Ok(*self.forwards.entry(port).or_insert(free_port()?))
     }
 
-    /// Addresses near the machine's that nothing has.
-    pub fn unused_addresses(&self) -> impl Iterator<Item = Ipv4Addr> {
+    /// The addresses of QEMU's router and name server.
+    fn own_addresses(&self) -> anyhow::Result<(Ipv4Addr, Ipv4Addr)> {
         let near = Ipv4Net::new_assert(self.interface.addr(), self.interface.prefix_len().max(24));
         let is_used =
             |ip| ip == self.interface.addr() || self.services.keys().any(|it| *it.ip() == ip);
-        near.hosts().filter(move |ip| !is_used(*ip))
-    }
-
-    /// The addresses of QEMU's router and name server.
-    fn own_addresses(&self) -> anyhow::Result<(Ipv4Addr, Ipv4Addr)> {
-        let mut unused = self.unused_addresses();
+        let mut unused = near.hosts().filter(|ip| !is_used(*ip));
         unused.next().zip(unused.next()).context("the subnet is full")
     }
 

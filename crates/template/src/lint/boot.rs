@@ -1,7 +1,8 @@
 //! Rules on leaving the installer.
 
 use super::finding::Report;
-use super::step::{Step, Subject, is_known, pattern};
+use super::pattern::pattern;
+use super::step::{Step, Subject, is_known};
 use super::{Rule, talos};
 use crate::Origin;
 

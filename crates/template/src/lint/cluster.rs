@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use tinplate_yaml::{self as yaml, LineError, Node};
 
 use super::finding::Report;
-use super::step::pattern;
+use super::pattern::pattern;
 use super::{Rule, Severity, Version};
 use crate::Source;
 use crate::lines::Lines;

@@ -1,8 +1,9 @@
 //! What single actions ask of their settings, beyond the type of each.
 
 use super::finding::Report;
+use super::pattern::pattern;
 use super::settings::{FAILS, missing};
-use super::step::{Step, pattern};
+use super::step::Step;
 use super::{Rule, upstream};
 use crate::Origin;
 

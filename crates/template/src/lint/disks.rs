@@ -1,8 +1,9 @@
 //! Rules on the devices that actions are given.
 
 use super::finding::Report;
+use super::pattern::pattern;
 use super::settings::FAILS;
-use super::step::{Step, Subject, is_known, pattern};
+use super::step::{Step, Subject, is_known};
 use super::{Rule, Severity};
 
 const DEVICES: [&str; 4] = ["DEST_DISK", "BLOCK_DEVICE", "GRUB_DISK", "SOURCE_DISK"];

@@ -1,8 +1,9 @@
 //! Rules on container images, their commands, and the disk images that they write.
 
 use super::finding::{Report, sentence};
+use super::pattern::pattern;
 use super::settings::FAILS;
-use super::step::{Step, Subject, is_known, pattern};
+use super::step::{Step, Subject, is_known};
 use super::{Rule, Severity, catalog, upstream};
 use crate::image::Reference;
 use crate::{Origin, spelling};

@@ -8,6 +8,7 @@ mod disks;
 mod finding;
 mod images;
 mod network;
+mod pattern;
 mod resources;
 mod rules;
 mod settings;
@@ -24,6 +25,7 @@ use tinplate_yaml::LineError;
 
 use self::finding::Report;
 pub use self::finding::{Finding, Severity};
+pub use self::network::METADATA_PORTS;
 pub use self::rules::Rule;
 pub use self::settings::is_checksum;
 use self::step::Subject;

@@ -1,12 +1,17 @@
 //! Rules on addresses, and on what leaves the machine in its logs.
 
 use super::finding::Report;
-use super::step::{Step, Subject, pattern};
+use super::pattern::pattern;
+use super::step::{Step, Subject};
 use super::{Rule, Version};
 use crate::Origin;
 
 /// The kernel's limit on one `NAME=value`.
 const MAX_VARIABLE: usize = 128 << 10;
+
+/// The metadata service's port, with the first version of Tinkerbell that has it.
+pub const METADATA_PORTS: [(Version, u16); 3] =
+    [(Version(0, 0), 50061), (Version(0, 18), 7172), (Version(0, 23), 7080)];
 
 pub fn check(subject: &Subject, report: &mut Report) {
     let user_data = subject.options.hardware.spec("/userData").unwrap_or_default().trim();
@@ -64,25 +69,20 @@ pub fn check(subject: &Subject, report: &mut Report) {
 }
 
 fn metadata_port(step: &Step, tinkerbell: Version, report: &mut Report) {
-    let served = match tinkerbell {
-        Version(0, ..18) => "50061",
-        Version(0, ..23) => "7172",
-        _ => "7080",
-    };
-    let mut named: Vec<_> = (step.texts())
-        .filter_map(|(line, text)| {
-            Some((line, pattern!(r"//[^/\s]*:(50061|7172|7080)\b").group(&text)?.to_owned()))
-        })
-        .collect();
-    if step.origin() == Origin::Upstream("rootio") {
-        let port = step.setting("METADATA_SERVICE_PORT").unwrap_or("50061");
-        named.extend(
-            ["50061", "7172", "7080"]
-                .contains(&port)
-                .then(|| (step.setting_line("METADATA_SERVICE_PORT"), port.into())),
-        );
+    let [(_, oldest), ..] = METADATA_PORTS;
+    let served =
+        METADATA_PORTS.iter().rfind(|(since, _)| *since <= tinkerbell).map_or(oldest, |it| it.1);
+    let mut named = Vec::new();
+    for (line, text) in step.texts() {
+        let ports = pattern!(r"//[^/\s]*:(\d+)\b").groups(&text);
+        named.extend(ports.filter_map(|port| Some((line, port.parse().ok()?))));
     }
-    for (line, port) in named.into_iter().filter(|(_, port)| port != served) {
+    if step.origin() == Origin::Upstream("rootio") {
+        let port = step.setting("METADATA_SERVICE_PORT").map_or(Ok(oldest), str::parse);
+        named.extend(port.map(|port| (step.setting_line("METADATA_SERVICE_PORT"), port)));
+    }
+    let is_wrong = |port| port != served && METADATA_PORTS.iter().any(|it| it.1 == port);
+    for (line, port) in named.into_iter().filter(|(_, port)| is_wrong(*port)) {
         report.warning(
             Rule::MetadataPort,
             line,

@@ -6,7 +6,8 @@ use tinplate_yaml::Node;
 
 use super::catalog::{self, Kind, Setting};
 use super::finding::Report;
-use super::step::{Step, Subject, is_known, pattern};
+use super::pattern::pattern;
+use super::step::{Step, Subject, is_known};
 use super::{Rule, combinations, upstream};
 use crate::{Origin, is_image_reference, spelling};
 

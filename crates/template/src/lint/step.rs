@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use regex_lite::Regex;
 use tinplate_yaml::Node;
 
 use super::Options;
 use super::catalog::{self, Setting};
+use super::pattern::{Pattern, pattern};
 use crate::go::UNKNOWN;
 use crate::image::Reference;
 use crate::render::Rendering;
@@ -81,35 +81,6 @@ pub fn entry<'a>(owner: &'a Node, key: &str) -> Option<&'a Node> {
 /// Whether a value is wholly known at the desk.
 pub fn is_known(value: &str) -> bool {
     !value.contains(UNKNOWN)
-}
-
-/// One of lint's own patterns, compiled once.
-macro_rules! pattern {
-    ($pattern:expr) => {{
-        static PATTERN: std::sync::LazyLock<$crate::lint::step::Pattern> =
-            std::sync::LazyLock::new(|| $crate::lint::step::Pattern::new($pattern));
-        &*PATTERN
-    }};
-}
-pub(super) use pattern;
-
-pub struct Pattern(Option<Regex>);
-
-impl Pattern {
-    pub fn new(pattern: &str) -> Self {
-        let compiled = Regex::new(pattern);
-        debug_assert!(compiled.is_ok(), "{compiled:?}");
-        Self(compiled.ok())
-    }
-
-    pub fn is_in(&self, text: &str) -> bool {
-        self.0.as_ref().is_some_and(|regex| regex.is_match(text))
-    }
-
-    /// The first group of the first match.
-    pub fn group<'a>(&self, text: &'a str) -> Option<&'a str> {
-        Some(self.0.as_ref()?.captures(text)?.get(1)?.as_str())
-    }
 }
 
 /// An action as the agent gets it, and its place.

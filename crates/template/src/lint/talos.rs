@@ -2,8 +2,9 @@
 
 use super::boot::{self, Exit};
 use super::finding::Report;
+use super::pattern::pattern;
 use super::settings::FAILS;
-use super::step::{Step, Subject, pattern};
+use super::step::{Step, Subject};
 use super::{Rule, Severity};
 use crate::Origin;
 use crate::source::{node_at, text_at};

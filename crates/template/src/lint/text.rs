@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tinplate_yaml::LineError;
 
 use super::finding::{Report, sentence};
-use super::step::pattern;
+use super::pattern::pattern;
 use super::{Finding, Options, Rule, Severity, Version};
 use crate::Source;
 use crate::go::{Cause, Fault};

@@ -2,7 +2,8 @@
 
 use super::Rule;
 use super::finding::Report;
-use super::step::{Subject, is_known, pattern};
+use super::pattern::pattern;
+use super::step::{Subject, is_known};
 
 const WAITS: &str = "No agent takes the task, so the Workflow stays PENDING and the machine waits.";
 

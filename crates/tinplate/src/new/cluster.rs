@@ -1,12 +1,10 @@
 //! The resources of templates/cluster-api, read as data, changed, and written again.
 
-use std::net::IpAddr;
-
 use anyhow::{Context, bail, ensure};
 use serde_json::{Value, json};
 use tinplate_yaml::{self as yaml, Node, Width};
 
-use super::{Label, Network, Options};
+use super::{Label, Options};
 
 const MACHINE_TEMPLATE: &str =
     include_str!(concat!(env!("TEMPLATES"), "/cluster-api/machine-template.yaml"));
@@ -37,13 +35,13 @@ pub fn talos(options: &Options, template: &str) -> anyhow::Result<String> {
                 for (what, network) in
                     [("pod", options.pod_network), ("service", options.service_network)]
                 {
-                    let block = format!("{}/{}", network.0, network.1);
                     ensure!(
-                        !holds(network, options.vip),
-                        "the VIP is inside the {what} network, {block}, where no machine may be; choose \
+                        !network.contains(&options.vip),
+                        "the VIP is inside the {what} network, {network}, where no machine may be; choose \
                          another with --{what}-network"
                     );
-                    set(resource, &format!("/spec/clusterNetwork/{what}s/cidrBlocks/0"), block)?;
+                    let place = format!("/spec/clusterNetwork/{what}s/cidrBlocks/0");
+                    set(resource, &place, network.to_string())?;
                 }
             }
             "TinkerbellCluster" => {
@@ -72,18 +70,6 @@ pub fn talos(options: &Options, template: &str) -> anyhow::Result<String> {
         resources.push(machines(options, &format!("{}-{role}", name(options)), labels, template)?);
     }
     write(&resources)
-}
-
-fn holds((start, length): Network, address: IpAddr) -> bool {
-    match (start, address) {
-        (IpAddr::V4(start), IpAddr::V4(it)) => {
-            (start.to_bits() ^ it.to_bits()).leading_zeros() >= length
-        }
-        (IpAddr::V6(start), IpAddr::V6(it)) => {
-            (start.to_bits() ^ it.to_bits()).leading_zeros() >= length
-        }
-        _ => false,
-    }
 }
 
 fn name(options: &Options) -> &str {

@@ -7,6 +7,7 @@ use std::net::IpAddr;
 
 use anyhow::{Context, bail, ensure};
 use clap::builder::PossibleValuesParser;
+use ipnet::IpNet;
 
 /// Each template's name and text.
 const TEMPLATES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/templates.rs"));
@@ -19,8 +20,6 @@ const CONTROL_PLANES: &str = r#"list "192.0.2.10""#;
 const TALOS_VERSION: &str = "v1.12.6";
 
 type Label = (String, String);
-/// An address and the length of its prefix.
-type Network = (IpAddr, u32);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -73,10 +72,10 @@ pub struct Options {
     vip_interface: Option<String>,
     /// The pods' addresses, apart from the machines' network
     #[arg(long, value_name = "CIDR", default_value = "10.244.0.0/16", value_parser = values::network, help_heading = "Cluster")]
-    pod_network: Network,
+    pod_network: IpNet,
     /// The services' addresses, apart from the machines' network
     #[arg(long, value_name = "CIDR", default_value = "10.96.0.0/12", value_parser = values::network, help_heading = "Cluster")]
-    service_network: Network,
+    service_network: IpNet,
     /// How many control planes; etcd wants an odd number
     #[arg(long, value_name = "COUNT", default_value = "3", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Cluster")]
     control_planes: u16,

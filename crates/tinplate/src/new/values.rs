@@ -1,11 +1,10 @@
 //! Checking the values that `new` is given.
 
-use std::net::IpAddr;
-
+use ipnet::IpNet;
 use tinplate_template::is_image_reference;
 use tinplate_template::lint::is_checksum;
 
-use super::{Label, Network};
+use super::Label;
 use crate::input;
 
 type Checked<T = String> = Result<T, &'static str>;
@@ -91,11 +90,7 @@ pub fn label(text: &str) -> Checked<Label> {
         .map(|_| (key, value))
 }
 
-pub fn network(text: &str) -> Checked<Network> {
-    let parts = text
-        .split_once('/')
-        .and_then(|(start, length)| Some((start.parse::<IpAddr>().ok()?, length.parse().ok()?)));
-    parts
-        .filter(|(start, length)| (1..=if start.is_ipv4() { 32 } else { 128 }).contains(length))
-        .ok_or("write a network, such as 10.244.0.0/16")
+pub fn network(text: &str) -> Checked<IpNet> {
+    let network = text.parse::<IpNet>().ok().filter(|it| it.prefix_len() > 0);
+    network.ok_or("write a network, such as 10.244.0.0/16")
 }

@@ -7,17 +7,15 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use ipnet::Ipv4Net;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tinplate_talos::Endpoint;
 use tinplate_template::Hardware;
+use tinplate_template::lint::METADATA_PORTS;
 use url::{Host, Url};
 
 use super::report::say;
 use super::steps::{self, Step};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
-/// The metadata service's port, in successive versions of Tinkerbell.
-const METADATA_PORTS: [u16; 3] = [50061, 7172, 7080];
-/// The port of Talos's API.
-pub const TALOS_PORT: u16 = 50000;
 
 /// Where the template's containers may connect.
 pub struct Addresses {
@@ -57,7 +55,8 @@ fn urls_in(text: &str, scheme: &str) -> Vec<(Host, u16, bool)> {
         let rest = if rest.contains('[') { rest } else { rest.split(']').next()? };
         let url = Url::parse(&format!("{scheme}://{rest}")).ok()?;
         let port = url.port_or_known_default()?;
-        let is_metadata = METADATA_PORTS.contains(&port) || url.path().contains("/2009-04-04");
+        let is_metadata =
+            METADATA_PORTS.iter().any(|it| it.1 == port) || url.path().contains("/2009-04-04");
         Some((url.host()?.to_owned(), port, is_metadata))
     };
     text.split(&format!("{scheme}://")).skip(1).filter_map(url).collect()
@@ -85,7 +84,7 @@ impl Addresses {
         let is_free =
             |ip: &Ipv4Addr| *ip != node && !texts.iter().any(|it| it.contains(&ip.to_string()));
         let own = near.hosts().rfind(is_free).context("the Hardware's subnet is full")?;
-        let mut node_ports = BTreeSet::from([TALOS_PORT]);
+        let mut node_ports = BTreeSet::from([Endpoint::TALOS_PORT]);
         node_ports.extend(texts.iter().flat_map(|text| ports_of(node, text)));
         let (mut served, mut real) = (BTreeSet::from([(own, 80).into()]), BTreeSet::new());
         let mut hosts = BTreeSet::new();

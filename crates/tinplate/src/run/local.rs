@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 
+use tinplate_talos::Endpoint;
 use tinplate_talos_sim::Lan;
 use tinplate_template::{Action, Hardware};
 use tinplate_vm::process::free_port;
 
-use super::addresses::{self, Addresses, TALOS_PORT};
+use super::addresses::{self, Addresses};
 use super::report::{Outcome, Report, quote, say};
 use super::sandbox::Sandbox;
 use super::steps::{self, Step};
@@ -39,7 +40,8 @@ pub async fn run(
     let is_taken = |real: &&SocketAddr| addresses.served.iter().any(|it| it.ip() == real.ip());
     routes.extend(addresses.real.iter().filter(is_taken).map(|real| (*real, *real)));
     routes.extend(addresses.node_ports.iter().map(|port| {
-        ((addresses.node, *port).into(), if *port == TALOS_PORT { node.listen } else { anything })
+        let server = if *port == Endpoint::TALOS_PORT { node.listen } else { anything };
+        ((addresses.node, *port).into(), server)
     }));
     let must_mount = |step: &Step| {
         let is_ours = steps::own_name(&step.action).is_some();

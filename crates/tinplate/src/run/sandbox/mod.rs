@@ -2,6 +2,7 @@
 
 mod confine;
 mod gateway;
+mod relay;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
@@ -18,7 +19,7 @@ use bollard::query_parameters::{
 use tempfile::TempDir;
 
 use self::confine::{Confinement, Source};
-pub use self::gateway::serve_if_gateway;
+pub use self::relay::serve_if_gateway;
 use super::agent::{Engine, LABEL};
 use super::images::{self, Images};
 use super::report::{Outcome, say};

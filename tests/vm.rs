@@ -143,7 +143,7 @@ rig_tests! {
             (&write, "", "give a file with --image"),
             (&write, "--image template.yaml --disk /dev/null", "not a regular file"),
             (&write, "--set device_1=other", "is for the worker \"other\""),
-            (&template(&[("tinplate/missing", "")]), "", "cargo xtask dist"),
+            (&template(&[("tinplate/missing", "")]), "", "name their directory with --images"),
         ] {
             let finished = run(bench, template, options);
             finished.assert_failed_with(&[cause]);

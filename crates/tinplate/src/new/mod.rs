@@ -13,7 +13,7 @@ use ipnet::IpNet;
 const TEMPLATES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/templates.rs"));
 
 /// The examples that the files have.
-const REGISTRY: &str = "registry.example.com";
+pub const REGISTRY: &str = "registry.example.com";
 const TAG: &str = "0.1.0";
 const METADATA_URL: &str = "http://192.0.2.1:7080";
 const CONTROL_PLANES: &str = r#"list "192.0.2.10""#;

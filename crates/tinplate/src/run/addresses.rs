@@ -146,7 +146,7 @@ impl Addresses {
                     "There is no registry here, so image2disk stands in for {}",
                     action.image
                 ));
-                action.image = "tinplate/image2disk".into();
+                action.image = steps::own_image("image2disk");
             }
         }
         Ok(())

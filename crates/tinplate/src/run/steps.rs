@@ -87,9 +87,13 @@ fn substitute(action: &mut Action) {
         Origin::Tinplate(_) | Origin::Other => None,
     };
     let Some(twin) = twin.filter(|name| !WITHOUT_TWIN.contains(name)) else { return };
-    let ours = format!("tinplate/{twin}");
-    say(format_args!("{ours} stands in for {} in {}", action.image, action.name));
-    action.image = ours;
+    say(format_args!("tinplate/{twin} stands in for {} in {}", action.image, action.name));
+    action.image = own_image(twin);
+}
+
+/// What Docker calls one of our actions once its archive is loaded.
+pub fn own_image(name: &str) -> String {
+    format!("tinplate/{name}:{}", env!("CARGO_PKG_VERSION"))
 }
 
 /// The last part of the image's name.

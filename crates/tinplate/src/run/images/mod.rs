@@ -1,5 +1,8 @@
 //! Getting each action's image into an engine, with no registry.
 
+mod archive;
+mod places;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -11,13 +14,17 @@ use futures_util::TryStreamExt;
 use serde_json::{Value, json};
 use tinplate_template::Action;
 
+use self::archive::{manifest_of, with_manifest};
+use self::places::Places;
 use super::agent::Engine;
+use super::report::say;
 use super::steps::own_name;
 
 #[derive(clap::Args)]
 #[group(id = "action_images")]
 pub struct Options {
-    /// Where the archives of tinplate's own actions are [default: target/dist/amd64]
+    /// Where the archives of tinplate's own actions are [default: target/dist/ARCH, then
+    /// tinplate/images in ~/.local/share and in PREFIX/share]
     #[arg(long, value_name = "DIR", env = "TINPLATE_IMAGES")]
     images: Option<PathBuf>,
     /// An archive of other images, as `docker save` writes it; else the host's Docker supplies them
@@ -35,34 +42,60 @@ pub struct Images {
 }
 
 impl Images {
-    /// Finds every image before anything runs, so that a missing one is reported at once.
+    /// Finds every image before anything runs, so that the missing ones are reported at once.
     /// With a `repository` they are for the host's engine, and otherwise for a machine's.
     pub async fn gather(
         actions: impl Iterator<Item = &Action>,
         options: &Options,
         repository: Option<String>,
     ) -> anyhow::Result<Self> {
+        let architecture = if repository.is_some() { places::HOST } else { places::MACHINE };
+        let places = Places::new(options.images.as_deref(), architecture)?;
         let mut images = Self { archives: Vec::new(), names: BTreeMap::new(), repository };
         for path in &options.load {
             images.add(path)?;
         }
+        let mut missing = BTreeMap::new();
         for action in actions {
-            let image = &action.image;
+            let (image, own) = (&action.image, own_name(action));
             let known = images.names.get(image).or(images.names.get(&format!("{image}:latest")));
-            let name = match (known, own_name(action)) {
-                (Some(name), _) => name.clone(),
-                (None, Some(name)) => images.add(&options.archive_of(name)?)?,
-                (None, None) => {
-                    let copy = from_host(image, images.repository.is_none()).await;
-                    images.archives.extend(copy.with_context(|| {
-                        format!("{image} is not here; `docker pull` it first, or give --load or --substitute")
-                    })?);
-                    image.clone()
+            let name = if let Some(name) = known {
+                name.clone()
+            } else if let Some(archive) = own.and_then(|name| places.archive_of(name)) {
+                images.add(&archive)?
+            } else {
+                match (host_with(image).await, own) {
+                    (Ok(docker), _) => {
+                        if own.is_some() {
+                            say(format_args!("Taking {image} from this host's Docker"));
+                        }
+                        images.copy(&docker, image).await?;
+                    }
+                    (Err(_), Some(name)) => _ = missing.insert(&**image, name),
+                    (Err(error), None) => bail!(
+                        "{image} is not here; `docker pull` it first, or give --load or --substitute: {error}"
+                    ),
                 }
+                image.clone()
             };
             images.names.insert(image.clone(), name);
         }
+        ensure!(missing.is_empty(), places.advice(&missing));
         Ok(images)
+    }
+
+    /// Adds an image of the host's engine, unless that is where it will run.
+    async fn copy(&mut self, host: &Docker, image: &str) -> anyhow::Result<()> {
+        if self.repository.is_none() {
+            ensure!(
+                !image.contains('@'),
+                "{image} is named by digest, and so cannot be copied to the machine; use a tag"
+            );
+            let pieces = host.export_image(image).try_collect::<Vec<_>>().await;
+            let pieces = pieces.with_context(|| format!("cannot copy {image} out of Docker"))?;
+            self.archives.push(pieces.concat().into());
+        }
+        Ok(())
     }
 
     /// Adds an archive, and returns what the engine will call its first image.
@@ -115,66 +148,9 @@ impl Images {
     }
 }
 
-impl Options {
-    fn archive_of(&self, name: &str) -> anyhow::Result<PathBuf> {
-        let beside_binary = std::env::current_exe()
-            .ok()
-            .and_then(|it| Some(it.parent()?.with_file_name("dist/amd64")));
-        let usual = [PathBuf::from("target/dist/amd64")].into_iter().chain(beside_binary).collect();
-        let directories: Vec<_> = self.images.clone().map_or(usual, |given| vec![given]);
-        let mut archives =
-            directories.iter().map(|directory| directory.join(format!("{name}.tar")));
-        archives.find(|archive| archive.is_file()).with_context(|| {
-            format!(
-                "there is no {name}.tar in {}; build tinplate's images with `cargo xtask dist`, and \
-                 name their directory with --images",
-                directories[0].display()
-            )
-        })
-    }
-}
-
-fn name_of(entry: &tar::Entry<&[u8]>) -> String {
-    String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches("./").to_owned()
-}
-
-fn manifest_of(archive: &[u8]) -> anyhow::Result<Vec<Value>> {
-    for entry in tar::Archive::new(archive).entries()? {
-        let entry = entry.context("it is not a plain tar")?;
-        if name_of(&entry) == "manifest.json" {
-            return Ok(serde_json::from_reader(entry)?);
-        }
-    }
-    bail!("it has no manifest.json; make it with `docker save`")
-}
-
-/// `archive` with `manifest` as its only list of tags.
-fn with_manifest(archive: &[u8], manifest: &[Value]) -> anyhow::Result<Vec<u8>> {
-    let mut copy = tar::Builder::new(Vec::new());
-    for entry in tar::Archive::new(archive).entries()? {
-        let entry = entry?;
-        let mut header = entry.header().clone();
-        match &*name_of(&entry) {
-            "index.json" | "oci-layout" | "repositories" => {}
-            "manifest.json" => {
-                let text = serde_json::to_vec(manifest)?;
-                header.set_size(text.len() as u64);
-                copy.append_data(&mut header, "manifest.json", &*text)?;
-            }
-            _ => copy.append(&header, entry)?,
-        }
-    }
-    Ok(copy.into_inner()?)
-}
-
-/// Checks that the host's engine has `image`, and gives an archive of it if asked to.
-async fn from_host(image: &str, copy: bool) -> anyhow::Result<Option<Bytes>> {
+/// The host's engine, if it has `image`.
+async fn host_with(image: &str) -> Result<Docker, bollard::errors::Error> {
     let docker = Docker::connect_with_defaults()?.negotiate_version().await?;
     docker.inspect_image(image).await?;
-    if !copy {
-        return Ok(None);
-    }
-    ensure!(!image.contains('@'), "an image that is named by digest cannot be copied; use a tag");
-    let pieces: Vec<_> = docker.export_image(image).try_collect().await?;
-    Ok(Some(pieces.concat().into()))
+    Ok(docker)
 }

@@ -1,12 +1,12 @@
 //! A run on a throwaway machine. Other workers' tasks run on the host, and reach only the machine.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
 use tinplate_action::{settings, units};
-use tinplate_template::Hardware;
+use tinplate_template::{Action, Hardware};
 use tinplate_vm::{Accelerator, BootOrder, Installer, Machine, Network, Spec};
 
 use super::addresses::{self, Addresses};
@@ -67,6 +67,13 @@ pub async fn run(
         if let SocketAddr::V4(address) = address {
             network.serve(*address, server.port());
         }
+    }
+    for step in others.iter().filter(|step| waits_for_port(&step.action, addresses.node)) {
+        say(format_args!(
+            "The wait of {} proves nothing here, where the machine's ports seem open even while \
+             they are closed; wait for talos:// or a URL",
+            step.action.name
+        ));
     }
     let mut workers = None;
     if !others.is_empty() {
@@ -139,6 +146,16 @@ pub async fn run(
     Ok(())
 }
 
+/// Whether `action` waits for no more than a TCP connection to `node`.
+fn waits_for_port(action: &Action, node: IpAddr) -> bool {
+    let endpoints = action.environment.get("ENDPOINT").map_or("", String::as_str);
+    let mut endpoints = endpoints.split(|c: char| c == ',' || c.is_whitespace());
+    let is_node = |it: &str| {
+        it.trim_start_matches("tcp://").parse::<SocketAddr>().is_ok_and(|it| it.ip() == node)
+    };
+    steps::own_name(action) == Some("wait-for-endpoint") && endpoints.any(is_node)
+}
+
 async fn await_docker(console: &mut Console, images: &Images) -> anyhow::Result<Engine> {
     let (started, address) = (Instant::now(), console.docker());
     let ready = async {
@@ -180,4 +197,25 @@ async fn boot(
     }
     console.follow_boot(options.boot_timeout, &options.expect).await?;
     Ok(console)
+}
+
+#[cfg(test)]
+mod tests {
+    use tinplate_template::Template;
+
+    use super::*;
+
+    #[test]
+    fn only_a_bare_tcp_wait_on_the_machine_is_doubted() {
+        let is_doubted = |endpoint: &str| {
+            let text = format!(
+                "name: t\ntasks: [{{name: a, worker: b, actions: [{{name: c, \
+                 image: tinplate/wait-for-endpoint, environment: {{ENDPOINT: '{endpoint}'}} }}] }}]"
+            );
+            let workflow = Template::find(&text).unwrap().render(&Hardware::sample().unwrap(), &[]);
+            waits_for_port(&workflow.unwrap().tasks[0].actions[0], [192, 0, 2, 10].into())
+        };
+        assert!(is_doubted("tcp://192.0.2.10:22") && is_doubted("talos://a, 192.0.2.10:22"));
+        assert!(!is_doubted("talos://192.0.2.10:50000 http://192.0.2.10:80 tcp://192.0.2.1:22"));
+    }
 }

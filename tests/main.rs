@@ -24,6 +24,7 @@ mod desk;
 mod disks;
 mod docker;
 mod first_boot;
+mod install;
 mod kexec;
 mod local;
 mod manual;

@@ -1,0 +1,140 @@
+//! The command away from the checkout: as an installed binary, and as packages.
+
+use std::path::Path;
+
+use tinplate_rig::{Finished, needs, paths, talos};
+
+use crate::bench::Bench;
+use crate::vm::template;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The command's crate and those that it needs, by their folders.
+const CRATES: [&str; 8] =
+    ["tinplate", "action", "fetch", "talos", "talos-sim", "template", "vm", "yaml"];
+
+fn package(folder: &str) -> String {
+    if folder == "tinplate" { folder.into() } else { format!("tinplate-{folder}") }
+}
+
+/// Puts the command in `prefix/bin`, and gives a registry of which Docker has no image.
+fn install(bench: &Bench) -> String {
+    let built = paths::built("tinplate").unwrap();
+    bench.sh(&format!("mkdir empty; install -D {built:?} prefix/bin/tinplate"));
+    bench.sh("echo ${PWD##*-}.test").to_lowercase()
+}
+
+/// Runs `script` in a directory of its own, as a user whose home is in the bench.
+fn as_user(bench: &Bench, script: &str) -> Finished {
+    let user = "unset XDG_DATA_HOME TINPLATE_IMAGES
+        export HOME=$PWD/home TINPLATE_CACHE=$PWD/cache PATH=$PWD/prefix/bin:$PATH";
+    bench.shell(&format!("exec 2>&1; {user}; cd empty; {script}")).output().into()
+}
+
+#[track_caller]
+fn assert_succeeded(finished: &Finished, texts: &[&str]) {
+    assert_eq!(finished.code, Some(0), "{}", finished.log);
+    finished.assert_logged(texts);
+}
+
+/// Writes `wait.yaml`, whose one action asks the stand-in server, and gives its image.
+fn waiting_template(bench: &Bench, registry: &str) -> String {
+    let image = format!("{registry}/tinplate/wait-for-endpoint:1");
+    let settings = "environment: {ENDPOINT: 'http://192.0.2.1:7080/2009-04-04/user-data'}";
+    bench.put("empty/wait.yaml", template(&[(&image, settings)]));
+    image
+}
+
+/// An image in the host's Docker. It is removed when this is dropped.
+struct Image<'a>(&'a Bench, String);
+
+impl Drop for Image<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.run(&format!("docker rmi {}", self.1));
+    }
+}
+
+rig_tests! {
+    fn an_installed_command_names_the_missing_images_and_then_finds_them_in_its_prefix(bench) {
+        if !needs::docker() {
+            return;
+        }
+        let registry = install(bench);
+        let written = as_user(bench, &format!("tinplate new talos --registry {registry} --tag 7 >a.yaml; tinplate lint a.yaml"));
+        assert_succeeded(&written, &["0 errors"]);
+        let run = format!("tinplate run a.yaml --image {:?}", talos::image().unwrap());
+        for options in ["--privileged", "--vm"] {
+            let finished = as_user(bench, &format!("{run} {options}"));
+            finished.assert_logged(&[
+                "bootargs, image2disk, kexec", "/home/.local/share/tinplate/images", "/prefix/share/tinplate/images",
+                &format!("checkout of tinplate {VERSION}"), "cargo xtask dist", &format!("docker pull {registry}/tinplate/kexec:7"),
+            ]);
+            finished.assert_failed_with(&["--images"]);
+        }
+        bench.sh(&format!("install -D -t prefix/share/tinplate/images {:?}/*.tar", paths::tested()));
+        assert_succeeded(&as_user(bench, &format!("{run} --privileged")), &["wrote", "Workflow SUCCESS"]);
+    }
+
+    fn the_advised_copy_puts_the_images_where_an_installed_command_finds_them(bench) {
+        if !needs::docker() {
+            return;
+        }
+        waiting_template(bench, &install(bench));
+        let run = "XDG_DATA_HOME=\"$HOME/it's data\" tinplate run wait.yaml";
+        let advice = as_user(bench, run).log;
+        let copy = advice.lines().find(|line| line.contains(" cp ")).unwrap();
+        bench.sh(&format!("mkdir -p checkout/target/dist; cd checkout; ln -s {:?} target/dist/amd64; {copy}", paths::tested()));
+        assert!(bench.path("home/it's data/tinplate/images/kexec.tar").is_file());
+        assert_succeeded(&as_user(bench, run), &["Workflow SUCCESS"]);
+    }
+
+    fn an_installed_command_takes_a_pulled_image_from_docker_and_leaves_it_there(bench) {
+        if !needs::docker() {
+            return;
+        }
+        let image = Image(bench, waiting_template(bench, &install(bench)));
+        let import = format!("docker import -c 'ENTRYPOINT [\"/wait-for-endpoint\"]' - {}", image.1);
+        bench.sh(&format!("tar -c -C {:?} wait-for-endpoint | {import}", paths::tested()));
+        assert_succeeded(&as_user(bench, "tinplate run wait.yaml"), &["from this host's Docker", "Workflow SUCCESS"]);
+        bench.sh(&format!("docker image inspect {}", image.1));
+    }
+
+    /// Building the packages takes minutes, so they are held against cargo's list of the files
+    /// that went into the command.
+    fn the_packages_hold_every_file_that_the_command_is_built_from(bench) {
+        let packages = CRATES.map(package).join(" --package ");
+        bench.sh(&format!(
+            "{:?} package --locked --offline --allow-dirty --no-verify --target-dir . --manifest-path {:?} --package {packages}
+             for crate in package/*.crate; do tar -xf $crate; done",
+            env!("CARGO"), paths::workspace("Cargo.toml")
+        ));
+        let listing = std::fs::read_to_string(paths::built("tinplate").unwrap().with_extension("d")).unwrap();
+        let listing = listing.split_once(": ").unwrap().1.replace("\\ ", "\0");
+        let sources = listing.split_whitespace().map(|path| path.replace('\0', " "));
+        let sources: Vec<_> = sources.filter(|it| !Path::new(it).starts_with(paths::debug_directory().unwrap())).collect();
+        assert!(sources.iter().any(|it| it.ends_with("talos-cluster.yaml")), "{sources:?}");
+        for source in sources {
+            let packaged = CRATES.iter().find_map(|folder| {
+                let inside = Path::new(&source).strip_prefix(paths::workspace("crates").join(folder)).ok()?;
+                Some(bench.path(&format!("{}-{VERSION}", package(folder))).join(inside))
+            });
+            let packaged = packaged.unwrap_or_else(|| panic!("{source} is outside the packaged crates"));
+            bench.sh(&format!("diff -r {source:?} {packaged:?}"));
+        }
+    }
+
+    fn the_templates_are_built_in_from_a_package_and_from_a_checkout_without_links(bench) {
+        let (script, templates) = (paths::workspace("crates/tinplate/build.rs"), paths::workspace("templates"));
+        bench.sh(&format!(
+            "{:?} --edition 2024 -o build {script:?}
+             mkdir -p {{package,checkout/crates/tinplate}}/src/new; cp -r {templates:?} package; cp -r {templates:?} checkout
+             printf ../../templates >checkout/crates/tinplate/templates",
+            Path::new(env!("CARGO")).with_file_name("rustc")
+        ));
+        for folder in ["package", "checkout/crates/tinplate"] {
+            let said = bench.sh(&format!("cd {folder}; OUT_DIR=. {:?}; grep -q 'name: flatcar' templates.rs", bench.path("build")));
+            let included = said.lines().find_map(|line| line.strip_prefix("cargo::rustc-env=TEMPLATES=")).unwrap();
+            assert!(bench.path(&format!("{folder}/src/new/{included}/cluster-api")).is_dir(), "{said}");
+        }
+    }
+}

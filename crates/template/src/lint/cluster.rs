@@ -5,10 +5,11 @@ use std::net::IpAddr;
 use tinplate_yaml::{self as yaml, LineError, Node};
 
 use super::finding::Report;
-use super::step::pattern;
+use super::pattern::pattern;
 use super::{Rule, Severity, Version};
-use crate::source::{PLACES, node_at, text_at};
-use crate::{Source, spelling};
+use crate::Source;
+use crate::lines::Lines;
+use crate::source::{node_at, text_at};
 
 /// Where each kind keeps what becomes a machine's user data.
 const CONFIGS: [(&str, &str); 5] = [
@@ -19,22 +20,12 @@ const CONFIGS: [(&str, &str); 5] = [
     ("KubeadmConfigTemplate", "spec.template.spec"),
 ];
 
-const REFERENCES: [&str; 4] = [
-    "spec.infrastructureRef",
-    "spec.infrastructureTemplate",
-    "spec.machineTemplate.infrastructureRef",
-    "spec.template.spec.infrastructureRef",
-];
-
 /// Whether there was anything to check.
-pub fn check(source: &Source, report: &mut Report) -> bool {
+pub fn check(source: &Source, lines: &Lines, report: &mut Report) -> bool {
     let mut is_cluster = false;
     for resource in &source.resources {
         is_cluster |=
             text_at(resource, "apiVersion").is_some_and(|it| it.contains("cluster.x-k8s.io/"));
-        let references = REFERENCES.iter().filter_map(|path| node_at(resource, path));
-        references.chain([resource]).for_each(|object| api_version(object, report));
-        misspelt_place(resource, report);
         let place = CONFIGS.iter().find(|(kind, _)| text_at(resource, "kind") == Some(kind));
         let Some((kind, config)) =
             place.and_then(|(kind, path)| Some((kind, node_at(resource, path)?)))
@@ -55,7 +46,7 @@ pub fn check(source: &Source, report: &mut Report) -> bool {
             ]);
         }
         if kind.starts_with("Talos") && text_at(config, "generateType") != Some("none") {
-            talos(source, config, report);
+            talos(source, lines, config, report);
         }
         if *kind == "TalosControlPlane" && !pattern!(r"(?i)\bvip\b|VIPConfig").is_in(&text) {
             endpoint(source, report);
@@ -64,52 +55,7 @@ pub fn check(source: &Source, report: &mut Report) -> bool {
     is_cluster
 }
 
-/// A template under the wrong key is found by no other rule.
-fn misspelt_place(resource: &Node, report: &mut Report) {
-    let place = PLACES.iter().find(|(kind, _)| text_at(resource, "kind") == Some(kind));
-    let Some((path, wanted)) = place.and_then(|(_, path)| path.rsplit_once('.')) else { return };
-    for (key, value) in node_at(resource, path).map_or(&[][..], Node::pairs) {
-        let is_known = key == wanted || key == "templateOverrideRef";
-        if !is_known && spelling::closest(key, [wanted]).is_some() {
-            report.error(
-                Rule::UnknownField,
-                value.key_line,
-                [
-                    &format!("{path} has no key {key:?}"),
-                    "Kubernetes refuses the resource, or drops the template from it.",
-                    &format!("Write {wanted}."),
-                ],
-            );
-        }
-    }
-}
-
-fn api_version(object: &Node, report: &mut Report) {
-    let Some(version) = object.at(&["apiVersion"]) else { return };
-    let (kind, given) =
-        (text_at(object, "kind").unwrap_or_default(), version.text().unwrap_or_default());
-    if kind.starts_with("Tinkerbell")
-        && given.starts_with("infrastructure.cluster.x-k8s.io/v1alpha")
-    {
-        let is_resource = object.at(&["metadata"]).is_some();
-        report.add(
-            if is_resource { Severity::Error } else { Severity::Warning },
-            Rule::ApiVersion,
-            version.key_line,
-            [
-                &format!("{kind} is not served as {given}"),
-                if is_resource {
-                    "Kubernetes refuses the resource."
-                } else {
-                    "The reference works only if Cluster API rewrites it."
-                },
-                "Write infrastructure.cluster.x-k8s.io/v1beta1.",
-            ],
-        );
-    }
-}
-
-fn talos(source: &Source, config: &Node, report: &mut Report) {
+fn talos(source: &Source, lines: &Lines, config: &Node, report: &mut Report) {
     let version = text_at(config, "talosVersion").filter(|it| !it.is_empty());
     if version.is_none() {
         report.warning(Rule::TalosVersion, config.key_line, [
@@ -125,7 +71,7 @@ fn talos(source: &Source, config: &Node, report: &mut Report) {
     // A patch that cannot be read in full may give one.
     let mut has_disk = false;
     for patch in config.at(&["strategicPatches"]).map_or(&[][..], Node::items) {
-        let documents = read_patch(patch, report);
+        let documents = read_patch(patch, lines, report);
         has_disk |= documents.is_none() || patch.text().is_some_and(|it| it.contains("${"));
         patches.push((patch, documents.unwrap_or_default()));
     }
@@ -187,7 +133,7 @@ fn talos(source: &Source, config: &Node, report: &mut Report) {
 }
 
 /// The documents in an item of `strategicPatches`.
-fn read_patch(patch: &Node, report: &mut Report) -> Option<Vec<Node>> {
+fn read_patch(patch: &Node, lines: &Lines, report: &mut Report) -> Option<Vec<Node>> {
     let Some(text) = patch.text() else {
         report.error(
             Rule::TalosPatch,
@@ -203,10 +149,14 @@ fn read_patch(patch: &Node, report: &mut Report) -> Option<Vec<Node>> {
     let documents = yaml::parse(text);
     let error = documents.as_ref().err().filter(|_| !text.contains("${"));
     if let Some(LineError(line, problem)) = error.and_then(|it| it.downcast_ref()) {
-        let within = if patch.is_literal { text.lines().count().min(*line) } else { 0 };
+        let line = if patch.is_literal {
+            lines.bar(patch) + text.lines().count().min(*line)
+        } else {
+            patch.line
+        };
         report.error(
             Rule::TalosPatch,
-            patch.line + within,
+            line,
             [
                 &format!("the patch is not valid YAML: {problem}"),
                 "The bootstrap provider makes no config, so no machine of this role is installed.",

@@ -8,6 +8,8 @@ mod disks;
 mod finding;
 mod images;
 mod network;
+mod pattern;
+mod resources;
 mod rules;
 mod settings;
 mod step;
@@ -23,8 +25,11 @@ use tinplate_yaml::LineError;
 
 use self::finding::Report;
 pub use self::finding::{Finding, Severity};
+pub use self::network::METADATA_PORTS;
 pub use self::rules::Rule;
+pub use self::settings::is_checksum;
 use self::step::Subject;
+use crate::lines::Lines;
 use crate::render::Rendering;
 use crate::{Hardware, Source, Template, workflow};
 
@@ -85,7 +90,8 @@ pub fn unreadable(error: &anyhow::Error) -> Finding {
 
 fn check_file(file: &str, options: &Options, report: &mut Report) -> anyhow::Result<()> {
     let source = Source::parse(file)?;
-    let is_cluster = cluster::check(&source, report);
+    resources::check(&source, report);
+    let is_cluster = cluster::check(&source, &Lines::new(file), report);
     anyhow::ensure!(is_cluster || !source.templates.is_empty(), source.lacks_templates());
     source.templates.iter().for_each(|it| check_template(it, &source, options, report));
     Ok(())

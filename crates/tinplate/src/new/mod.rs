@@ -7,20 +7,19 @@ use std::net::IpAddr;
 
 use anyhow::{Context, bail, ensure};
 use clap::builder::PossibleValuesParser;
+use ipnet::IpNet;
 
 /// Each template's name and text.
 const TEMPLATES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/templates.rs"));
 
 /// The examples that the files have.
-const REGISTRY: &str = "registry.example.com";
+pub const REGISTRY: &str = "registry.example.com";
 const TAG: &str = "0.1.0";
 const METADATA_URL: &str = "http://192.0.2.1:7080";
 const CONTROL_PLANES: &str = r#"list "192.0.2.10""#;
 const TALOS_VERSION: &str = "v1.12.6";
 
 type Label = (String, String);
-/// An address and the length of its prefix.
-type Network = (IpAddr, u32);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -40,7 +39,7 @@ pub struct Options {
     #[arg(long, value_name = "URL", value_parser = values::image_url)]
     image_url: Option<String>,
     /// Its checksum: sha256:…, sha512:… or the URL of a sums file
-    #[arg(long, value_name = "SUM")]
+    #[arg(long, value_name = "SUM", value_parser = values::checksum)]
     image_checksum: Option<String>,
     /// Tinkerbell's metadata service, as the machines reach it
     #[arg(long, value_name = "URL", default_value = METADATA_URL, value_parser = values::metadata_url)]
@@ -73,10 +72,10 @@ pub struct Options {
     vip_interface: Option<String>,
     /// The pods' addresses, apart from the machines' network
     #[arg(long, value_name = "CIDR", default_value = "10.244.0.0/16", value_parser = values::network, help_heading = "Cluster")]
-    pod_network: Network,
+    pod_network: IpNet,
     /// The services' addresses, apart from the machines' network
     #[arg(long, value_name = "CIDR", default_value = "10.96.0.0/12", value_parser = values::network, help_heading = "Cluster")]
-    service_network: Network,
+    service_network: IpNet,
     /// How many control planes; etcd wants an odd number
     #[arg(long, value_name = "COUNT", default_value = "3", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Cluster")]
     control_planes: u16,

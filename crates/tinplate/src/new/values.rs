@@ -1,10 +1,10 @@
 //! Checking the values that `new` is given.
 
-use std::net::IpAddr;
-
+use ipnet::IpNet;
 use tinplate_template::is_image_reference;
+use tinplate_template::lint::is_checksum;
 
-use super::{Label, Network};
+use super::Label;
 use crate::input;
 
 type Checked<T = String> = Result<T, &'static str>;
@@ -40,6 +40,14 @@ pub fn image_url(text: &str) -> Checked {
     let is_valid =
         ["http://", "https://", "oci://", "/"].iter().any(|start| text.starts_with(start));
     checked(text, is_valid, "write an http://, https:// or oci:// URL, or a path in the container")
+}
+
+pub fn checksum(text: &str) -> Checked {
+    checked(
+        text,
+        is_checksum(text) || image_url(text).is_ok(),
+        "write sha256: and 64 hex digits, sha512: and 128, or the URL of a sums file",
+    )
 }
 
 /// The service's base, which is also taken from the whole URL of the user data.
@@ -82,11 +90,7 @@ pub fn label(text: &str) -> Checked<Label> {
         .map(|_| (key, value))
 }
 
-pub fn network(text: &str) -> Checked<Network> {
-    let parts = text
-        .split_once('/')
-        .and_then(|(start, length)| Some((start.parse::<IpAddr>().ok()?, length.parse().ok()?)));
-    parts
-        .filter(|(start, length)| (1..=if start.is_ipv4() { 32 } else { 128 }).contains(length))
-        .ok_or("write a network, such as 10.244.0.0/16")
+pub fn network(text: &str) -> Checked<IpNet> {
+    let network = text.parse::<IpNet>().ok().filter(|it| it.prefix_len() > 0);
+    network.ok_or("write a network, such as 10.244.0.0/16")
 }

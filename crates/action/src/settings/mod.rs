@@ -3,18 +3,20 @@
 //! A flag beats its variable, padding is trimmed (except from [`Verbatim`] text), empty means unset,
 //! and errors name the variable without repeating a value that may be secret.
 
+mod describe;
+mod values;
+
 use std::any::TypeId;
 use std::error::Error;
 use std::ffi::{OsStr, OsString};
-use std::str::FromStr;
-use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use clap::builder::ValueParser;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgAction, Command};
-use serde_json::{Value, json};
 
+use self::describe::describe;
+pub use self::values::{Lenient, List, Verbatim, boolean, seconds};
 use crate::log;
 
 const TEXT_LOGGING: &str = "text_logging";
@@ -136,107 +138,6 @@ fn explain(error: &clap::Error, declared: &Command) -> anyhow::Error {
     }
 }
 
-/// The settings as JSON, from which the reference pages are made.
-fn describe(command: &Command) -> Value {
-    let settings = command.get_arguments().map(|arg| {
-        let choices = arg.get_possible_values();
-        json!({
-            "variable": variable(arg),
-            "flag": arg.get_long(),
-            "type": value_type(arg),
-            "required": arg.is_required_set(),
-            "default": arg.get_default_values().first().map(|value| value.to_string_lossy()),
-            "choices": choices.iter().map(|choice| choice.get_name()).collect::<Vec<_>>(),
-            "help": arg.get_help().map(ToString::to_string),
-        })
-    });
-    json!({
-        "name": command.get_name(),
-        "about": command.get_about().map(ToString::to_string),
-        "example": command.get_after_help().map(ToString::to_string),
-        "settings": settings.collect::<Vec<_>>(),
-    })
-}
-
-/// What a setting takes, as far as a template can be checked without running the action.
-fn value_type(arg: &Arg) -> &'static str {
-    let numbers = [holds::<Lenient>, holds::<u8>, holds::<u32>, holds::<u64>, holds::<i64>];
-    if holds::<bool>(arg) {
-        "bool"
-    } else if holds::<Duration>(arg) {
-        "seconds"
-    } else if numbers.iter().any(|is_number| is_number(arg)) {
-        "number"
-    } else if arg.get_possible_values().is_empty() {
-        "text"
-    } else {
-        "choice"
-    }
-}
-
-/// Parses a boolean in any of its spellings.
-pub fn boolean(text: &str) -> Result<bool, String> {
-    match text.to_ascii_lowercase().as_str() {
-        "true" | "t" | "yes" | "y" | "on" | "1" => Ok(true),
-        "false" | "f" | "no" | "n" | "off" | "0" => Ok(false),
-        _ => Err(format!("{text:?} is not a boolean; use true or false")),
-    }
-}
-
-/// Parses a whole number of seconds, for use as a clap `value_parser`.
-pub fn seconds(text: &str) -> Result<Duration, String> {
-    let count: u32 = text
-        .parse()
-        .map_err(|_| format!("{text:?} is not a whole number of seconds, such as 10"))?;
-    Ok(Duration::from_secs(count.into()))
-}
-
-/// A number that existing templates may get wrong without failing: a bad one means the default.
-#[derive(Clone, Debug)]
-pub struct Lenient(String);
-
-impl From<String> for Lenient {
-    fn from(text: String) -> Self {
-        Self(text)
-    }
-}
-
-impl Lenient {
-    /// The number if it is `least` or more; otherwise `default`, with a warning.
-    pub fn at_least(&self, least: u64, variable: &str, default: u64) -> u64 {
-        self.0.parse().ok().filter(|number| *number >= least).unwrap_or_else(|| {
-            log::warn(format_args!(
-                "{variable} is {:?}, not a whole number from {least} up; using {default}",
-                self.0
-            ));
-            default
-        })
-    }
-}
-
-/// Text that keeps its padding, such as a file's content.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Verbatim(pub String);
-
-impl From<String> for Verbatim {
-    fn from(text: String) -> Self {
-        Self(text)
-    }
-}
-
-/// Values separated by commas or white space.
-#[derive(Clone, Debug, PartialEq)]
-pub struct List<T>(pub Vec<T>);
-
-impl<T: FromStr> FromStr for List<T> {
-    type Err = T::Err;
-
-    fn from_str(text: &str) -> Result<Self, T::Err> {
-        let items = text.split(|c: char| c == ',' || c.is_whitespace());
-        items.filter(|item| !item.is_empty()).map(str::parse).collect::<Result<_, _>>().map(Self)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -302,21 +203,15 @@ mod tests {
     }
 
     #[derive(clap::Parser)]
-    struct Kinds {
+    struct File {
         #[arg(long, env)]
         contents: Verbatim,
-        #[arg(long, env, value_parser = seconds)]
-        wait: Option<Duration>,
-        #[arg(long, env)]
-        minutes: Option<Lenient>,
-        #[arg(long, env, value_parser = ["a", "b"])]
-        mode: Option<String>,
     }
 
     #[test]
     fn verbatim_text_keeps_its_padding() {
         let env = |name: &OsStr| (name == "CONTENTS").then(|| " -a\n\n".into());
-        let Ok(Request::Run(Kinds { contents, .. })) = read(["kinds".into()], env) else {
+        let Ok(Request::Run(File { contents })) = read(["file".into()], env) else {
             panic!("not read")
         };
         assert_eq!(contents.0, " -a\n\n");
@@ -326,14 +221,6 @@ mod tests {
     fn a_flag_may_have_one_dash() {
         let read = sample(&["-dest-disk", "b", "-count=3"], &[]).unwrap();
         assert_eq!((&*read.dest_disk, read.count), ("b", 3));
-    }
-
-    #[test]
-    fn the_description_gives_each_type() {
-        let description = describe(&declaration::<Kinds>());
-        let settings = description["settings"].as_array().unwrap();
-        let types: Vec<_> = settings.iter().map(|setting| &setting["type"]).collect();
-        assert_eq!(types, ["text", "seconds", "number", "choice", "bool"]);
     }
 
     #[test]

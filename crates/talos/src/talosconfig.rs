@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::Endpoint;
 use crate::config::{Tree, identity_of};
-use crate::pki::{self, Identity};
+use crate::pki::{self, Identity, pem};
 
 /// One context of a talosconfig.
 #[derive(Clone)]
@@ -34,7 +34,7 @@ impl Talosconfig {
             let Some(identity) = identity_of(context)? else {
                 bail!("it has no client key; a talosconfig for Omni or for a proxy cannot be used");
             };
-            let ca = pki::unwrap_pem(context.text_at("ca").unwrap_or_default()).context("ca")?;
+            let ca = pem::from_base64(context.text_at("ca").unwrap_or_default()).context("ca")?;
             pki::certificates(&ca).context("ca")?;
             let endpoints = context.items_at("endpoints").iter().chain(context.get("target"));
             let endpoints = endpoints.filter_map(Tree::text).map(str::parse::<Endpoint>);

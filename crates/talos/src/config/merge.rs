@@ -4,7 +4,7 @@
 
 use anyhow::{Context, bail, ensure};
 
-use super::{Tree, identity, title};
+use super::{Tree, document};
 
 const DIRECTIVE: &str = "$patch";
 
@@ -42,12 +42,12 @@ const FREE_MAPS: [&str; 7] =
 /// Applies each of `patches` to its document, or adds it.
 pub fn apply(documents: &mut Vec<Tree>, patches: &[Tree]) -> anyhow::Result<()> {
     for patch in patches {
-        let name = title(patch);
+        let name = document::title(patch);
         ensure!(
             patch.get("op").is_none() || patch.get("path").is_none(),
             "a JSON 6902 operation must be in a list; put [ and ] around it"
         );
-        let index = documents.iter().position(|document| identity(document) == identity(patch));
+        let index = documents.iter().position(|it| document::key(it) == document::key(patch));
         if is_deletion(patch)? {
             documents
                 .remove(index.with_context(|| format!("cannot delete {name}: there is none"))?);

@@ -4,7 +4,7 @@ use super::{MachineConfig, Tree};
 
 impl MachineConfig {
     /// One of Talos's messages, on one line and without the secrets that some of them quote.
-    pub fn scrub(&self, message: &str) -> String {
+    pub(crate) fn scrub(&self, message: &str) -> String {
         // A diff also holds the secrets of the config that the node had before.
         let message = message.split("diff:").next().unwrap_or_default();
         let message = match message.split_once("unknown keys") {

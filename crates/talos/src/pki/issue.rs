@@ -1,18 +1,14 @@
-//! Certificates and keys as Talos writes them, and issuing new ones.
+//! Issuing certificates.
 //!
 //! rcgen is not used, because it cannot repeat a subject attribute, which is how Talos lists roles.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, anyhow, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use anyhow::{Context, anyhow};
 use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair};
 use rustls::SignatureScheme;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::sign::CertifiedKey;
 use tinplate_action::log;
 use x509_cert::attr::AttributeTypeAndValue;
 use x509_cert::der::asn1::{Any, BitString, Ia5String, ObjectIdentifier as Oid, OctetString};
@@ -28,6 +24,8 @@ use x509_cert::spki::{AlgorithmIdentifierOwned, SubjectPublicKeyInfoOwned};
 use x509_cert::time::{Time, Validity};
 use x509_cert::{Certificate, TbsCertificate, Version};
 
+use super::{Identity, load_key, pem};
+
 /// PKCS#8 version 1 up to the seed. Go cannot be relied on to read version 2, which ring writes.
 const ED25519_HEADER: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
 
@@ -41,18 +39,6 @@ const ALGORITHMS: [(SignatureScheme, Oid); 4] = [
 /// Talos allows no skew between clocks, so a client's certificate starts this much early.
 const BACKDATING: Duration = Duration::from_secs(15 * 60);
 
-/// A certificate and its key.
-#[derive(Clone)]
-pub struct Identity {
-    /// The certificate as PEM.
-    pub certificate: String,
-    /// The key as PEM.
-    pub key: String,
-    /// Both, ready for a handshake.
-    pub certified: Arc<CertifiedKey>,
-    parsed: Certificate,
-}
-
 /// What a new certificate is for.
 #[derive(Clone, Copy)]
 pub enum Purpose<'a> {
@@ -64,76 +50,7 @@ pub enum Purpose<'a> {
     Authority,
 }
 
-/// The bodies of the PEM blocks whose label ends in `label`. Stock readers skip the
-/// `ED25519 PRIVATE KEY` that Talos writes.
-fn blocks(pem: &str, label: &str) -> anyhow::Result<Vec<Vec<u8>>> {
-    let found = pem.split("-----BEGIN ").skip(1).filter_map(|block| block.split_once("-----"));
-    let bodies = found.filter(|(name, _)| name.ends_with(label)).map(|(_, rest)| {
-        let body: String = rest.split_once("-----END")?.0.split_whitespace().collect();
-        BASE64_STANDARD.decode(body).ok()
-    });
-    let bodies: Vec<_> = bodies.collect::<Option<_>>().context("a PEM block is damaged")?;
-    ensure!(!bodies.is_empty(), "there is no PEM block labelled {label}");
-    Ok(bodies)
-}
-
-fn pem(label: &str, der: &[u8]) -> String {
-    let lines = der.chunks(48).map(|line| BASE64_STANDARD.encode(line) + "\n");
-    format!("-----BEGIN {label}-----\n{}-----END {label}-----\n", lines.collect::<String>())
-}
-
-/// The certificates in `pem`; at least one.
-pub fn certificates(pem: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    Ok(blocks(pem, "CERTIFICATE")?.into_iter().map(Into::into).collect())
-}
-
-/// PEM text from the base64 that most configs hold it in.
-pub(crate) fn unwrap_pem(base64: &str) -> anyhow::Result<String> {
-    if base64.contains("-----BEGIN ") {
-        return Ok(base64.to_owned());
-    }
-    let bytes = BASE64_STANDARD.decode(base64.split_whitespace().collect::<String>()).ok();
-    bytes.and_then(|bytes| String::from_utf8(bytes).ok()).context("it is not base64 of PEM text")
-}
-
-/// The roles that a client's certificate grants.
-pub fn roles(certificate: &[u8]) -> Vec<String> {
-    let subject = Certificate::from_der(certificate).map(|it| it.tbs_certificate.subject);
-    organizations(&subject.unwrap_or_default())
-}
-
-/// Whether the issuer has the name that Talos gives its CAs. This proves nothing.
-pub(crate) fn claims_talos(certificate: &[u8]) -> bool {
-    let issuer = Certificate::from_der(certificate).map(|it| it.tbs_certificate.issuer);
-    organizations(&issuer.unwrap_or_default()) == ["talos"]
-}
-
-/// The fingerprint that Talos prints on its console in maintenance.
-pub fn fingerprint(certificate: &[u8]) -> anyhow::Result<String> {
-    let key = Certificate::from_der(certificate)?.tbs_certificate.subject_public_key_info;
-    Ok(BASE64_STANDARD.encode(ring::digest::digest(&ring::digest::SHA256, &key.to_der()?)))
-}
-
-fn organizations(name: &Name) -> Vec<String> {
-    let attributes = name.0.iter().flat_map(|set| set.0.iter()).filter(|it| it.oid == rfc4519::O);
-    attributes.map(|it| String::from_utf8_lossy(it.value.value()).into()).collect()
-}
-
 impl Identity {
-    /// Checks that `key` belongs to `certificate`.
-    pub fn from_pem(certificate: String, key: String) -> anyhow::Result<Self> {
-        let chain = certificates(&certificate)?;
-        let parsed = Certificate::from_der(&chain[0]).context("the certificate is damaged")?;
-        let certified = CertifiedKey::new(chain, load_key(&blocks(&key, "PRIVATE KEY")?[0])?);
-        certified.keys_match().ok().context("the key does not belong to the certificate")?;
-        Ok(Self { certificate, key, certified: certified.into(), parsed })
-    }
-
-    /// When the certificate ends.
-    pub fn expiry(&self) -> SystemTime {
-        self.parsed.tbs_certificate.validity.not_after.to_system_time()
-    }
-
     /// A client's identity from this CA that lasts for `lifetime`.
     pub fn client(&self, roles: &[String], lifetime: Duration) -> anyhow::Result<Self> {
         let start = (log::clock() - BACKDATING).max(SystemTime::UNIX_EPOCH);
@@ -175,7 +92,7 @@ impl Identity {
         };
         let signature = BitString::from_bytes(&signer.sign(&tbs_certificate.to_der()?)?)?;
         let signed = Certificate { tbs_certificate, signature_algorithm: algorithm, signature };
-        Self::from_pem(pem("CERTIFICATE", &signed.to_der()?), pem(label, &der))
+        Self::from_pem(pem::encode("CERTIFICATE", &signed.to_der()?), pem::encode(label, &der))
     }
 }
 
@@ -224,12 +141,6 @@ impl Purpose<'_> {
     }
 }
 
-fn load_key(der: &[u8]) -> anyhow::Result<Arc<dyn rustls::sign::SigningKey>> {
-    let der = PrivateKeyDer::try_from(der.to_vec()).ok();
-    let key = der.and_then(|der| crate::tls::provider().key_provider.load_private_key(der).ok());
-    key.context("the key is damaged, or is not Ed25519, ECDSA or RSA")
-}
-
 /// A PEM label and a key. A cluster whose CA avoids Ed25519 may not accept it, and gets P-256.
 fn new_key(ed25519: bool) -> anyhow::Result<(&'static str, Vec<u8>)> {
     if ed25519 {
@@ -257,6 +168,7 @@ fn time(moment: SystemTime) -> anyhow::Result<Time> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::pki::{claims_talos, roles};
 
     #[test]
     fn a_client_has_each_role_and_a_key_that_talos_reads() {
@@ -266,7 +178,7 @@ mod tests {
         let client = ca.client(&wanted, day).unwrap();
         assert_eq!(roles(&client.certified.cert[0]), wanted);
         assert!(claims_talos(&client.certified.cert[0]));
-        assert_eq!(blocks(&client.key, "ED25519 PRIVATE KEY").unwrap()[0].len(), 48);
+        assert_eq!(pem::blocks(&client.key, "ED25519 PRIVATE KEY").unwrap()[0].len(), 48);
         assert!(ca.client(&wanted, Duration::MAX).is_err());
         let error = Identity::from_pem(client.certificate, ca.key).err().unwrap();
         assert_eq!(error.to_string(), "the key does not belong to the certificate");

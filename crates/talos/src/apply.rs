@@ -134,7 +134,7 @@ impl Settings {
                 );
             }
         }
-        if !matches!(node.mode, Mode::Maintenance) {
+        if !node.is_in_maintenance() {
             return Ok(());
         }
         if self.require_mtls {
@@ -171,7 +171,7 @@ impl Delivery<'_> {
             Err(Setback::Passing(error)) if self.awaits_proof => return self.still_closed(error),
             Err(setback) => return Err(setback),
         };
-        let in_maintenance = matches!(node.mode, Mode::Maintenance);
+        let in_maintenance = node.is_in_maintenance();
         if self.awaits_proof && node.is_of_the_cluster() {
             log::info(format_args!("the reply was lost, but {node} now runs with the config's CA"));
             return Ok(());

@@ -23,7 +23,7 @@ pub use access::{Access, AccessSettings};
 pub use endpoint::Endpoint;
 pub use mac::Mac;
 pub use talosconfig::Talosconfig;
-pub use target::TargetSettings;
+use target::TargetSettings;
 
 use std::sync::OnceLock;
 

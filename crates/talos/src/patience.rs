@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use tinplate_action::{log, units};
 
 /// Short enough that a change is noticed within a second.
-pub const PAUSE: Duration = Duration::from_millis(250);
+const PAUSE: Duration = Duration::from_millis(250);
 /// How often a [`Setback::Doubtful`] is tried.
 const DOUBTS: u32 = 5;
 /// How often an unchanged reason for waiting is logged again.
@@ -45,7 +45,7 @@ impl From<anyhow::Error> for Setback {
 }
 
 impl Setback {
-    pub fn into_error(self) -> anyhow::Error {
+    fn into_error(self) -> anyhow::Error {
         let (Self::Passing(error) | Self::Doubtful(error) | Self::Lasting(error)) = self;
         error
     }

@@ -3,12 +3,12 @@
 use anyhow::Context;
 
 use crate::Endpoint;
-use crate::api::{Credentials, Mode, Node, is_lost, optional};
+use crate::api::{Credentials, Node, is_lost, optional};
 use crate::patience::{Setback, wait};
 
 /// The settings that name a node.
 #[derive(clap::Args, Clone, Debug)]
-pub struct TargetSettings {
+pub(crate) struct TargetSettings {
     /// The node's API: a name or address, with a port if it is not 50000
     #[arg(long, env)]
     talos_endpoint: Option<Endpoint>,
@@ -50,12 +50,12 @@ impl Target {
         // Nothing can relay to a node in maintenance, so that is tried directly.
         first.and_then(|first| self.through(first)).or_else(|setback| {
             let direct = Node::connect(&self.node, credentials).ok();
-            direct.filter(|node| matches!(node.mode, Mode::Maintenance)).ok_or(setback)
+            direct.filter(|node| node.is_in_maintenance()).ok_or(setback)
         })
     }
 
     fn through(&self, endpoint: Node) -> Result<Node, Setback> {
-        if !matches!(endpoint.mode, Mode::Maintenance) {
+        if !endpoint.is_in_maintenance() {
             let relayed = endpoint.relayed_to(&self.node);
             return match relayed.status() {
                 Err(status) if is_lost(&status) => Err(relayed.setback(status)),

@@ -11,7 +11,7 @@ use super::messages::{self as wire, path};
 use super::resources::{self, Kind};
 use super::{Mode, Node, is_clock, is_lost, is_other_name};
 use crate::Mac;
-use crate::patience::Setback;
+use crate::patience::{Setback, wait};
 
 const QUESTION: Duration = Duration::from_secs(5);
 const ORDER: Duration = Duration::from_secs(30);
@@ -126,6 +126,14 @@ impl Node {
         let lifetime = wire::Seconds { seconds: lifetime.as_secs().try_into().unwrap_or(i64::MAX) };
         let request = wire::ClientConfigRequest { roles: roles.to_vec(), lifetime };
         self.unary(path::CLIENT_CONFIG, request, ORDER)
+    }
+
+    /// Has the caller wait for as long as the node has no config.
+    pub(crate) fn require_config(&self) -> Result<(), Setback> {
+        if self.is_in_maintenance() {
+            wait!("{self} is in maintenance; it needs a config first, such as from talos-apply");
+        }
+        Ok(())
     }
 
     /// What a failed call means, where the call has no rules of its own.

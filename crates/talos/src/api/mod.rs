@@ -88,8 +88,12 @@ impl Node {
         Ok(Self { endpoint: endpoint.clone(), mode, certificate, relay_to: None, channel })
     }
 
+    pub(crate) fn is_in_maintenance(&self) -> bool {
+        matches!(self.mode, Mode::Maintenance)
+    }
+
     /// The same connection, with each call relayed to `node`.
-    pub fn relayed_to(&self, node: &Endpoint) -> Self {
+    pub(crate) fn relayed_to(&self, node: &Endpoint) -> Self {
         Self { relay_to: Some(node.host.clone()), ..self.clone() }
     }
 
@@ -103,7 +107,7 @@ impl Node {
     }
 
     /// Whether the cluster's CA issued its certificate, be it for other names than the endpoint's.
-    pub fn is_of_the_cluster(&self) -> bool {
+    pub(crate) fn is_of_the_cluster(&self) -> bool {
         match &self.mode {
             Mode::Unverified(problem) => is_other_name(problem),
             mode => matches!(mode, Mode::Configured),

@@ -15,8 +15,8 @@ use tinplate_action::{log, signal};
 use tonic::{Code, Status};
 
 use self::survey::{Etcd, Survey};
+use crate::api::Node;
 use crate::api::resources::{MachineType, Role};
-use crate::api::{Mode, Node};
 use crate::output::Output;
 use crate::patience::{Setback, give_up, wait};
 use crate::target::Target;
@@ -174,9 +174,7 @@ impl Founding<'_> {
         const OWN: &str =
             "if that lasts, check that the node can pull etcd's image and reach its peers";
         let fail = |status| node.setback(status);
-        if matches!(node.mode, Mode::Maintenance) {
-            wait!("{node} is in maintenance; it needs a config first, such as from talos-apply");
-        }
+        node.require_config()?;
         let role = node.get::<MachineType>("machine-type").map_err(fail)?.role();
         match role {
             Role::Unknown => wait!("{node} has not taken up its config yet"),

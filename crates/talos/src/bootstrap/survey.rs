@@ -122,7 +122,7 @@ impl Survey<'_> {
 fn ask(peer: &Endpoint, credentials: &Credentials) -> anyhow::Result<bool> {
     let plain = |status: Status| anyhow!("{}", status.message());
     let node = Node::connect(peer, credentials)?;
-    if matches!(node.mode, Mode::Maintenance) {
+    if node.is_in_maintenance() {
         let stage = node.status().map_err(plain)?.stage();
         anyhow::ensure!(stage == Stage::Maintenance, "it is {stage}");
         return Ok(false);

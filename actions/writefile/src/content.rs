@@ -114,8 +114,7 @@ impl Settings {
 /// Every service is asked once before any is asked again, so a dead one does not use up the time.
 fn first_answer(client: &Client, urls: &[UserDataUrl]) -> anyhow::Result<(Location, Vec<u8>)> {
     ensure!(!urls.is_empty(), "HEGEL_URLS holds no URL; give one such as http://192.0.2.1:7080");
-    let mut backoff = client.retry.backoff();
-    loop {
+    client.retry.repeat(|| {
         let (mut problems, mut mildest) = (Vec::new(), Fault::Lasting);
         for UserDataUrl(url) in urls {
             match client.read_once(url, None) {
@@ -126,6 +125,6 @@ fn first_answer(client: &Client, urls: &[UserDataUrl]) -> anyhow::Result<(Locati
                 }
             }
         }
-        backoff.wait(mildest, anyhow!("none of HEGEL_URLS answered: {}", problems.join("; ")))?;
-    }
+        Err((mildest, anyhow!("none of HEGEL_URLS answered: {}", problems.join("; "))))
+    })
 }

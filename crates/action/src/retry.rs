@@ -68,6 +68,20 @@ impl Policy {
     pub fn backoff(self) -> Backoff {
         Backoff { policy: self, failing_since: None, failures: 0 }
     }
+
+    /// Repeats `attempt` until it succeeds, or fails in a way that is not waited out.
+    pub fn repeat<T>(
+        self,
+        mut attempt: impl FnMut() -> Result<T, (Fault, anyhow::Error)>,
+    ) -> anyhow::Result<T> {
+        let mut backoff = self.backoff();
+        loop {
+            match attempt() {
+                Ok(value) => return Ok(value),
+                Err((fault, error)) => backoff.wait(fault, error)?,
+            }
+        }
+    }
 }
 
 impl Backoff {
@@ -120,6 +134,17 @@ mod tests {
         assert_eq!(faults.map(|fault| retried(None, fault)), [true, false, false]);
         assert_eq!(faults.map(|fault| retried(Some(true), fault)), [true, true, false]);
         assert_eq!(faults.map(|fault| retried(Some(false), fault)), [false, false, false]);
+    }
+
+    #[test]
+    fn an_attempt_is_repeated_until_its_fault_is_not_retried() {
+        let policy =
+            Policy { retries: Some(Fault::Passing), budget: None, first_delay: Duration::ZERO };
+        let mut faults =
+            [Fault::Passing, Fault::Passing, Fault::Absent, Fault::Passing].into_iter();
+        let mut attempt = || faults.next().map_or(Ok(7), |it| Err((it, anyhow::anyhow!("{it:?}"))));
+        assert_eq!(policy.repeat(&mut attempt).unwrap_err().to_string(), "Absent");
+        assert_eq!(policy.repeat(&mut attempt).unwrap(), 7);
     }
 
     #[test]

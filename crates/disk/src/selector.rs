@@ -54,18 +54,10 @@ impl fmt::Display for DiskSelector {
 impl DiskSelector {
     /// The path of the one disk that this names. A missing disk is waited for if `retry` says so.
     pub fn find(&self, retry: Policy) -> anyhow::Result<PathBuf> {
-        let mut backoff = retry.backoff();
-        loop {
-            if let Self::Path(path) = self
-                && path.exists()
-            {
-                return Ok(path.clone());
-            }
-            match self.choose(inventory::disks()) {
-                Ok(disk) => return disk.node(),
-                Err((fault, error)) => backoff.wait(fault, error)?,
-            }
-        }
+        retry.repeat(|| match self {
+            Self::Path(path) if path.exists() => Ok(path.clone()),
+            _ => self.choose(inventory::disks())?.node().map_err(|error| (Fault::Lasting, error)),
+        })
     }
 
     fn choose(&self, disks: Vec<BlockDevice>) -> Result<BlockDevice, (Fault, anyhow::Error)> {

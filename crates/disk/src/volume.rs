@@ -191,21 +191,23 @@ impl FilesystemSelector {
     }
 
     fn search(&self) -> anyhow::Result<Volume> {
-        let mut backoff = LATE_NODE.backoff();
-        loop {
+        LATE_NODE.repeat(|| {
             let all = Volume::all();
             match all.iter().filter(|volume| self.matches(volume)).collect::<Vec<_>>()[..] {
-                [volume] => return Ok(volume.clone()),
-                [] => backoff.wait(
-                    Fault::Absent,
-                    anyhow!("nothing has {self}; choose from: {}", inventory::list(&all)),
-                )?,
-                ref several => bail!(
-                    "{self} is ambiguous; name the disk and PARTITION of one of: {}",
-                    inventory::list(several)
-                ),
+                [volume] => Ok(volume.clone()),
+                [] => {
+                    let all = inventory::list(&all);
+                    Err((Fault::Absent, anyhow!("nothing has {self}; choose from: {all}")))
+                }
+                ref several => {
+                    let several = inventory::list(several);
+                    let error = anyhow!(
+                        "{self} is ambiguous; name the disk and PARTITION of one of: {several}"
+                    );
+                    Err((Fault::Lasting, error))
+                }
             }
-        }
+        })
     }
 
     pub(crate) fn matches(&self, volume: &Volume) -> bool {

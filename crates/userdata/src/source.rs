@@ -58,17 +58,14 @@ pub fn complete(client: &Client, user_data: &Location, node: &mut Node) -> anyho
 fn fact(client: &Client, service: &Url, name: &str) -> anyhow::Result<Option<String>> {
     let mut url = service.clone();
     url.set_path(&format!("{}/2009-04-04/meta-data/{name}", service.path().trim_end_matches('/')));
-    let mut backoff = client.retry.backoff();
-    loop {
-        match client.read_once(&url, None) {
-            Ok(bytes) => {
-                let text = document::decode_lossy(&bytes).trim().to_owned();
-                return Ok(Some(text).filter(|text| !text.is_empty() && !text.contains('\n')));
-            }
-            Err((Fault::Passing, error)) => backoff.wait(Fault::Passing, error)?,
-            Err(_) => return Ok(None),
+    client.retry.repeat(|| match client.read_once(&url, None) {
+        Ok(bytes) => {
+            let text = document::decode_lossy(&bytes).trim().to_owned();
+            Ok(Some(text).filter(|text| !text.is_empty() && !text.contains('\n')))
         }
-    }
+        Err(failure @ (Fault::Passing, _)) => Err(failure),
+        Err(_) => Ok(None),
+    })
 }
 
 #[cfg(test)]

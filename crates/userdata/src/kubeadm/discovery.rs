@@ -104,13 +104,7 @@ impl Discovery {
         path: &str,
         token: Option<&str>,
     ) -> anyhow::Result<serde_json::Value> {
-        let mut backoff = client.retry.backoff();
-        loop {
-            match self.config_map(client, path, token) {
-                Ok(data) => return Ok(data),
-                Err((fault, error)) => backoff.wait(fault, error)?,
-            }
-        }
+        client.retry.repeat(|| self.config_map(client, path, token))
     }
 
     /// The kubeconfig in cluster-info, once the token has signed it. Until then every fault is

@@ -81,11 +81,6 @@ impl BlockDevice {
         self.number_in("ro") == Some(1)
     }
 
-    /// Whether it is a loop, RAM, RAID or device-mapper device.
-    pub fn is_virtual(&self) -> bool {
-        self.sysfs.parent().is_some_and(|parent| parent.ends_with("virtual/block"))
-    }
-
     /// The partition number, if this is a partition.
     pub fn partition_number(&self) -> Option<u32> {
         self.number_in("partition")?.try_into().ok()

@@ -6,6 +6,7 @@ mod buffer;
 mod busy;
 mod device;
 mod fat;
+mod filesystem;
 pub mod fstab;
 pub mod inventory;
 mod ioctl;
@@ -16,17 +17,17 @@ pub mod probe;
 mod root;
 mod selector;
 pub mod table;
-mod target;
 mod volume;
 mod write;
 
 pub use buffer::AlignedBuffer;
 pub use device::{Disk, Kind};
 pub use fat::Fat;
+pub use filesystem::FilesystemSelector;
 pub use mount::Access;
 pub use root::Root;
 pub use selector::DiskSelector;
-pub use volume::{FilesystemSelector, Volume};
+pub use volume::Volume;
 pub use write::Attributes;
 
 /// `N` bytes of `data` from `offset`, if it has them.

@@ -1,27 +1,20 @@
-//! Finding a filesystem: by path, label or UUID, or as a partition of a whole disk.
+//! The partitions of a disk, and what each holds.
 
 use std::fmt;
 use std::fs::File;
 use std::io::{Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
-use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
-use tinplate_action::retry::{Fault, Policy};
+use anyhow::{Context, bail};
 
-use crate::DiskSelector;
 use crate::inventory::{self, BlockDevice};
 use crate::probe::{self, Superblock};
 use crate::table::{Partition, Table, read_up_to};
 
-/// Nodes and links appear a moment after the action that wrote the disk has ended.
-const LATE_NODE: Policy = Policy {
-    retries: Some(Fault::Absent),
-    budget: Some(Duration::from_secs(10)),
-    first_delay: Duration::from_millis(100),
-};
+const LVM: &str = "LVM2_member";
+pub(crate) const LVM_ADVICE: &str = "LVM volumes are not activated here, so run `vgchange -ay` in an earlier \
+                          action and name the volume's node, or use an image without LVM";
 
 /// A stretch of a device or file that may hold a filesystem.
 #[derive(Clone, Debug)]
@@ -39,7 +32,7 @@ pub struct Volume {
 impl Volume {
     /// The partitions of `device`, or all of it if it has no table. The table is read here, so
     /// this works where the kernel has made no partition nodes.
-    pub fn all_on(device: &Path) -> anyhow::Result<Vec<Self>> {
+    pub(crate) fn all_on(device: &Path) -> anyhow::Result<Vec<Self>> {
         let read = || {
             if BlockDevice::of(device).is_none() && !device.is_file() {
                 bail!("it is not a block device or a file");
@@ -109,6 +102,26 @@ impl Volume {
         }
         device.partitions().iter().find(|known| known.range() == self.range)?.node().ok()
     }
+
+    /// `volumes` on one line for an error message, with advice if LVM may hide what was wanted.
+    pub fn account(volumes: &[Self]) -> String {
+        let list = inventory::list(volumes);
+        if volumes.iter().any(Self::is_lvm) { format!("{list}; {LVM_ADVICE}") } else { list }
+    }
+
+    /// What to do about a volume that holds no filesystem.
+    pub(crate) fn way_in(&self) -> &'static str {
+        match self.superblock.as_ref().map(|found| found.kind) {
+            Some(LVM) => LVM_ADVICE,
+            Some("crypto_LUKS") => "unlock it in an earlier action, and name the unlocked device",
+            Some("linux_raid_member") => "assemble the array in an earlier action, and name that",
+            _ => "name another partition",
+        }
+    }
+
+    pub(crate) fn is_lvm(&self) -> bool {
+        self.superblock.as_ref().is_some_and(|found| found.kind == LVM)
+    }
 }
 
 impl fmt::Display for Volume {
@@ -121,104 +134,6 @@ impl fmt::Display for Volume {
         match [self.name(), self.label()].into_iter().find(|name| !name.is_empty()) {
             Some(name) => write!(f, " ({name}, {kind})"),
             None => write!(f, " ({kind})"),
-        }
-    }
-}
-
-/// A partition or disk, or `LABEL=`, `PARTLABEL=`, `UUID=` or `PARTUUID=`.
-#[derive(Clone, Debug, PartialEq)]
-pub enum FilesystemSelector {
-    /// A partition's path, or a whole disk.
-    Device(DiskSelector),
-    /// The filesystem with this label.
-    Label(String),
-    /// The partition with this GPT name.
-    PartLabel(String),
-    /// The filesystem with this UUID.
-    Uuid(String),
-    /// The partition with this GUID.
-    PartUuid(String),
-}
-
-impl FromStr for FilesystemSelector {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (key, value) = text.split_once('=').unwrap_or_default();
-        let value = value.trim().trim_matches('"').to_owned();
-        match key.trim().to_ascii_uppercase().as_str() {
-            "LABEL" if !value.is_empty() => Ok(Self::Label(value)),
-            "PARTLABEL" if !value.is_empty() => Ok(Self::PartLabel(value)),
-            "UUID" if !value.is_empty() => Ok(Self::Uuid(value)),
-            "PARTUUID" if !value.is_empty() => Ok(Self::PartUuid(value)),
-            _ => text.parse().map(Self::Device).map_err(|problem| {
-                format!("{problem}; LABEL=, PARTLABEL=, UUID= and PARTUUID= work here too")
-            }),
-        }
-    }
-}
-
-impl fmt::Display for FilesystemSelector {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Device(disk) => disk.fmt(f),
-            Self::Label(value) => write!(f, "LABEL={value}"),
-            Self::PartLabel(value) => write!(f, "PARTLABEL={value}"),
-            Self::Uuid(value) => write!(f, "UUID={value}"),
-            Self::PartUuid(value) => write!(f, "PARTUUID={value}"),
-        }
-    }
-}
-
-impl FilesystemSelector {
-    /// The volumes that this names: every partition of a whole disk, unless `partition` picks one
-    /// by number or GPT name. Waits a little for a device that is not there yet.
-    pub fn find(&self, partition: Option<&str>) -> anyhow::Result<Vec<Volume>> {
-        let Self::Device(disk) = self else { return self.search().map(|found| vec![found]) };
-        let volumes = Volume::all_on(&disk.find(LATE_NODE)?)?;
-        let Some(wanted) = partition else { return Ok(volumes) };
-        let is_wanted = |volume: &&Volume| {
-            let number = volume.partition.as_ref().map(|entry| entry.number);
-            volume.name() == wanted || number.is_some() && number == wanted.parse().ok()
-        };
-        match volumes.iter().filter(is_wanted).collect::<Vec<_>>()[..] {
-            [volume] => Ok(vec![volume.clone()]),
-            _ => bail!(
-                "PARTITION={wanted} does not name one partition of {disk}; choose from: {}",
-                inventory::list(&volumes)
-            ),
-        }
-    }
-
-    fn search(&self) -> anyhow::Result<Volume> {
-        LATE_NODE.repeat(|| {
-            let all = Volume::all();
-            match all.iter().filter(|volume| self.matches(volume)).collect::<Vec<_>>()[..] {
-                [volume] => Ok(volume.clone()),
-                [] => {
-                    let all = inventory::list(&all);
-                    Err((Fault::Absent, anyhow!("nothing has {self}; choose from: {all}")))
-                }
-                ref several => {
-                    let several = inventory::list(several);
-                    let error = anyhow!(
-                        "{self} is ambiguous; name the disk and PARTITION of one of: {several}"
-                    );
-                    Err((Fault::Lasting, error))
-                }
-            }
-        })
-    }
-
-    pub(crate) fn matches(&self, volume: &Volume) -> bool {
-        match self {
-            Self::Device(_) => false,
-            Self::Label(label) => volume.label() == label,
-            Self::PartLabel(name) => volume.name() == name,
-            Self::Uuid(uuid) => volume.uuid().eq_ignore_ascii_case(uuid),
-            Self::PartUuid(uuid) => {
-                volume.partition.as_ref().is_some_and(|entry| entry.uuid.eq_ignore_ascii_case(uuid))
-            }
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use tinplate_action::log;
-use tinplate_disk::{Access, FilesystemSelector};
+use tinplate_disk::FilesystemSettings;
 use tinplate_fetch::{ChecksumSource, Client, Location, NetworkSettings, RegistrySettings};
 use tinplate_imaging::tree::Archive;
 
@@ -22,16 +22,8 @@ struct Archive2Disk {
     /// Accepted for existing templates and not used: the content decides
     #[arg(long, env)]
     archive_type: Option<String>,
-    /// The filesystem: a partition's path, LABEL=, PARTLABEL=, UUID= or PARTUUID=, or a disk with
-    /// PARTITION
-    #[arg(long, env)]
-    dest_disk: FilesystemSelector,
-    /// One partition of a whole disk, by number or GPT name
-    #[arg(long, env)]
-    partition: Option<String>,
-    /// The filesystem's type; needed only for one that is not recognised
-    #[arg(long, env)]
-    fs_type: Option<String>,
+    #[command(flatten)]
+    filesystem: FilesystemSettings,
     /// The directory to unpack into; it is made if need be
     #[arg(long, env, default_value = "/")]
     dest_path: PathBuf,
@@ -66,8 +58,7 @@ impl Archive2Disk {
              INSECURE_NO_TARFILE_CHECKSUM_VERIFICATION=true"
         );
         let client = Client::new(&self.network, RegistrySettings::default())?;
-        let volume = self.dest_disk.find_one(self.partition.as_deref()).context("DEST_DISK")?;
-        let root = volume.mount(self.fs_type.as_deref(), Access::ReadWrite)?;
+        let root = self.filesystem.mount(&self.filesystem.find()?)?;
         let checksum = self.tarfile_checksum.filter(|_| is_checked);
         let checksum = checksum.map(|it| it.resolve(&client, &self.archive_url.file_name()));
         let checksum = checksum.transpose().context("TARFILE_CHECKSUM")?;

@@ -7,22 +7,14 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use tinplate_action::{Advise, log, signal};
-use tinplate_disk::{Access, Attributes, FilesystemSelector};
+use tinplate_disk::{Attributes, FilesystemSettings};
 
 /// Writes one file to a filesystem, atomically.
 #[derive(clap::Parser)]
 #[command(version, after_help = EXAMPLE)]
 struct WriteFile {
-    /// The filesystem: a partition's path, LABEL=, PARTLABEL=, UUID= or PARTUUID=, or a disk with
-    /// PARTITION
-    #[arg(long, env)]
-    dest_disk: FilesystemSelector,
-    /// One partition of a whole disk, by number or GPT name
-    #[arg(long, env)]
-    partition: Option<String>,
-    /// The filesystem's type; needed only for one that is not recognised
-    #[arg(long, env)]
-    fs_type: Option<String>,
+    #[command(flatten)]
+    filesystem: FilesystemSettings,
     /// The file's absolute path on that filesystem
     #[arg(long, env, value_parser = file_path)]
     dest_path: PathBuf,
@@ -76,11 +68,11 @@ fn main() -> ExitCode {
 impl WriteFile {
     fn run(self) -> anyhow::Result<()> {
         let source = self.content.source()?;
-        let volume = self.dest_disk.find_one(self.partition.as_deref()).context("DEST_DISK")?;
+        let volume = self.filesystem.find()?;
         let content = self.content.read(&source)?;
         let path = self.dest_path.display();
         signal::stop_leaves(format_args!("{path} is as it was, or has all of the new content"));
-        let root = volume.mount(self.fs_type.as_deref(), Access::ReadWrite)?;
+        let root = self.filesystem.mount(&volume)?;
 
         let [uid, gid] = [self.uid, self.gid].map(|id| id?.try_into().ok());
         let mode = self.mode.map(|mode| mode.0).or(source.mode());

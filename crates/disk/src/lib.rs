@@ -16,6 +16,7 @@ mod nodes;
 pub mod probe;
 mod root;
 mod selector;
+mod settings;
 pub mod table;
 mod volume;
 mod write;
@@ -27,6 +28,7 @@ pub use filesystem::FilesystemSelector;
 pub use mount::Access;
 pub use root::Root;
 pub use selector::DiskSelector;
+pub use settings::FilesystemSettings;
 pub use volume::Volume;
 pub use write::Attributes;
 

@@ -4,6 +4,7 @@
 
 pub mod document;
 pub mod log;
+mod mac;
 pub mod progress;
 pub mod redact;
 pub mod retry;
@@ -16,6 +17,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
+pub use mac::Mac;
 use settings::Request;
 
 /// Reads the settings, runs `job` and turns its result into a last log line and an exit status.

@@ -10,7 +10,6 @@ pub mod bootstrap;
 pub mod config;
 pub mod credentials;
 mod endpoint;
-mod mac;
 mod output;
 mod patience;
 pub mod pki;
@@ -21,9 +20,9 @@ mod vip;
 
 pub use access::{Access, AccessSettings};
 pub use endpoint::Endpoint;
-pub use mac::Mac;
 pub use talosconfig::Talosconfig;
 use target::TargetSettings;
+pub use tinplate_action::Mac;
 
 use std::sync::OnceLock;
 

@@ -78,7 +78,7 @@ fn files(config: &mut Value) -> Option<&mut Vec<Value>> {
 
 /// A systemd-networkd unit. Its values are addresses, which need no quoting.
 fn network(interface: &Interface) -> String {
-    let mut unit = format!("[Match]\nMACAddress={}\n\n[Network]\n", interface.mac.as_str());
+    let mut unit = format!("[Match]\nMACAddress={}\n\n[Network]\n", interface.mac);
     unit += &interface.address.map_or("DHCP=yes\n".into(), |it| format!("Address={it}\n"));
     unit.extend(interface.dns.iter().map(|server| format!("DNS={server}\n")));
     if let Some(gateway) = interface.gateway {

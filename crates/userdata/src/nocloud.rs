@@ -25,9 +25,12 @@ pub fn document(value: &Value) -> String {
 
 pub fn meta_data(node: &Node) -> Value {
     let hostname = node.hostname.as_ref().map(|name| name.as_str());
-    let mac = node.interface.as_ref().map(|interface| interface.mac.as_str());
+    let mac = node.interface.as_ref().map(|interface| interface.mac.to_string());
     let facts = [
-        ("instance-id", node.instance_id.as_deref().or(mac).or(hostname).or(Some("tinplate"))),
+        (
+            "instance-id",
+            node.instance_id.as_deref().or(mac.as_deref()).or(hostname).or(Some("tinplate")),
+        ),
         ("local-hostname", hostname),
         ("hostname", hostname),
         ("provider-id", node.provider_id.as_ref().map(|id| id.as_str())),
@@ -37,7 +40,7 @@ pub fn meta_data(node: &Node) -> Value {
 
 /// Version 2 of cloud-init's network configuration.
 pub fn network(interface: &Interface) -> Value {
-    let mut card = json!({"match": {"macaddress": interface.mac.as_str()}});
+    let mut card = json!({"match": {"macaddress": interface.mac.to_string()}});
     match interface.address {
         Some(address) => card["addresses"] = json!([address.to_string()]),
         None => card["dhcp4"] = true.into(),

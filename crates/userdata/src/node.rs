@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::str::FromStr;
 
 use ipnet::IpNet;
+use tinplate_action::Mac;
 
 /// What Cluster API's provider replaces in bootstrap data.
 pub const PLACEHOLDER: &str = "PROVIDER_ID";
@@ -76,27 +77,6 @@ impl FromStr for Hostname {
     }
 }
 
-/// In lower case, with colons.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Mac(String);
-
-impl Mac {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl FromStr for Mac {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let mut bytes = [0; 6];
-        hex::decode_to_slice(text.replace([':', '-', '.'], ""), &mut bytes)
-            .map_err(|_| format!("{text:?} is not a MAC address, such as 52:54:00:12:34:56"))?;
-        Ok(Self(bytes.map(|byte| format!("{byte:02x}")).join(":")))
-    }
-}
-
 /// A URL of characters that need no quoting inside a string of YAML, JSON, TOML or a shell.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ProviderId(String);
@@ -164,9 +144,6 @@ mod tests {
     #[test]
     fn usual_spellings_are_taken() {
         assert_eq!("Node-1.Example.".parse::<Hostname>().unwrap().as_str(), "node-1.example");
-        for mac in ["52-54-00-AB-cd-56", "5254.00ab.cd56"] {
-            assert_eq!(mac.parse::<Mac>().unwrap().as_str(), "52:54:00:ab:cd:56");
-        }
         assert_eq!(
             "10.0.0.5/255.255.254.0".parse::<Address>().unwrap().0.to_string(),
             "10.0.0.5/23"

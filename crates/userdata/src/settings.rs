@@ -3,13 +3,13 @@
 use std::net::IpAddr;
 
 use anyhow::{Context, ensure};
-use tinplate_action::log;
 use tinplate_action::settings::List;
+use tinplate_action::{Mac, log};
 use tinplate_boot::bootconfig::Bootconfig;
 use tinplate_disk::DiskSelector;
 use tinplate_fetch::{Location, NetworkSettings};
 
-use crate::node::{Address, Hostname, Interface, Mac, Node, ProviderId};
+use crate::node::{Address, Hostname, Interface, Node, ProviderId};
 use crate::system::System;
 
 /// Where the user data comes from and goes, and what the machine is called.
@@ -29,7 +29,7 @@ pub struct Settings {
     node_hostname: Option<Hostname>,
     /// The MAC address of the interface to configure; unset leaves the network to the system, which
     /// Bottlerocket does not allow
-    #[arg(long, env)]
+    #[arg(long, env, value_parser = mac)]
     node_mac: Option<Mac>,
     /// That interface's address with its prefix length, such as 192.0.2.10/24; unset means DHCP
     #[arg(long, env)]
@@ -70,6 +70,10 @@ pub enum TargetOs {
 pub enum Datasource {
     Nocloud,
     Ec2,
+}
+
+fn mac(text: &str) -> Result<Mac, String> {
+    text.parse().map_err(|problem| format!("{problem}, such as 52:54:00:12:34:56"))
 }
 
 impl Settings {

@@ -18,16 +18,10 @@ pub fn text_at<'a>(node: &'a Node, key: &str) -> Option<&'a str> {
 
 /// None, unless `node` is a list.
 pub fn items(node: Option<&Node>) -> &[Node] {
-    match node.map(|node| &*node.value) {
-        Some(Value::List(items)) => items,
-        _ => &[],
-    }
+    node.map_or(&[], Node::items)
 }
 
 /// None, unless `node` is a map.
 pub fn pairs(node: Option<&Node>) -> &[(String, Node)] {
-    match node.map(|node| &*node.value) {
-        Some(Value::Map(pairs)) => pairs,
-        _ => &[],
-    }
+    node.map_or(&[], Node::pairs)
 }

@@ -9,7 +9,7 @@ use super::document::{Document, list};
 use crate::node::Interface;
 
 pub fn config(interface: &Interface) -> anyhow::Result<String> {
-    let (mut document, mac) = (Document::default(), interface.mac.as_str());
+    let (mut document, mac) = (Document::default(), &interface.mac.to_string());
     document.set("version", 3)?;
     document.insert(mac, "primary", true)?;
     match interface.address {

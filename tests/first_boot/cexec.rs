@@ -86,6 +86,19 @@ host_tests! {
         host.in_chroot(&root, "test ! -e /boot/a").set("MOUNT_FSTAB", "false").succeeds();
     }
 
+    fn an_rbind_brings_its_mounts_along_and_a_bind_without_a_source_is_not_in_the_way(host) {
+        host.busybox_system();
+        host.put("files/etc/fstab", "/var /srv none rbind\nLABEL=log /var/log ext4\n/gone /new none bind\n");
+        layouts::disk(host, "disk", &[(1, 16, "", "8300", "mke2fs -q -t ext4 -d files part"), (2, 8, "", "8300", "mke2fs -q -t ext4 -L log part")]);
+        let disk = host.plug("disk");
+        let [root, log] = [1, 2].map(|number| format!("{disk}p{number}"));
+        let finished = host.in_chroot(&root, "echo a >/srv/log/a; mkdir /new").succeeds();
+        finished.assert_logged(&["/new in fstab is not mounted", "mounted /var on /srv"]);
+        [&root, &log].iter().for_each(|device| host.assert_released(device));
+        assert_eq!(host.inside(&log, "cat a"), "a");
+        assert_eq!(host.inside(&root, "ls | xargs"), "bin etc lost+found new");
+    }
+
     fn a_stop_reaches_the_command_and_ends_one_that_ignores_it(host) {
         host.busybox_system();
         let disk = host.filesystem("disk");

@@ -62,7 +62,7 @@ impl<'a> Chroot<'a> {
     pub fn mount_fstab(&mut self, root: &Volume, line: &CommandLine) {
         for entry in fstab::read(&self.root) {
             let point = entry.point.display();
-            if !entry.is_on_a_disk() && !entry.has("bind") {
+            if !entry.is_on_a_disk() && !entry.is_bind() {
                 continue;
             }
             if line.mounts(&entry.point) {
@@ -78,7 +78,7 @@ impl<'a> Chroot<'a> {
 
     fn mount_entry(&mut self, entry: &fstab::Entry, root: &Volume) -> anyhow::Result<String> {
         let point = self.place(&entry.point)?;
-        if entry.has("bind") {
+        if entry.is_bind() {
             let source = self.place(&entry.source)?;
             return self.mounts.bind(&source, &point).map(|()| entry.source.clone());
         }

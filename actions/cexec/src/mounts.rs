@@ -82,13 +82,14 @@ impl Mounts {
 
     /// Shows `source`, with all that is mounted below it, at `point`.
     pub fn bind(&mut self, source: &Path, point: &Path) -> anyhow::Result<()> {
-        if source.is_dir() {
+        let failure = || format!("cannot bind {} to {}", source.display(), point.display());
+        if source.metadata().with_context(failure)?.is_dir() {
             self.directory(point)?;
         } else {
             self.file(point, |path| fs::write(path, ""))?;
         }
         mount(Some(source), point, NONE, MsFlags::MS_BIND | MsFlags::MS_REC, NONE)
-            .with_context(|| format!("cannot bind {} to {}", source.display(), point.display()))?;
+            .with_context(failure)?;
         self.0.push(Undo::Unmount(point.into()));
         Ok(())
     }

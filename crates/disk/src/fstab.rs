@@ -42,10 +42,15 @@ fn parse(text: &str) -> Vec<Entry> {
         (is_below_root && entry.kind != "swap" && !entry.has("noauto")).then_some(entry)
     };
     let mut entries: Vec<_> = text.lines().filter_map(entry).collect();
-    entries.sort_by_key(|entry| {
-        // A bind mount also waits for whatever holds its source.
-        let source = entry.has("bind").then(|| Path::new(&entry.source).components().count());
-        (entry.point.components().count().max(source.unwrap_or(0)), source.is_some())
+    let points: Vec<_> = entries.iter().map(|entry| entry.point.clone()).collect();
+    entries.sort_by_cached_key(|entry| {
+        // A bind mount also waits for whatever holds its source, and an rbind for what is below it.
+        let source = entry.is_bind().then(|| Path::new(&entry.source));
+        let below = source.filter(|_| entry.has("rbind")).into_iter().flat_map(|source| {
+            points.iter().map(PathBuf::as_path).filter(move |point| point.starts_with(source))
+        });
+        let awaited = [&*entry.point].into_iter().chain(source).chain(below);
+        (awaited.map(|path| path.components().count()).max(), entry.is_bind())
     });
     entries
 }
@@ -64,9 +69,13 @@ fn unescape(field: &str) -> OsString {
 }
 
 impl Entry {
-    /// Whether it has the option `name`.
-    pub fn has(&self, name: &str) -> bool {
+    fn has(&self, name: &str) -> bool {
         self.options.iter().any(|option| option == name)
+    }
+
+    /// Whether it shows one of the system's paths in a second place, by `bind` or `rbind`.
+    pub fn is_bind(&self) -> bool {
+        self.has("bind") || self.has("rbind")
     }
 
     /// Whether it names a local disk, unlike tmpfs, a network share or a bind mount.
@@ -85,7 +94,7 @@ impl Entry {
         let link = self.source.strip_prefix("/dev/disk/by-").and_then(|it| it.split_once('/'));
         let by_link = link.and_then(|(key, value)| format!("{key}={value}").parse().ok());
         let is_device = self.source.starts_with("/dev/") || self.source.contains('=');
-        by_link.or_else(|| self.source.parse().ok()).filter(|_| is_device && !self.has("bind"))
+        by_link.or_else(|| self.source.parse().ok()).filter(|_| is_device && !self.is_bind())
     }
 
     /// The volume that it names. The disk of `root` comes first, since another disk may hold a
@@ -151,5 +160,13 @@ mod tests {
             "/boot/efi|PARTUUID=2|umask=0077",
         ];
         assert_eq!(seen, expected);
+    }
+
+    #[test]
+    fn an_rbind_is_no_disk_and_waits_for_the_mounts_below_its_source() {
+        let entries =
+            parse("/var /a none rbind\n/dev/pts /b/c/d none rbind\nLABEL=log /var/log ext4");
+        let seen: Vec<_> = entries.iter().map(|it| (&*it.source, it.is_on_a_disk())).collect();
+        assert_eq!(seen, [("LABEL=log", true), ("/var", false), ("/dev/pts", false)]);
     }
 }

@@ -14,6 +14,7 @@ use anyhow::Context;
 use tinplate_action::{log, signal};
 use tinplate_disk::{FilesystemSelector, Volume};
 
+use chroot::Chroot;
 use command::CommandLine;
 use mounts::Mounts;
 
@@ -42,8 +43,8 @@ struct Cexec {
     default_interpreter: Option<String>,
     /// Any text but a false boolean runs the command inside the target; otherwise the target is at
     /// /mountAction
-    #[arg(long, env, value_parser = chroot)]
-    chroot: Option<Chroot>,
+    #[arg(long, env, value_parser = unless_false)]
+    chroot: Option<IsOn>,
     /// Lend the chroot the container's resolv.conf; unset does so unless CMD_LINE names that file
     #[arg(long, env)]
     update_resolv_conf: Option<bool>,
@@ -61,14 +62,12 @@ struct Cexec {
 const EXAMPLE: &str = "Example:
   BLOCK_DEVICE=/dev/sda1 CHROOT=y DEFAULT_INTERPRETER='/bin/sh -c' CMD_LINE=update-grub cexec";
 
+/// Not a `bool`, which would refuse other text.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Chroot {
-    Yes,
-    No,
-}
+struct IsOn(bool);
 
-fn chroot(text: &str) -> Result<Chroot, Infallible> {
-    Ok(if tinplate_action::settings::boolean(text) == Ok(false) { Chroot::No } else { Chroot::Yes })
+fn unless_false(text: &str) -> Result<IsOn, Infallible> {
+    Ok(IsOn(tinplate_action::settings::boolean(text) != Ok(false)))
 }
 
 fn main() -> ExitCode {
@@ -105,10 +104,10 @@ impl Cexec {
     ) -> anyhow::Result<()> {
         let top = Path::new(TOP);
         mounts.volume(volume, top, self.fs_type.as_deref(), "")?;
-        let jail = (self.chroot == Some(Chroot::Yes)).then_some(top);
+        let jail = (self.chroot == Some(IsOn(true))).then_some(top);
         let mut loan = None;
         if jail.is_some() {
-            let mut chroot = chroot::Chroot::at(top, mounts)?;
+            let mut chroot = Chroot::at(top, mounts)?;
             if self.mount_fstab {
                 chroot.mount_fstab(volume, line);
             }
@@ -129,7 +128,7 @@ mod tests {
 
     #[test]
     fn only_a_false_boolean_turns_the_chroot_off() {
-        assert_eq!(["n", "FALSE", "0"].map(chroot), [Ok(Chroot::No); 3]);
-        assert_eq!(["y", "true", "/mnt"].map(chroot), [Ok(Chroot::Yes); 3]);
+        assert_eq!(["n", "FALSE", "0"].map(unless_false), [Ok(IsOn(false)); 3]);
+        assert_eq!(["y", "true", "/mnt"].map(unless_false), [Ok(IsOn(true)); 3]);
     }
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 /// Founds a Talos cluster's etcd exactly once, and waits until it is healthy.
 #[derive(clap::Parser)]
 #[command(version, after_help = EXAMPLE)]
-struct Action {
+struct TalosBootstrap {
     #[command(flatten)]
     settings: tinplate_talos::bootstrap::Settings,
 }
@@ -14,5 +14,5 @@ const EXAMPLE: &str = "Example:
   TALOS_ENDPOINT=192.0.2.10 BOOTSTRAP_NODE=192.0.2.10 CONTROL_PLANE_NODES=192.0.2.10,192.0.2.11,192.0.2.12 TALOSCONFIG=talosconfig talos-bootstrap";
 
 fn main() -> ExitCode {
-    tinplate_action::run(|action: Action| action.settings.run())
+    tinplate_action::run(|action: TalosBootstrap| action.settings.run())
 }

@@ -103,6 +103,22 @@ host_tests! {
         assert!(read("network-config").contains(MAC));
     }
 
+    fn a_talos_that_has_saved_a_config_gets_a_warning(host) {
+        host.put("saved/config.yaml", "");
+        for (name, fill, has_booted) in [
+            ("blank", "", false),
+            ("empty", "mke2fs -q -t ext4 part", false),
+            ("configured", "mke2fs -q -t ext4 -d saved part", true),
+            ("encrypted", r"printf 'LUKS\xba\xbe' | dd of=part conv=notrunc", true),
+        ] {
+            layouts::disk(host, name, &[(1, 1, "EFI", "ef00", ""), (4, 1, "META", "8300", ""), (5, 8, "STATE", "8300", fill)]);
+            host.sh(&format!("truncate -s 64M {name}"));
+            let disk = host.plug(name);
+            let log = host.configure(&disk, "version: v1alpha1\nmachine: {}").succeeds().log;
+            assert_eq!(log.contains("has booted before"), has_booted, "{name}: {log}");
+        }
+    }
+
     fn an_older_talos_keeps_room_to_grow_and_a_full_disk_is_refused(host) {
         layouts::disk(host, "full", &[(1, 1, "EFI", "ef00", ""), (4, 1, "META", "8300", ""), (6, 1, "EPHEMERAL", "8300", "")]);
         host.sh("cp full roomy; truncate -s 100M roomy");

@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 use serde_json::json;
 use tinplate_action::log;
 use tinplate_boot::{BootDisk, Plan, Request};
-use tinplate_disk::{Disk, DiskSelector, Fat, FilesystemSelector, Volume};
+use tinplate_disk::{Access, Disk, DiskSelector, Fat, FilesystemSelector, Volume};
 
 use crate::kind::Kind;
 use crate::node::Node;
@@ -22,6 +22,7 @@ pub fn install(
 ) -> anyhow::Result<()> {
     check(text)?;
     check_platform(disk)?;
+    warn_if_configured(volumes);
     let first = volumes.first().context("it has no partitions")?;
     let is_seed =
         |it: &&Volume| [it.name(), it.label()].iter().any(|it| it.eq_ignore_ascii_case(LABEL));
@@ -80,6 +81,20 @@ fn check_platform(disk: &DiskSelector) -> anyhow::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Talos prefers the config that it has saved on STATE. A STATE that holds something and cannot be
+/// mounted, such as an encrypted one, is taken to have it.
+fn warn_if_configured(volumes: &[Volume]) {
+    let mut states = volumes.iter().filter(|it| it.name() == "STATE" && it.superblock.is_some());
+    if states
+        .any(|it| it.mount(None, Access::ReadOnly).map_or(true, |root| root.has("/config.yaml")))
+    {
+        log::warn(
+            "this system has booted before, so Talos will keep its saved config and ignore this \
+             one; write the image again, or use talos-apply",
+        );
+    }
 }
 
 #[cfg(test)]

@@ -119,6 +119,18 @@ host_tests! {
         }
     }
 
+    /// The action is static, and its /dev has only the disks and null.
+    fn new_partitions_get_identifiers_of_their_own_without_dev_urandom(host) {
+        layouts::disk(host, "image", &[(1, 1, "EFI", "ef00", ""), (4, 1, "META", "8300", "")]);
+        let [first, second] = ["first", "second"].map(|name| {
+            host.sh(&format!("cp image {name}; truncate -s 64M {name}"));
+            let disk = host.plug(name);
+            host.configure(&disk, "version: v1alpha1\nmachine: {}").succeeds();
+            [format!("partx -g -o UUID -n 5 {disk}"), format!("blkid -p -o value -s UUID {disk}p5")].map(|it| host.sh(&it))
+        });
+        assert!(first[0] != second[0] && first[1] != second[1], "{first:?} {second:?}");
+    }
+
     fn an_older_talos_keeps_room_to_grow_and_a_full_disk_is_refused(host) {
         layouts::disk(host, "full", &[(1, 1, "EFI", "ef00", ""), (4, 1, "META", "8300", ""), (6, 1, "EPHEMERAL", "8300", "")]);
         host.sh("cp full roomy; truncate -s 100M roomy");

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use fatfs::{FileSystem, FormatVolumeOptions, FsOptions};
 use nix::fcntl::OFlag;
 
-use crate::{Access, Volume};
+use crate::{Access, Volume, random};
 
 /// The reads that one operation may take. A damaged filesystem can have a chain without an end.
 const FUEL: u32 = 20_000_000;
@@ -99,10 +99,7 @@ impl Fat {
         let mut padded = [b' '; 11];
         padded.iter_mut().zip(label.bytes()).for_each(|(place, byte)| *place = byte);
         let options = FormatVolumeOptions::new().bytes_per_sector(sector_size).volume_label(padded);
-        fatfs::format_volume(
-            &mut image,
-            options.volume_id(crate::new_partition::random_uuid().as_fields().0),
-        )?;
+        fatfs::format_volume(&mut image, options.volume_id(random::uuid().as_fields().0))?;
         image.rewind()?;
         let filesystem = FileSystem::new(&mut image, FsOptions::new())?;
         for (name, content) in files {

@@ -14,6 +14,7 @@ mod mount;
 mod new_partition;
 mod nodes;
 pub mod probe;
+mod random;
 mod root;
 mod selector;
 mod settings;

@@ -1,23 +1,13 @@
 //! Adding one partition, with its content, to a disk's GPT.
 
-use std::hash::{BuildHasher, RandomState};
-
 use anyhow::Context;
 use uuid::{Uuid, uuid};
 
-use crate::Disk;
 use crate::table::{HEAD_LEN, Partition, Table};
+use crate::{Disk, random};
 
 const LINUX_DATA: Uuid = uuid!("0fc63daf-8483-4772-8e79-3d69d8477de4");
 const ALIGNMENT: u64 = 1 << 20;
-
-/// The standard library keys its hashes from the kernel. `Uuid::new_v4` would panic in a static
-/// binary that has no /dev/urandom.
-pub(crate) fn random_uuid() -> Uuid {
-    let keys = RandomState::new();
-    let bits = Uuid::from_u64_pair(keys.hash_one(0), keys.hash_one(1));
-    uuid::Builder::from_random_bytes(bits.into_bytes()).into_uuid()
-}
 
 impl Disk {
     /// Adds a partition that holds `content`, a whole number of MiB, and gives its number. It
@@ -49,7 +39,7 @@ impl Disk {
             range: start..start + len,
             name: name.to_owned(),
             type_guid: LINUX_DATA,
-            uuid: random_uuid().to_string(),
+            uuid: random::uuid().to_string(),
         };
         gpt.set_entry(&mut head, &partition).context("its GPT is full; remove a partition")?;
         let (backup_at, backup) = gpt.relocate(&mut head, self.size()).context(NO_GPT)?;

@@ -31,4 +31,5 @@ mod qcow2;
 mod registry;
 mod servers;
 mod talos;
+mod troubleshooting;
 mod vm;

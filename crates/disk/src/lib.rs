@@ -33,6 +33,11 @@ pub use settings::FilesystemSettings;
 pub use volume::Volume;
 pub use write::Attributes;
 
+/// The manual's sample action.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/composing.md")]
+struct Composing;
+
 /// `N` bytes of `data` from `offset`, if it has them.
 pub fn bytes_at<const N: usize>(data: &[u8], offset: usize) -> Option<[u8; N]> {
     data.get(offset..)?.first_chunk().copied()

@@ -36,4 +36,5 @@ mod registry;
 mod servers;
 mod slow_zeros;
 mod talos;
+mod troubleshooting;
 mod vm;

@@ -6,6 +6,7 @@ mod buffer;
 mod busy;
 mod device;
 mod fat;
+mod filesystem;
 pub mod fstab;
 pub mod inventory;
 mod ioctl;
@@ -13,21 +14,29 @@ mod mount;
 mod new_partition;
 mod nodes;
 pub mod probe;
+mod random;
 mod root;
 mod selector;
+mod settings;
 pub mod table;
-mod target;
 mod volume;
 mod write;
 
 pub use buffer::AlignedBuffer;
 pub use device::{Disk, Kind};
 pub use fat::Fat;
+pub use filesystem::FilesystemSelector;
 pub use mount::Access;
 pub use root::Root;
 pub use selector::DiskSelector;
-pub use volume::{FilesystemSelector, Volume};
+pub use settings::FilesystemSettings;
+pub use volume::Volume;
 pub use write::Attributes;
+
+/// The manual's sample action.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/composing.md")]
+struct Composing;
 
 /// `N` bytes of `data` from `offset`, if it has them.
 pub fn bytes_at<const N: usize>(data: &[u8], offset: usize) -> Option<[u8; N]> {

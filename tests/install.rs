@@ -5,6 +5,7 @@ use std::path::Path;
 use tinplate_rig::{Finished, needs, paths, talos};
 
 use crate::bench::Bench;
+use crate::docker::Image;
 use crate::vm::template;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -45,15 +46,6 @@ fn waiting_template(bench: &Bench, registry: &str) -> String {
     image
 }
 
-/// An image in the host's Docker. It is removed when this is dropped.
-struct Image<'a>(&'a Bench, String);
-
-impl Drop for Image<'_> {
-    fn drop(&mut self) {
-        let _ = self.0.run(&format!("docker rmi {}", self.1));
-    }
-}
-
 rig_tests! {
     fn an_installed_command_names_the_missing_images_and_then_finds_them_in_its_prefix(bench) {
         if !needs::docker() {
@@ -92,11 +84,11 @@ rig_tests! {
         if !needs::docker() {
             return;
         }
-        let image = Image(bench, waiting_template(bench, &install(bench)));
-        let import = format!("docker import -c 'ENTRYPOINT [\"/wait-for-endpoint\"]' - {}", image.1);
+        let image = Image::named(bench, &waiting_template(bench, &install(bench)));
+        let import = format!("docker import -c 'ENTRYPOINT [\"/wait-for-endpoint\"]' - {}", image.name);
         bench.sh(&format!("tar -c -C {:?} wait-for-endpoint | {import}", paths::tested()));
         assert_succeeded(&as_user(bench, "tinplate run wait.yaml"), &["from this host's Docker", "Workflow SUCCESS"]);
-        bench.sh(&format!("docker image inspect {}", image.1));
+        bench.sh(&format!("docker image inspect {}", image.name));
     }
 
     /// Building the packages takes minutes, so they are held against cargo's list of the files

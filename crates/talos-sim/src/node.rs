@@ -3,9 +3,9 @@
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 
-use tinplate_talos::Mac;
 use tinplate_talos::api::resources::{Role, Stage};
 use tinplate_talos::config::MachineConfig;
+use tinplate_talos::{Endpoint, Mac};
 
 /// What a node is like.
 #[derive(Clone, Debug)]
@@ -33,7 +33,7 @@ impl Options {
     pub fn at(address: IpAddr) -> Self {
         Self {
             address,
-            listen: (address, 50000).into(),
+            listen: (address, Endpoint::TALOS_PORT).into(),
             hostname: format!("talos-{}", address.to_string().replace(['.', ':'], "-")),
             minor: 12,
             macs: vec![Mac(vec![0x52, 0x54, 0, 0x12, 0x34, 0x56])],

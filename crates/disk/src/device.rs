@@ -93,13 +93,6 @@ impl Disk {
         self.sector_size
     }
 
-    /// Whether it is a device with no write-zeroes command, to which the kernel sends each zero.
-    pub fn writes_its_zeros(&self) -> bool {
-        let disk = BlockDevice::of(&self.path).map(|device| device.parent().unwrap_or(device));
-        disk.and_then(|disk| disk.attribute("queue/write_zeroes_max_bytes"))
-            .is_some_and(|most| most == "0")
-    }
-
     fn alignment(&self) -> u64 {
         self.sector_size.unwrap_or(FILE_ALIGNMENT)
     }

@@ -124,7 +124,7 @@ impl Job<'_> {
         loop {
             self.meter.counts().zeros_owed = target.zeros_owed();
             let order = match orders.queue.try_recv() {
-                Err(TryRecvError::Empty) if target.zero_meanwhile(least_len)? => continue,
+                Err(TryRecvError::Empty) if target.use_idle_moment(least_len)? => continue,
                 waiting => waiting.or_else(|_| orders.queue.recv()),
             };
             let Ok(order) = order else { return Ok(()) };

@@ -33,7 +33,6 @@ pub struct SimulatedDisk<'a> {
     /// The mishap, and how many requests go well before it.
     plan: Option<(Mishap, usize)>,
     pub happened: Option<Mishap>,
-    writes_its_zeros: bool,
     random: fastrand::Rng,
 }
 
@@ -48,7 +47,6 @@ impl<'a> SimulatedDisk<'a> {
             complete,
             plan,
             happened: None,
-            writes_its_zeros: seed % 2 == 1,
             random,
         }
     }
@@ -97,8 +95,7 @@ impl<'a> SimulatedDisk<'a> {
 impl Medium for SimulatedDisk<'_> {
     fn shape(&self) -> Shape {
         let capacity = Some(self.cached.len() as u64);
-        let (name, writes_its_zeros) = ("the disk".into(), self.writes_its_zeros);
-        Shape { name, kind: Kind::Whole, capacity, sector_size: Some(512), writes_its_zeros }
+        Shape { name: "the disk".into(), kind: Kind::Whole, capacity, sector_size: Some(512) }
     }
 
     fn empty(&mut self) -> io::Result<()> {

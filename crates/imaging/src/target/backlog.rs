@@ -1,4 +1,4 @@
-//! When to zero what, on a disk that is as slow at zeros as at data.
+//! When to zero what. Zeroing takes a disk time, and with no command for it as long as writing.
 //!
 //! Zeros take no time to download. If they were written as they came, the disk would wait for the
 //! link through the data, and the link for the disk through the zeros. So the disk's idle moments

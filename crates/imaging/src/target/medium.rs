@@ -13,8 +13,6 @@ pub struct Shape {
     /// `None` for a file that was empty, which grows to fit.
     pub capacity: Option<u64>,
     pub sector_size: Option<u64>,
-    /// It has no command for zeroing, so zeros cost as much as data.
-    pub writes_its_zeros: bool,
 }
 
 pub trait Medium: Send {
@@ -34,7 +32,6 @@ impl Medium for Disk {
             kind: self.kind(),
             capacity: Some(self.size()).filter(|size| *size > 0),
             sector_size: self.sector_size(),
-            writes_its_zeros: self.writes_its_zeros(),
         }
     }
 

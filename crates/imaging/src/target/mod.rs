@@ -13,8 +13,8 @@ use std::ops::Range;
 
 use anyhow::Context;
 use tinplate_action::Advise;
-use tinplate_disk::AlignedBuffer;
 use tinplate_disk::table::{Gpt, HEAD_LEN};
+use tinplate_disk::{AlignedBuffer, Kind};
 
 use self::backlog::Backlog;
 use self::ledger::Ledger;
@@ -22,6 +22,9 @@ pub use self::medium::{Medium, Shape};
 
 /// Covers a backup GPT, and the RAID, LVM and ZFS labels that lie at a disk's end.
 const TAIL_LEN: u64 = 1 << 20;
+
+/// A hypervisor or RAID controller can cache a whole image, and leave it all to the last sync.
+const SYNC_LEN: u64 = if cfg!(test) { 1 << 20 } else { 16 << 20 };
 
 /// A part of the disk that is kept in memory, as zeros until the image fills it.
 struct Held {
@@ -62,8 +65,10 @@ pub struct Target<'a, M> {
     body: Range<u64>,
     touched: bool,
     ledger: Option<Ledger>,
-    /// Only for a medium that is slow at zeros.
+    /// A file has none, since its holes cost nothing.
     backlog: Option<Backlog>,
+    /// How much data has been written since the last sync.
+    unsynced: u64,
 }
 
 impl<'a, M: Medium> Target<'a, M> {
@@ -79,9 +84,9 @@ impl<'a, M: Medium> Target<'a, M> {
             None => (0..head_len, head_len..u64::MAX, 0..0),
         };
         let (head, tail) = (Held::new(head)?, Held::new(tail)?);
-        let backlog = medium.shape().writes_its_zeros.then(Backlog::default);
+        let backlog = (medium.shape().kind != Kind::File).then(Backlog::default);
         let ledger = verify.then(Ledger::default);
-        Ok(Self { medium, head, tail, body, touched: false, ledger, backlog })
+        Ok(Self { medium, head, tail, body, touched: false, ledger, backlog, unsynced: 0 })
     }
 
     /// The image's first MiB, as far as it has come.
@@ -130,6 +135,7 @@ impl<'a, M: Medium> Target<'a, M> {
         let data = &data[(part.start - offset) as usize..(part.end - offset) as usize];
         self.ledger.iter_mut().for_each(|ledger| ledger.data(part.start, data));
         self.backlog.iter_mut().for_each(|backlog| backlog.reach(&part));
+        self.unsynced += data.len() as u64;
         write(self.medium, part.start, data)
     }
 
@@ -147,9 +153,13 @@ impl<'a, M: Medium> Target<'a, M> {
         }
     }
 
-    /// Does a little zeroing while there is nothing to write, and says whether there was any to do.
+    /// Syncs or zeroes a little while there is nothing to write, and says whether there was any need.
     /// The image is known to be at least `least_len` bytes long.
-    pub fn zero_meanwhile(&mut self, least_len: u64) -> anyhow::Result<bool> {
+    pub fn use_idle_moment(&mut self, least_len: u64) -> anyhow::Result<bool> {
+        if self.unsynced >= SYNC_LEN {
+            self.unsynced = 0;
+            return sync(self.medium).map(|()| true);
+        }
         let certain = overlap(&self.body, &(0..least_len));
         let backlog = self.backlog.as_mut().filter(|_| self.touched);
         let range = backlog.and_then(|backlog| backlog.next(certain));

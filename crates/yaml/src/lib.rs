@@ -13,7 +13,8 @@ use self::events::{Event, Kind, Parser};
 pub use self::go_writer::{Width, to_go_string};
 
 const MAX_DEPTH: usize = 128;
-/// The most that a file may come to with its aliases written out, roughly in bytes.
+/// The most that a file may come to with its aliases written out, roughly in bytes. It is counted
+/// while the file is read, and so bounds the memory that reading takes.
 const MAX_WEIGHT: usize = 64 << 20;
 const NODE_WEIGHT: usize = 64;
 
@@ -53,7 +54,7 @@ pub enum Value {
 
 /// The documents in `text`.
 pub fn parse(text: &str) -> anyhow::Result<Vec<Node>> {
-    let mut reader = Reader { parser: Parser::new(text), anchors: HashMap::new(), depth: 0 };
+    let mut reader = Reader::new(text);
     let mut documents = Vec::new();
     loop {
         match reader.parser.next()?.kind {
@@ -66,7 +67,7 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<Node>> {
 
 /// The first document in `text`. Whatever follows it is not looked at.
 pub fn parse_first(text: &str) -> anyhow::Result<Option<Node>> {
-    let mut reader = Reader { parser: Parser::new(text), anchors: HashMap::new(), depth: 0 };
+    let mut reader = Reader::new(text);
     reader.parser.next()?;
     if reader.parser.next()?.kind == Kind::StreamEnd { Ok(None) } else { reader.node() }
 }
@@ -87,17 +88,30 @@ struct Reader<'a> {
     parser: Parser<'a>,
     anchors: HashMap<String, Node>,
     depth: usize,
+    /// Of all that has been read.
+    weight: usize,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { parser: Parser::new(text), anchors: HashMap::new(), depth: 0, weight: 0 }
+    }
+
+    fn add_weight(&mut self, weight: usize, line: usize) -> Result<(), LineError> {
+        self.weight += weight;
+        if self.weight <= MAX_WEIGHT { Ok(()) } else { Err(LineError(line, TOO_HEAVY.into())) }
+    }
+
     /// The next node, or `None` at the end of a list or map.
     fn node(&mut self) -> anyhow::Result<Option<Node>> {
         let Event { kind, anchor, line, is_literal } = self.parser.next()?;
         let fail = |problem: &str| anyhow!(LineError(line, problem.to_owned()));
+        let weight_before = self.weight;
         let value = match kind {
             Kind::Alias(anchor) => {
-                let known = self.anchors.get(&anchor).cloned();
-                return known.map(Some).ok_or_else(|| fail(NO_ANCHOR));
+                let known = self.anchors.get(&anchor).cloned().ok_or_else(|| fail(NO_ANCHOR))?;
+                self.add_weight(known.weight, line)?;
+                return Ok(Some(known));
             }
             Kind::Scalar { mut text, tag, unquoted } => {
                 let tag = tag.as_deref().map(|tag| tag.rsplit(':').next().unwrap_or(tag));
@@ -113,17 +127,13 @@ impl Reader<'_> {
             Kind::MapStart => map(self.children(line)?)?,
             _ => return Ok(None),
         };
-        let (own, children): (usize, Vec<&Node>) = match &value {
-            Value::Scalar { text, .. } => (text.len(), Vec::new()),
-            Value::List(items) => (0, items.iter().collect()),
-            Value::Map(pairs) => (
-                pairs.iter().map(|(key, _)| key.len()).sum(),
-                pairs.iter().map(|(_, it)| it).collect(),
-            ),
+        let (own, tallest) = match &value {
+            Value::Scalar { text, .. } => (text.len(), None),
+            Value::List(items) => (0, items.iter().map(|item| item.height).max()),
+            Value::Map(pairs) => (0, pairs.iter().map(|(_, value)| value.height).max()),
         };
-        let weight = NODE_WEIGHT + own + children.iter().map(|child| child.weight).sum::<usize>();
-        let height = 1 + children.iter().map(|child| child.height).max().unwrap_or(0);
-        ensure!(weight <= MAX_WEIGHT, fail("the document's aliases expand to more than 64 MiB"));
+        self.add_weight(NODE_WEIGHT + own, line)?;
+        let (weight, height) = (self.weight - weight_before, 1 + tallest.unwrap_or(0));
         ensure!(height <= MAX_DEPTH + 1, fail(TOO_DEEP));
         let (value, is_anchored) = (value.into(), anchor.is_some());
         let node = Node { line, key_line: line, is_literal, is_anchored, value, weight, height };
@@ -143,6 +153,7 @@ impl Reader<'_> {
 /// It leaves out the alias's name, which may be a password that lacks its quotes.
 const NO_ANCHOR: &str = "an alias has no anchor; put text that starts with * in quotes";
 const TOO_DEEP: &str = "the document is nested more than 128 levels deep";
+const TOO_HEAVY: &str = "the file has too many keys and values (near a million), or its aliases expand to more than 64 MiB";
 
 fn map(children: Vec<Node>) -> anyhow::Result<Value> {
     let (mut pairs, mut keys, mut merged) = (Vec::new(), HashSet::new(), Vec::new());
@@ -157,10 +168,6 @@ fn map(children: Vec<Node>) -> anyhow::Result<Value> {
             _ => pairs.push((text.clone(), Node { key_line: key.line, ..value.clone() })),
         }
     }
-    ensure!(
-        merged.iter().map(|source| source.weight).sum::<usize>() <= MAX_WEIGHT,
-        "too many merges"
-    );
     for source in merged {
         let Value::Map(more) = &*source.value else { bail!(source.error("<< takes only maps")) };
         pairs.extend(more.iter().filter(|(key, _)| keys.insert(key)).cloned());
@@ -173,6 +180,11 @@ impl Node {
         let value = Value::Scalar { text: text.to_owned(), plain: true }.into();
         let (is_literal, is_anchored) = (false, false);
         Self { line: 1, key_line: 1, is_literal, is_anchored, value, weight: text.len(), height: 1 }
+    }
+
+    /// Its size with its aliases written out, roughly in bytes.
+    pub fn weight(&self) -> usize {
+        self.weight
     }
 
     /// `problem`, at this node's line.
@@ -316,6 +328,8 @@ mod tests {
     fn refuses_duplicates_depth_and_alias_bombs() {
         let level = |n| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9));
         let bomb = format!("a0: &a0 x\n{}", (1..12).map(level).collect::<String>());
+        let half = format!("[&a {}{}]", "x".repeat(1 << 16), ", *a".repeat(600));
+        assert!(parse(&half).is_ok());
         for (text, problem) in [
             ("a: 1\na: 2", "line 2: the key \"a\" is given twice"),
             (&"[".repeat(100_000), "128 levels"),
@@ -323,6 +337,8 @@ mod tests {
             ("a:\u{a0}b\nc: d", "no-break space"),
             ("a: 1\nb: 'c\nd: e\n", "line 2: "),
             (&bomb, "aliases expand"),
+            // Each document is small enough, and the two together are not.
+            (&format!("{half}\n---\n{half}"), "aliases expand"),
         ] {
             assert!(parse(text).unwrap_err().to_string().contains(problem), "{problem}");
         }

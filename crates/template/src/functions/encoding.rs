@@ -4,7 +4,7 @@ use data_encoding::{BASE32, BASE64, Encoding, HEXLOWER};
 use ring::digest::{self, Algorithm};
 
 use super::{Function, refuse, text};
-use crate::go::{Cause, Result, Value, json, utf8};
+use crate::go::{Cause, Result, Value, json, room_to_parse, utf8};
 use crate::schema::Shape;
 
 pub const FUNCTIONS: &[Function] = &[
@@ -28,8 +28,8 @@ pub const FUNCTIONS: &[Function] = &[
         text(escape(format!("{:#}", json::encode(&a[0])), "<>&"))
     }),
     ("toRawJson mustToRawJson", "a", |a| text(escape(json::encode(&a[0]).to_string(), ""))),
-    ("fromJson", "s", |a| from_json(a.text(0)).or(Ok(Value::Nil))),
-    ("mustFromJson", "s", |a| from_json(a.text(0))),
+    ("fromJson", "s", |a| from_json(room_to_parse(a.text(0))?).or(Ok(Value::Nil))),
+    ("mustFromJson", "s", |a| from_json(room_to_parse(a.text(0))?)),
 ];
 
 /// Sprig does not fail on bad input: the error's text is the result.

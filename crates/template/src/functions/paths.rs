@@ -1,11 +1,12 @@
 //! Sprig's functions on paths. Tinkerbell runs on Linux, so the `os` ones use slashes too.
 
 use super::{Function, text};
+use crate::go::room_to_parse;
 
 pub const FUNCTIONS: &[Function] = &[
     ("isAbs osIsAbs", "s", |a| Ok(a.text(0).starts_with('/').into())),
-    ("clean osClean", "s", |a| text(clean(a.text(0)))),
-    ("dir osDir", "s", |a| text(clean(a.text(0).trim_end_matches(|c| c != '/')))),
+    ("clean osClean", "s", |a| text(clean(room_to_parse(a.text(0))?))),
+    ("dir osDir", "s", |a| text(clean(room_to_parse(a.text(0))?.trim_end_matches(|c| c != '/')))),
     ("base osBase", "s", |a| match a.text(0) {
         "" => text("."),
         path => text(path.rsplit('/').find(|part| !part.is_empty()).unwrap_or("/")),

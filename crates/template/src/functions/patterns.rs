@@ -1,9 +1,13 @@
 //! Sprig's functions for regular expressions.
 
-use regex_lite::Regex;
+use regex_lite::{Regex, RegexBuilder};
 
 use super::{Arguments, Function, refuse, text};
-use crate::go::{Cause, Result, Value, room};
+use crate::go::{Cause, MAX_ITEMS, Result, Value, room, room_to_parse};
+
+/// A search needs memory for each group at each state of the compiled pattern.
+const MAX_GROUPS: usize = 100;
+const MAX_COMPILED_LEN: usize = 1 << 20;
 
 pub const FUNCTIONS: &[Function] = &[
     ("regexMatch", "ss", |a| match compile(a) {
@@ -32,18 +36,25 @@ pub const FUNCTIONS: &[Function] = &[
     }),
 ];
 
+/// How many matches are wanted. Past [`MAX_ITEMS`] the result is going to be refused.
 fn most(arguments: &Arguments) -> usize {
-    usize::try_from(arguments.int(2)).unwrap_or(usize::MAX)
+    usize::try_from(arguments.int(2)).unwrap_or(usize::MAX).min(MAX_ITEMS + 1)
 }
 
 fn compile(arguments: &Arguments) -> Result<Regex> {
-    let pattern = arguments.text(0);
+    let pattern = room_to_parse(arguments.text(0))?;
     room(pattern.len(), arguments.text(1).len())?;
     if [r"\p", r"\P", r"\Q"].iter().any(|escape| pattern.contains(escape)) {
         return Err(Cause::Limit.because(r"\p, \P and \Q are not read"));
     }
     let Some(respelt) = respell(pattern) else { return refuse("the pattern repeats a repetition") };
-    Regex::new(&respelt).or_else(|error| refuse(format!("the pattern is not valid: {error}")))
+    match RegexBuilder::new(&respelt).size_limit(MAX_COMPILED_LEN).build() {
+        Ok(regex) if regex.captures_len() <= MAX_GROUPS + 1 => Ok(regex),
+        Err(error) if !error.to_string().contains("size limit") => {
+            refuse(format!("the pattern is not valid: {error}"))
+        }
+        _ => Err(Cause::Limit.because("the pattern is too large, or has over 100 groups")),
+    }
 }
 
 /// Escapes what is a plain character to Go and syntax to Rust: a brace that starts no count, `\<`

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use tinplate_yaml as yaml;
 
 use super::{Function, refuse, text};
-use crate::go::{Value, json};
+use crate::go::{Value, json, room, room_to_parse};
 use crate::schema::Shape;
 
 pub const FUNCTIONS: &[Function] = &[
@@ -30,8 +30,11 @@ pub const FUNCTIONS: &[Function] = &[
             Err(error) => refuse(error.to_string()),
         }
     }),
-    ("fromYaml", "s", |a| match yaml::parse_first(a.text(0)) {
-        Ok(Some(document)) => Ok(json::decode(&document.to_json(), Shape::Free)),
+    ("fromYaml", "s", |a| match yaml::parse_first(room_to_parse(a.text(0))?) {
+        Ok(Some(document)) => {
+            room(document.weight(), 2)?;
+            Ok(json::decode(&document.to_json(), Shape::Free))
+        }
         Ok(None) if a.text(0).is_empty() => refuse("the text is empty"),
         Ok(None) => Ok(Value::Nil),
         Err(error) => refuse(format!("the text is not YAML: {error}")),

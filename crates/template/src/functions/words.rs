@@ -1,7 +1,7 @@
 //! Sprig's functions on the case of letters and words.
 
 use super::{Function, text};
-use crate::go::{Cause, Result, Value};
+use crate::go::{Cause, Result, Value, room_to_parse};
 
 pub const FUNCTIONS: &[Function] = &[
     ("upper", "s", |a| recase(a.text(0), |_, c| Some(upper(c)))),
@@ -23,8 +23,8 @@ pub const FUNCTIONS: &[Function] = &[
             (before.is_whitespace() && !c.is_whitespace()).then_some(c)
         })
     }),
-    ("snakecase", "s", |a| text(joined(ascii(a.text(0))?, '_'))),
-    ("kebabcase", "s", |a| text(joined(ascii(a.text(0))?, '-'))),
+    ("snakecase", "s", |a| text(joined(ascii(room_to_parse(a.text(0))?)?, '_'))),
+    ("kebabcase", "s", |a| text(joined(ascii(room_to_parse(a.text(0))?)?, '-'))),
     ("camelcase", "s", |a| text(pascal(ascii(a.text(0))?))),
 ];
 

@@ -2,7 +2,7 @@
 
 use super::execute::{Machine, STEP};
 use super::tree::{Operand, Pipeline, Term};
-use super::{Cause, Fault, Result, Value};
+use super::{Cause, Fault, Result, Value, room};
 use crate::functions::{self, Argument};
 use crate::schema::SPEC;
 use crate::spelling;
@@ -92,18 +92,23 @@ impl<'a> Machine<'a> {
         if is_unknown || changes_map && self.is_dormant {
             return Ok(Value::Unknown);
         }
+        // No result is more than a few times as large as its arguments, unless it asks for room.
+        let mut weight = 0;
         for Argument { value, .. } in &arguments {
-            self.pay_for(at, value)?;
+            weight += self.pay_for(at, value)?;
+            room(weight, 1).map_err(|fault| Fault { offset: at, ..fault })?;
             if changes_map {
                 self.keep_maps(value);
             }
         }
         let value = self.recover(at, functions::call(name, arguments))?;
-        self.pay_for(at, &value).map(|()| value)
+        self.pay_for(at, &value).map(|_| value)
     }
 
-    pub(super) fn pay_for(&mut self, at: usize, value: &Value) -> Result<()> {
-        self.spend(at, value.weigh().map_err(|fault| Fault { offset: at, ..fault })?)
+    /// Spends the weight of `value`, and returns it.
+    pub(super) fn pay_for(&mut self, at: usize, value: &Value) -> Result<usize> {
+        let weight = value.weigh().map_err(|fault| Fault { offset: at, ..fault })?;
+        self.spend(at, weight).map(|()| weight)
     }
 
     fn keep_maps(&mut self, value: &Value) {

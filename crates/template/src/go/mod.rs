@@ -75,6 +75,15 @@ pub fn room(count: usize, size: usize) -> Result<()> {
     Ok(())
 }
 
+/// The most items that one list may hold.
+pub const MAX_ITEMS: usize = MAX_VALUE / 32;
+
+/// Refuses to take `text` apart if the pieces could be out of all proportion.
+pub fn room_to_parse(text: &str) -> Result<&str> {
+    let refusal = || Cause::Exhausted.because("the text is longer than 1 MiB");
+    (text.len() <= 1 << 20).then_some(text).ok_or_else(refusal)
+}
+
 /// Go's strings may hold any bytes, and Rust's may not.
 pub fn utf8(bytes: impl Into<Vec<u8>>) -> Result<String> {
     String::from_utf8(bytes.into())

@@ -154,6 +154,8 @@ impl Value {
                 items.iter().try_for_each(|it| it.add_weight(total, depth + 1))?
             }
             Self::Map(dict) => {
+                // Even one entry takes a whole node of the tree.
+                *total += 256;
                 for (key, value) in dict.entries.borrow().iter() {
                     *total += key.len();
                     value.add_weight(total, depth + 1)?;

@@ -26,14 +26,12 @@ pub fn append(script: &str, extra: &str) -> anyhow::Result<String> {
             continue;
         }
         // What follows `--` is for init.
-        let for_kernel = &words[1..words
-            .iter()
-            .skip(2)
-            .position(|word| source(word) == "--")
-            .map_or(words.len(), |at| at + 2)];
-        for pair in
-            for_kernel.windows(2).filter(|pair| cmdline::is_replaced(&literal(pair[1]), &extra))
-        {
+        let arguments = words[2..].iter().map(|word| literal(word));
+        let arguments: Vec<_> = arguments.take_while(|argument| argument != "--").collect();
+        let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
+        let for_kernel = &words[1..2 + arguments.len()];
+        let replaced = for_kernel.windows(2).zip(cmdline::replaced(&arguments, &extra));
+        for (pair, _) in replaced.filter(|(_, goes)| *goes) {
             edited += &script[copied..pair[0].span.end];
             copied = pair[1].span.end;
         }
@@ -74,5 +72,14 @@ mod tests {
             )
         );
         assert_eq!(append(&edited, "x=http://h/?a=${mac}&b q=\"r s\"").unwrap(), edited);
+    }
+
+    #[test]
+    fn a_size_of_huge_pages_takes_its_count_along() {
+        let script = "linux /k hugepagesz=1G hugepages=2 hugepagesz=2M hugepages=4";
+        assert_eq!(
+            append(script, "hugepagesz=1G hugepages=4").unwrap(),
+            "linux /k hugepagesz=2M hugepages=4 hugepagesz=1G hugepages=4"
+        );
     }
 }

@@ -33,6 +33,8 @@ pub struct Pe {
     pub sections: Vec<Section>,
     /// Where the optional header is.
     optional: usize,
+    /// Where the section table ends.
+    headers_len: usize,
     /// The address and length of each data directory.
     directories: Vec<(u64, u64)>,
 }
@@ -45,10 +47,14 @@ impl Pe {
     pub fn parse(start: &[u8]) -> Option<Self> {
         let half = |at| bytes_at(start, at).map(|bytes| usize::from(u16::from_le_bytes(bytes)));
         let header = word(start, 0x3c)? as usize;
-        (start.starts_with(b"MZ") && bytes_at(start, header)? == *b"PE\0\0").then_some(())?;
+        // The two headers may not overlap, or an edit of one would change the other.
+        let is_pe = header >= 0x40 && bytes_at(start, header)? == *b"PE\0\0";
+        (start.starts_with(b"MZ") && is_pe).then_some(())?;
         let optional = header + 24;
         let directories = optional + if half(optional)? == 0x20b { 112 } else { 96 };
         let table = optional + half(header + 20)?;
+        (directories <= table).then_some(())?;
+        let count = half(header + 6)?;
         let directory = |at| word(start, at).zip(word(start, at + 4));
         let section = |index| {
             let entry = table + index * SECTION_LEN;
@@ -65,8 +71,9 @@ impl Pe {
             })
         };
         Some(Self {
-            sections: (0..half(header + 6)?).map(section).collect::<Option<_>>()?,
+            sections: (0..count).map(section).collect::<Option<_>>()?,
             optional,
+            headers_len: table + count * SECTION_LEN,
             directories: (directories..table).step_by(8).map(directory).collect::<Option<_>>()?,
         })
     }
@@ -75,6 +82,19 @@ impl Pe {
     pub fn is_signed(&self) -> bool {
         self.directories.get(CERTIFICATES).is_some_and(|(_, len)| *len > 0)
             || self.sections.iter().any(|section| section.name == ".pcrsig")
+    }
+
+    /// Whether `section` shares no byte with the headers or another section, and all are whole.
+    fn has_to_itself(&self, section: &Section, file_len: u64) -> bool {
+        let end = |it: &Section| it.file_offset + it.file_len;
+        let is_clear = |other: &Section| {
+            let is_apart = end(other) <= section.file_offset || other.file_offset >= end(section);
+            other.file_len == 0
+                || other.file_offset >= self.headers_len as u64
+                    && end(other) <= file_len
+                    && (is_apart || other.entry == section.entry)
+        };
+        section.file_len > 0 && self.sections.iter().all(is_clear)
     }
 
     /// `file`, which this was parsed from, with `content` in `section`. If that needs more room,
@@ -90,6 +110,7 @@ impl Pe {
         let field = |at| word(file, self.optional + at).filter(|value| *value > 0).context(damaged);
         let (memory_alignment, file_alignment, image_len) = (field(32)?, field(36)?, field(56)?);
         ensure!(memory_alignment.max(file_alignment) <= 1 << 21, damaged);
+        ensure!(self.has_to_itself(section, file.len() as u64), damaged);
         let len = content.len() as u64;
         let file_len = section.file_len.max(len.next_multiple_of(file_alignment));
         let later = || self.sections.iter().filter(|other| other.address > section.address);
@@ -112,12 +133,8 @@ impl Pe {
             section.name
         );
 
-        let headers_end = self.sections.last().map_or(0, |last| last.entry + SECTION_LEN);
-        let before = file
-            .get(..section.file_offset as usize)
-            .filter(|it| it.len() >= headers_end.max(self.optional + 68));
-        let after = file.get((section.file_offset + section.file_len) as usize..);
-        let (before, after) = before.zip(after).context(damaged)?;
+        let (before, rest) = file.split_at(section.file_offset as usize);
+        let after = &rest[section.file_len as usize..];
         let mut new = [before, content, &vec![0; (file_len - len) as usize], after].concat();
         let mut set = |at: usize, value: u64| {
             new[at..at + 4].copy_from_slice(&u32::try_from(value).context(damaged)?.to_le_bytes());
@@ -199,6 +216,22 @@ mod tests {
                 .to_string()
                 .contains("no room")
         );
+    }
+
+    #[test]
+    fn an_edit_that_would_reach_other_bytes_is_refused() {
+        let good = fixture::pe(&[(".text", b"code"), (".cmdline", b"old"), (".linux", b"kernel")]);
+        // Each section's length in the file, and its place.
+        let [_, cmdline, linux] = [344, 384, 424];
+        for (at, value) in
+            [(cmdline, 513), (cmdline, 0), (cmdline + 4, 1100), (linux + 4, 400), (linux, 513_u32)]
+        {
+            let mut file = good.clone();
+            file[at..at + 4].copy_from_slice(&value.to_le_bytes());
+            let pe = Pe::parse(&file).unwrap();
+            let error = pe.with_content(&file, &pe.sections[1], b"new").unwrap_err();
+            assert!(error.to_string().contains("damaged"), "{at}: {error}");
+        }
     }
 
     #[test]

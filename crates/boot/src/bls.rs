@@ -2,11 +2,15 @@
 
 use std::cmp::Ordering;
 
+use tinplate_action::log;
+
 use crate::menu::{Entry, Label, Linux};
 use crate::{BootDisk, BootFile, uki};
 
 /// Where the entries are, on a boot partition and on a root filesystem.
 pub const DIRECTORIES: [&str; 2] = ["loader/entries", "boot/loader/entries"];
+/// Many times the longest command line that a kernel takes.
+const MAX_LEN: usize = 64 << 10;
 
 /// A line's key and value, unless it is a comment.
 pub fn field(line: &str) -> Option<(&str, &str)> {
@@ -38,6 +42,10 @@ fn entry(
     expand: Option<&dyn Fn(&str) -> String>,
 ) -> Option<Entry> {
     let text = disk.text(&file).ok()?;
+    if text.len() > MAX_LEN {
+        log::warn(format_args!("passed over: {} is larger than 64 KiB", disk.describe(&file)));
+        return None;
+    }
     let all = |wanted: &str| {
         let values = text.lines().filter_map(field).filter(|(key, _)| *key == wanted);
         Some(values.map(|(_, value)| value).collect::<Vec<_>>().join(" "))

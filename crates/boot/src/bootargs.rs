@@ -1,13 +1,11 @@
 //! Making kernel arguments last through a firmware boot, by editing the disk's boot loaders.
 
-use std::io::Read;
-
 use anyhow::{Context, bail, ensure};
-use tinplate_action::log;
+use tinplate_action::{document, log};
 
 use crate::menu::{Entry, Menu};
 use crate::pe::Pe;
-use crate::{BootDisk, BootFile, bls, cmdline, discover, grub, uki};
+use crate::{BootDisk, BootFile, bls, cmdline, discover, grub, kernel, uki};
 
 /// The kernel drops what is beyond this, on amd64 and arm64.
 const MAX_LEN: usize = 2047;
@@ -22,10 +20,7 @@ pub fn append(mut disk: BootDisk, extra: &str, uefi: bool) -> anyhow::Result<()>
         !cmdline::split(extra).contains(&"--"),
         "arguments for init, after --, cannot be added"
     );
-    ensure!(
-        extra.matches('"').count().is_multiple_of(2),
-        "a double quote in the arguments is not closed"
-    );
+    ensure!(!cmdline::has_open_quote(extra), "a double quote in the arguments is not closed");
     let found = discover::for_firmware(&disk, uefi);
     let Some(main) = found.firmware_menu() else {
         let problems: String =
@@ -90,17 +85,17 @@ pub fn append(mut disk: BootDisk, extra: &str, uefi: bool) -> anyhow::Result<()>
 
 /// The new content of the file that defines `entry`, if it must change.
 fn edit(disk: &BootDisk, entry: &Entry, extra: &str) -> anyhow::Result<Option<Vec<u8>>> {
-    let mut old = Vec::new();
-    disk.open_file(&entry.defined_in)?.read_to_end(&mut old)?;
-    let text = || std::str::from_utf8(&old).context("it is not UTF-8; save it so in the image");
+    let file = disk.reader(&entry.defined_in)?;
+    if entry.source == "uki" {
+        return edit_image(&kernel::read(file)?, extra);
+    }
+    // The text as the menu was read from it: without a byte order mark, and with plain line ends.
+    let old = document::read(file)?;
     let new = match entry.source {
-        "grub" => grub::append(text()?, extra)?.into(),
-        "bls" => {
-            edit_entry(text()?, extra, entry.linux.as_ref().map_or("", |it| &it.cmdline)).into()
-        }
-        _ => return edit_image(&old, extra),
+        "grub" => grub::append(&old, extra)?,
+        _ => edit_entry(&old, extra, entry.linux.as_ref().map_or("", |it| &it.cmdline)),
     };
-    Ok(Some(new).filter(|new| *new != old))
+    Ok((new != old).then(|| new.into()))
 }
 
 /// A BLS entry with all its options on one line, since GRUB reads only the first. `implied` is

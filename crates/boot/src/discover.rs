@@ -28,6 +28,20 @@ impl Found {
             .first()
             .filter(|menu| menu.is_grub == self.wants_grub || self.problems.is_empty())
     }
+
+    /// Adds `menu`, unless it only leads to the files of one that is there already.
+    fn add(&mut self, menu: Menu) {
+        let mut known =
+            self.menus.iter().filter(|known| known.is_grub == menu.is_grub || self.wants_grub);
+        let covers = |known: &Menu| {
+            menu.entries
+                .iter()
+                .all(|new| known.entries.iter().any(|old| old.defined_in == new.defined_in))
+        };
+        if !known.any(covers) {
+            self.menus.push(menu);
+        }
+    }
 }
 
 /// The menus on the volumes that were named. `grub_config` replaces the usual places of grub.cfg,
@@ -73,22 +87,6 @@ fn search(disk: &BootDisk, volumes: &[usize], grub_config: Option<&str>, uefi: b
     found
 }
 
-impl Found {
-    /// Adds `menu`, unless it only leads to the files of one that is there already.
-    fn add(&mut self, menu: Menu) {
-        let mut known =
-            self.menus.iter().filter(|known| known.is_grub == menu.is_grub || self.wants_grub);
-        let covers = |known: &Menu| {
-            menu.entries
-                .iter()
-                .all(|new| known.entries.iter().any(|old| old.defined_in == new.defined_in))
-        };
-        if !known.any(covers) {
-            self.menus.push(menu);
-        }
-    }
-}
-
 /// Whether the volume's EFI program is systemd-boot or a UKI, or it has only their files.
 fn starts_without_grub(disk: &BootDisk, volume: usize) -> bool {
     let Some(loader) = efi::loader(disk, volume) else {
@@ -97,7 +95,7 @@ fn starts_without_grub(disk: &BootDisk, volume: usize) -> bool {
             .is_some_and(|names| !names.is_empty());
     };
     let mut start = Vec::new();
-    let _ = disk.open_file(&loader).map(|file| file.take(1 << 20).read_to_end(&mut start));
+    let _ = disk.reader(&loader).map(|file| file.take(1 << 20).read_to_end(&mut start));
     start.windows(12).any(|window| window == b"systemd-boot")
         || Pe::parse(&start).is_some_and(|pe| pe.sections.iter().any(|it| it.name == ".linux"))
 }

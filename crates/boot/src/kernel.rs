@@ -1,4 +1,4 @@
-//! The wrappers around arm64 kernels. `kexec_file_load` there takes only the bare image.
+//! Reading a kernel, and the wrappers around arm64 ones. `kexec_file_load` there takes only the bare image.
 
 use std::io::Read;
 
@@ -6,6 +6,14 @@ use anyhow::{Context, bail, ensure};
 use tinplate_disk::bytes_at;
 
 const MAX_LEN: u64 = 1 << 30;
+
+/// All of `source`, unless that is more than any kernel has.
+pub fn read(source: impl Read) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_LEN + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_LEN, "it is larger than 1 GiB");
+    Ok(bytes)
+}
 
 /// The kernel inside a gzip or EFI zboot file; any other file as it is.
 pub fn unwrap(file: Vec<u8>) -> anyhow::Result<Vec<u8>> {
@@ -27,8 +35,5 @@ pub fn unwrap(file: Vec<u8>) -> anyhow::Result<Vec<u8>> {
         _ if is_zboot => bail!("its zboot payload is neither gzip nor zstd"),
         _ => return Ok(file),
     };
-    let mut image = Vec::new();
-    decoder.take(MAX_LEN + 1).read_to_end(&mut image).context("it does not decompress")?;
-    ensure!(image.len() as u64 <= MAX_LEN, "it decompresses to more than 1 GiB");
-    Ok(image)
+    read(decoder).context("it does not decompress")
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Take};
 use std::os::fd::AsRawFd;
 
 use anyhow::{Context, anyhow, ensure};
@@ -14,6 +14,8 @@ use crate::{BootDisk, BootFile, Plan, kernel};
 
 const UNLOAD: libc::c_ulong = 1;
 const NO_INITRAMFS: libc::c_ulong = 4;
+/// The most that `kexec_file_load` reads.
+const MAX_INITRD_LEN: u64 = 4 << 30;
 
 /// A [`Plan`]'s bytes in memory, so that the disk can be unmounted before they are loaded.
 pub struct Payload {
@@ -26,29 +28,27 @@ pub struct Payload {
 impl Payload {
     /// Reads the plan's files.
     pub fn read(disk: &BootDisk, plan: &Plan) -> anyhow::Result<Self> {
-        let read = |file: &BootFile, into: &mut Vec<u8>| {
-            let (mut opened, before) = (disk.open_file(file)?, into.len() as u64);
-            let range = file.part.clone().unwrap_or(0..opened.metadata()?.len());
-            let len = range.end - range.start;
-            let copied = opened
-                .seek(SeekFrom::Start(range.start))
-                .and_then(|_| opened.take(len).read_to_end(into));
-            copied.with_context(|| format!("cannot read {}", disk.describe(file)))?;
-            ensure!(into.len() as u64 - before == len, "{} is truncated", disk.describe(file));
-            Ok(())
-        };
-        let (mut packed, mut initrd, name) = (Vec::new(), Vec::new(), disk.describe(&plan.kernel));
-        read(&plan.kernel, &mut packed)?;
-        let image =
-            kernel::unwrap(packed).with_context(|| format!("cannot use the kernel {name}"))?;
+        let name = disk.describe(&plan.kernel);
+        let image = kernel::read(content(disk, &plan.kernel)?).and_then(kernel::unwrap);
+        let kernel =
+            memory_file(&image.with_context(|| format!("cannot use the kernel {name}"))?[..])?;
+
+        let lens = plan.initrds.iter().map(|file| Ok(content(disk, file)?.limit()));
+        let total =
+            lens.collect::<anyhow::Result<Vec<_>>>()?.into_iter().fold(0, u64::saturating_add);
+        ensure!(total <= MAX_INITRD_LEN, "the initrds come to more than 4 GiB; check the entry");
+        let mut initrd = memory_file(io::empty())?;
         for file in &plan.initrds {
             // The kernel looks for each further archive at a multiple of four bytes.
-            initrd.resize(initrd.len().next_multiple_of(4), 0);
-            read(file, &mut initrd)?;
+            let start = initrd.stream_position()?.next_multiple_of(4);
+            initrd.seek(SeekFrom::Start(start))?;
+            io::copy(&mut content(disk, file)?, &mut initrd)
+                .with_context(|| format!("cannot read {}", disk.describe(file)))?;
         }
+        initrd.rewind()?;
         Ok(Self {
-            kernel: memory_file(&image[..])?,
-            initrd: (!initrd.is_empty()).then(|| memory_file(&initrd[..])).transpose()?,
+            kernel,
+            initrd: (total > 0).then_some(initrd),
             cmdline: CString::new(&*plan.cmdline)?,
             name,
         })
@@ -60,6 +60,16 @@ impl Payload {
         let bytes = |file: File| std::io::BufReader::new(file).bytes().flatten().collect();
         (bytes(self.kernel), self.initrd.map(bytes).unwrap_or_default())
     }
+}
+
+/// The bytes that `file` means, all of which are there.
+fn content(disk: &BootDisk, file: &BootFile) -> anyhow::Result<Take<File>> {
+    let mut opened = disk.open_file(file)?;
+    let len = opened.metadata()?.len();
+    let range = file.part.clone().unwrap_or(0..len);
+    ensure!(range.end <= len, "{} is truncated", disk.describe(file));
+    opened.seek(SeekFrom::Start(range.start))?;
+    Ok(opened.take(range.end - range.start))
 }
 
 /// Loads `payload`, which then stays ready in the kernel whatever becomes of this process.
@@ -121,5 +131,14 @@ mod tests {
         let payload =
             Payload::read(&disk, &Plan::make(&disk, &Default::default()).unwrap()).unwrap();
         assert_eq!(payload.contents().1, b"aaaaa\0\0\0bbbbc");
+    }
+
+    #[test]
+    fn more_initrd_than_the_kernel_takes_is_refused_unread() {
+        let config = "menuentry a {\nlinux /k\ninitrd /i /i\n}";
+        let (disk, top) = fixture::disk(&[("1/grub/grub.cfg", config), ("1/k", "k")]);
+        File::create(top.path().join("1/i")).unwrap().set_len(MAX_INITRD_LEN / 2 + 1).unwrap();
+        let error = Payload::read(&disk, &Plan::make(&disk, &Default::default()).unwrap());
+        assert!(error.err().unwrap().to_string().contains("4 GiB"));
     }
 }

@@ -3,6 +3,7 @@
 //! A [`BootDisk`] gives access to a disk's files. [`Plan::make`] finds in them what the firmware
 //! would boot, [`kexec::load`] hands that to the running kernel, and [`defer`] jumps to it once the
 //! agent has had time to report.
+#![cfg_attr(feature = "fuzzing", allow(missing_docs))]
 
 mod bls;
 pub mod bootargs;
@@ -17,6 +18,7 @@ pub mod hazard;
 mod kernel;
 pub mod kexec;
 mod menu;
+mod meta;
 mod pe;
 mod plan;
 mod systemd_boot;
@@ -26,6 +28,17 @@ mod uki;
 
 pub use disk::{BootDisk, BootFile};
 pub use plan::{Plan, Request};
+
+/// What the fuzz targets reach.
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::discover::for_firmware;
+    pub use crate::disk::fixture;
+    pub use crate::menu::Entry;
+    pub use crate::meta::record as meta_record;
+    pub use crate::pe::Pe;
+}
 
 /// Whether this machine started through UEFI firmware.
 pub fn is_uefi() -> bool {

@@ -44,6 +44,11 @@ impl Entry {
         self.labels.last().map_or("", |label| &label.title)
     }
 
+    /// Itself with what it boots, if that is Linux.
+    pub fn bootable(&self) -> Option<(&Self, &Linux)> {
+        Some((self, self.linux.as_ref()?))
+    }
+
     /// Whether `name`, such as `1>2`, leads to this entry or to a submenu that holds it.
     fn is_under(&self, name: &str) -> bool {
         // A title may itself hold a `>`, which GRUB has written twice.
@@ -83,7 +88,7 @@ pub struct Menu {
 
 impl Menu {
     pub fn bootable(&self) -> impl Iterator<Item = (&Entry, &Linux)> {
-        self.entries.iter().filter_map(|entry| Some((entry, entry.linux.as_ref()?)))
+        self.entries.iter().filter_map(Entry::bootable)
     }
 
     /// The entry called `name`. One in a submenu is also found by its bare id or title.
@@ -98,9 +103,11 @@ impl Menu {
 
     /// What the loader itself boots if nobody presses a key, whatever that does.
     pub fn unattended_entry(&self) -> Option<(&Entry, &Linux)> {
-        let entry =
-            self.default.as_deref().and_then(|name| self.find(name)).or(self.entries.first())?;
-        Some((entry, entry.linux.as_ref()?))
+        self.default
+            .as_deref()
+            .and_then(|name| self.find(name))
+            .or(self.entries.first())?
+            .bootable()
     }
 
     /// The loader's default, unless that is special or missing; then the first ordinary entry.

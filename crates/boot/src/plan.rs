@@ -77,7 +77,7 @@ impl Plan {
             [&plan.kernel]
                 .into_iter()
                 .chain(&plan.initrds)
-                .try_for_each(|file| disk.open_file(file).map(drop))?;
+                .try_for_each(|file| disk.reader(file).map(drop))?;
             Ok(plan)
         });
         if plan.is_ok() {
@@ -93,11 +93,11 @@ impl Plan {
         let kernel = request.kernel.map(|path| locate(disk, path)).transpose()?;
         let unified =
             kernel.as_ref().map(|file| uki::entries(disk, file)).transpose()?.unwrap_or_default();
-        let unified = unified.first().and_then(|entry| Some((entry, entry.linux.as_ref()?)));
+        let unified = unified.first().and_then(Entry::bootable);
         let entry = match (request.entry, &kernel, found.menus.first()) {
             (Some(name), ..) => {
                 let entry = found.menus.iter().find_map(|menu| menu.find(name));
-                let entry = entry.and_then(|entry| Some((entry, entry.linux.as_ref()?)));
+                let entry = entry.and_then(Entry::bootable);
                 Some(entry.with_context(|| format!("BOOT_ENTRY {name:?} names no Linux entry"))?)
             }
             (None, Some(kernel), _) => matching_entry(disk, found, kernel).or(unified),
@@ -163,10 +163,7 @@ fn matching_entry<'a>(
 ) -> Option<(&'a Entry, &'a Linux)> {
     let mut entries = found.menus.iter().flat_map(|menu| {
         let default = menu.find(menu.default.as_deref().unwrap_or("0"));
-        default
-            .and_then(|entry| Some((entry, entry.linux.as_ref()?)))
-            .into_iter()
-            .chain(menu.bootable())
+        default.and_then(Entry::bootable).into_iter().chain(menu.bootable())
     });
     entries.find(|(entry, linux)| !entry.is_special() && disk.is_same(&linux.kernel, kernel))
 }

@@ -205,3 +205,24 @@ fn an_entry_whose_variables_are_missing_is_refused() {
         assert!(error.contains("would find no root"), "{error}");
     }
 }
+
+#[test]
+fn bootargs_edits_a_file_as_it_was_read_however_it_was_saved() {
+    let script = "\u{feff}menuentry A {\r\n linux /k a=1 \\\r\n b\r\n}\r\n";
+    for (path, text, source) in [
+        ("1/grub/grub.cfg", script, "grub"),
+        ("1/loader/entries/a.conf", "\u{feff}options a=1\roptions b\rlinux /k\r", "bls"),
+    ] {
+        let (disk, top) = fixture::disk(&[(path, text), ("1/k", "k")]);
+        bootargs::append(disk, "a=2", false).unwrap();
+        let edited = summary(&fixture::reopen(&top), Request::default());
+        assert_eq!(edited, format!("{source} k : b a=2"));
+    }
+}
+
+#[test]
+fn an_oversized_entry_is_passed_over() {
+    let mut files = rhel("");
+    files[4].1.extend(b"#".repeat(64 << 10));
+    assert_eq!(summary(&fixture::disk(&files).0, Request::default()), "bls nine main: root=a ro");
+}

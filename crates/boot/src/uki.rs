@@ -4,11 +4,14 @@ use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::FileExt;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 
 use crate::menu::{Entry, Label, Linux};
 use crate::pe::{HEADERS_LEN, Pe, Section};
 use crate::{BootDisk, BootFile};
+
+/// Each has its own copy of the shared command line.
+const MAX_PROFILES: usize = 256;
 
 /// The section called `name` for a profile. Each `.profile` section starts one, and what comes
 /// before the first is shared. A file without any has just profile 0.
@@ -17,6 +20,7 @@ pub fn section<'a>(pe: &'a Pe, profile: usize, name: &str) -> Option<&'a Section
     [profile + 1, 0].into_iter().find_map(|index| group(index)?.iter().find(|it| it.name == name))
 }
 
+/// A section's text, without its padding.
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_matches(|c: char| c == '\0' || c.is_whitespace()).to_owned()
 }
@@ -28,6 +32,7 @@ pub fn entries(disk: &BootDisk, path: &BootFile) -> anyhow::Result<Vec<Entry>> {
     (&file).take(HEADERS_LEN as u64).read_to_end(&mut start)?;
     let Some(pe) = Pe::parse(&start) else { return Ok(Vec::new()) };
     let profiles = pe.sections.iter().filter(|section| section.name == ".profile").count();
+    ensure!(profiles <= MAX_PROFILES, "{} has over {MAX_PROFILES} profiles", disk.describe(path));
     let entries =
         (0..profiles.max(1)).filter_map(|profile| entry(&file, &pe, path, profile).transpose());
     let entries: anyhow::Result<_> = entries.collect();

@@ -6,6 +6,10 @@ use super::{condition, environment};
 use crate::menu::Linux;
 use crate::{BootFile, bls, cmdline};
 
+/// The fuel for a menu item, and for a BLS entry, which is read from a file of its own.
+const ITEM_COST: usize = 256;
+const ENTRY_COST: usize = 16 << 10;
+
 /// A command's arguments, with its options set apart.
 struct Options<'a> {
     named: Vec<(&'a str, &'a str)>,
@@ -48,7 +52,7 @@ impl Shell<'_> {
             ("unset", _) => arguments.iter().for_each(|name| drop(self.variables.remove(name))),
             ("setparams", _) => self.arguments = arguments.to_vec(),
             ("[", [test @ .., _]) | ("test", test) => return Ok(condition::holds(self, test)),
-            ("menuentry" | "submenu", _) => self.add_item(arguments, body, name == "submenu"),
+            ("menuentry" | "submenu", _) => self.add_item(arguments, body, name == "submenu")?,
             ("linux" | "linux16" | "linuxefi", [kernel, arguments @ ..]) => {
                 let arguments: Vec<_> = arguments.iter().map(|it| cmdline::quote(it)).collect();
                 let (kernel, cmdline) = (self.boot_file(kernel), arguments.join(" "));
@@ -82,7 +86,13 @@ impl Shell<'_> {
         }
     }
 
-    fn add_item(&mut self, arguments: &[String], body: Option<&Block>, is_submenu: bool) {
+    fn add_item(
+        &mut self,
+        arguments: &[String],
+        body: Option<&Block>,
+        is_submenu: bool,
+    ) -> anyhow::Result<()> {
+        self.spend(ITEM_COST + self.script.path.len())?;
         let options = Options::parse(arguments, &["--class", "--users", "--hotkey", "--id"]);
         let id = options.get("--id", "").map(Into::into);
         let arguments = options.rest.iter().map(|it| (*it).to_owned()).collect();
@@ -93,6 +103,7 @@ impl Shell<'_> {
             body: body.cloned().unwrap_or_default(),
             is_submenu,
         });
+        Ok(())
     }
 
     /// GRUB's name for a volume.
@@ -150,12 +161,13 @@ impl Shell<'_> {
             directories.chain(at_home).map(|it| bls::entries(self.disk, &it, Some(&expand)));
         let entries = found.find(|entries| !entries.is_empty()).unwrap_or_default();
         drop(found);
-        self.spend((entries.len() + 1) * 4096)?;
+        self.spend((entries.len() + 1) * ENTRY_COST)?;
         self.items.extend(entries.into_iter().map(Item::Ready));
         Ok(true)
     }
 
-    /// `text` with its `$name` and `${name}` filled in. A BLS entry has no other syntax.
+    /// `text` with its `$name` and `${name}` filled in. A BLS entry has no other syntax. Values
+    /// are left out once the fuel is spent, which the caller's next expense reports.
     fn substitute(&self, text: &str) -> String {
         let mut pieces = text.split('$');
         let start = pieces.next().unwrap_or_default().to_owned();
@@ -164,7 +176,8 @@ impl Shell<'_> {
                 piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len());
             let braced = piece.strip_prefix('{').and_then(|rest| rest.split_once('}'));
             let (name, rest) = braced.unwrap_or(piece.split_at(end));
-            done + self.get(name) + rest
+            let value = self.get(name);
+            done + self.spend_on_parsing(value).map_or("", |()| value) + rest
         })
     }
 
@@ -173,7 +186,7 @@ impl Shell<'_> {
         let usual = format!("{}/grubenv", self.get("prefix"));
         let file = self.file(options.get("--file", "-f").unwrap_or(&usual));
         let Ok(text) = self.disk.text(&file) else { return Ok(false) };
-        self.spend(text.len())?;
+        self.spend_on_parsing(&text)?;
         let wanted = |name: &str| options.rest.is_empty() || options.rest.contains(&name);
         self.variables
             .extend(environment::parse(&text).into_iter().filter(|(name, _)| wanted(name)));

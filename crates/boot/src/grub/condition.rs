@@ -78,11 +78,10 @@ fn compare(left: &str, operator: &str, right: &str) -> Option<bool> {
 
 fn file_test(shell: &Shell, operator: &str, path: &str) -> bool {
     let file = shell.file(path);
-    let len = shell.disk.open_file(&file).ok().and_then(|it| Some(it.metadata().ok()?.len()));
     match operator {
-        "-f" => len.is_some(),
-        "-s" => len.is_some_and(|len| len > 0),
-        "-e" if len.is_some() => true,
+        "-f" => shell.disk.exists(&file),
+        "-s" => shell.disk.reader(&file).is_ok_and(|mut it| it.read_exact(&mut [0]).is_ok()),
+        "-e" if shell.disk.exists(&file) => true,
         _ => shell.disk.list(&file).is_some(),
     }
 }

@@ -84,6 +84,7 @@ impl Lexer<'_> {
             }
         }
         let end = self.chars.peek().map_or(self.script.len(), |(at, _)| *at);
+        parts.shrink_to_fit();
         Ok(Word { parts, span: start..end })
     }
 

@@ -90,7 +90,7 @@ impl<'a> Parser<'a> {
     }
 
     fn simple(&mut self, first: Word, name: &str) -> Result<Command, SyntaxError> {
-        let words = [vec![first], self.words()].concat();
+        let words = std::iter::once(first).chain(self.words()).collect();
         if matches!(name, "function" | "menuentry" | "submenu") {
             while self.tokens.next_if_eq(&Token::End).is_some() {}
         }

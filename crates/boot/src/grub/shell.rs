@@ -11,9 +11,11 @@ use crate::menu::{Entry, Linux};
 use crate::{BootDisk, BootFile};
 
 const MAX_DEPTH: usize = 200;
-/// The work that a config may do, in bytes of arguments. A large real one needs a hundredth.
+/// The work that a config may do, in bytes of arguments. It bounds both time and memory.
 pub const FUEL: usize = 32 << 20;
 const COMMAND_COST: usize = 32;
+/// What a byte costs that is going to be split into words, each with an allocation of its own.
+const PARSING_COST: usize = 16;
 
 /// Something that a script put in the menu.
 pub enum Item {
@@ -73,8 +75,9 @@ impl<'a> Shell<'a> {
 
     /// A copy with an empty menu, for running a menu item.
     pub fn child(&self, arguments: Vec<String>) -> anyhow::Result<Self> {
-        self.spend(self.variables.iter().map(|(name, value)| name.len() + value.len()).sum())?;
-        self.spend(self.functions.len() * COMMAND_COST)?;
+        let variables = self.variables.iter().map(|(name, value)| name.len() + value.len());
+        let copies = variables.chain(self.functions.keys().map(String::len));
+        self.spend(copies.map(|len| COMMAND_COST + len).sum())?;
         let (variables, functions) = (self.variables.clone(), self.functions.clone());
         let depth = self.depth + 1;
         Ok(Self {
@@ -95,15 +98,21 @@ impl<'a> Shell<'a> {
         self.variables.insert(name.to_owned(), value.into());
     }
 
+    /// Once this has failed, it fails for any further cost.
     pub fn spend(&self, cost: usize) -> anyhow::Result<()> {
-        self.fuel.set(self.fuel.get().checked_sub(cost).context("the script does not end")?);
+        let left = self.fuel.take().checked_sub(cost);
+        self.fuel.set(left.context("the script does not end, or is too large")?);
         Ok(())
+    }
+
+    pub fn spend_on_parsing(&self, text: &str) -> anyhow::Result<()> {
+        self.spend(text.len() * PARSING_COST)
     }
 
     /// Runs the script in `file`.
     pub fn source(&mut self, file: &BootFile) -> anyhow::Result<()> {
         let text = self.disk.text(file)?;
-        self.spend(text.len())?;
+        self.spend_on_parsing(&text)?;
         let script = super::parser::parse(&text)
             .with_context(|| format!("cannot parse {}", self.disk.describe(file)))?;
         let outer = std::mem::replace(&mut self.script, file.clone());
@@ -219,6 +228,7 @@ impl<'a> Shell<'a> {
                     current.get_or_insert_default().push_str(&text);
                     continue;
                 }
+                self.spend(COMMAND_COST * text.split_ascii_whitespace().count())?;
                 for c in text.chars() {
                     match c.is_ascii_whitespace() {
                         true => arguments.extend(current.take()),

@@ -95,6 +95,8 @@ fn broken_and_endless_scripts_are_errors() {
         ("fi", "out of place"),
         (&deep, "nested more than 128"),
         ("while true; do a=\"x$a$a\"; done", "does not end"),
+        (&"a ".repeat(1 << 20), "too large"),
+        (&format!("{} b $a", "a=\"$a$a b\";".repeat(20)), "too large"),
         ("function f { f }; f", "calls itself"),
         ("source /grub.cfg", "calls itself"),
         ("menuentry a { configfile /grub.cfg }", "calls itself"),
@@ -102,6 +104,22 @@ fn broken_and_endless_scripts_are_errors() {
         let error = format!("{:#}", default_of(&[("1/grub.cfg", script)], false).unwrap_err());
         assert!(error.contains(problem), "{script}: {error}");
     }
+}
+
+#[test]
+fn a_config_with_a_thousand_kernels_is_read() {
+    let entry =
+        &GENERATED[GENERATED.find("menuentry 'L").unwrap()..GENERATED.find("if [ $grub").unwrap()];
+    let script = GENERATED.to_owned() + &entry.repeat(1000);
+    assert!(default_of(&[("16/grub/grub.cfg", &script)], false).unwrap().contains("root=UUID"));
+}
+
+#[test]
+fn variables_cannot_make_an_entry_huge() {
+    let entry = format!("linux /k\noptions {}", "$a ".repeat(100));
+    let script = format!("{} blscfg", "a=x$a$a;".repeat(20));
+    let error = default_of(&[("1/grub.cfg", &script), ("1/loader/entries/a.conf", &entry)], false);
+    assert!(format!("{:#}", error.unwrap_err()).contains("too large"));
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! The files on a disk's partitions, each opened when it is first needed.
 
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fixture;
+
 use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -59,7 +62,7 @@ impl Files {
             Some("vfat") => Ok(Self::Fat(
                 Fat::open(volume, access).with_context(|| format!("cannot open {volume}"))?.into(),
             )),
-            #[cfg(test)]
+            #[cfg(any(test, feature = "fuzzing"))]
             _ if volume.device.is_dir() => Ok(Self::Mounted(Root::open(&volume.device)?)),
             _ => volume.mount(fs_type, access).map(Self::Mounted),
         }
@@ -153,21 +156,37 @@ impl BootDisk {
         format!("{} on {}", file.path, self.volume(file.volume))
     }
 
-    /// The whole file, also if only a part of it is meant.
+    /// The whole file, also if only a part of it is meant. One on FAT is copied to memory first.
     pub(crate) fn open_file(&self, file: &BootFile) -> anyhow::Result<File> {
-        let staged = self.staged.iter().find(|(staged, _)| self.is_same(staged, file));
-        let opened = match (staged, self.files(file.volume)?) {
-            (Some((_, content)), _) => memory_file(&content[..]),
-            (None, Files::Mounted(root)) => root.file(&file.path),
-            (None, Files::Fat(fat)) => fat.file(&file.path).and_then(memory_file),
-        };
-        let opened = opened.map_err(|error| match error.kind() {
+        match (self.staged(file), self.files(file.volume)?) {
+            (None, Files::Mounted(root)) => self.explain(file, root.file(&file.path)),
+            _ => self.explain(file, memory_file(self.reader(file)?)),
+        }
+    }
+
+    /// The whole file, read only as far as the caller goes.
+    pub(crate) fn reader<'a>(&'a self, file: &'a BootFile) -> anyhow::Result<Box<dyn Read + 'a>> {
+        Ok(match (self.staged(file), self.files(file.volume)?) {
+            (Some(content), _) => Box::new(content),
+            (None, Files::Mounted(root)) => Box::new(self.explain(file, root.file(&file.path))?),
+            (None, Files::Fat(fat)) => Box::new(self.explain(file, fat.file(&file.path))?),
+        })
+    }
+
+    fn staged(&self, file: &BootFile) -> Option<&[u8]> {
+        let found = self.staged.iter().find(|(staged, _)| self.is_same(staged, file));
+        found.map(|(_, content)| &content[..])
+    }
+
+    fn explain<T>(&self, file: &BootFile, result: io::Result<T>) -> anyhow::Result<T> {
+        let result = result.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => anyhow!("there is no such file"),
             _ => error.into(),
         });
-        opened.with_context(|| format!("cannot read {}", self.describe(file)))
+        result.with_context(|| format!("cannot read {}", self.describe(file)))
     }
 
+    /// Whether `file` is a regular file.
     pub(crate) fn exists(&self, file: &BootFile) -> bool {
         self.files(file.volume).is_ok_and(|files| match files {
             Files::Mounted(root) => root.file(&file.path).is_ok(),
@@ -177,7 +196,7 @@ impl BootDisk {
 
     /// A config file's text. Boot loaders do not mind its encoding, so neither does this.
     pub(crate) fn text(&self, file: &BootFile) -> anyhow::Result<String> {
-        let bytes = document::read_bytes(self.open_file(file)?);
+        let bytes = document::read_bytes(self.reader(file)?);
         let bytes = bytes.with_context(|| format!("cannot read {}", self.describe(file)))?;
         Ok(document::decode_lossy(&bytes))
     }
@@ -223,52 +242,5 @@ impl BootDisk {
             log::info(format_args!("edited {}", self.describe(file)));
         }
         Ok(())
-    }
-}
-
-#[cfg(test)]
-pub(crate) mod fixture {
-    use tempfile::TempDir;
-    use tinplate_disk::probe::Superblock;
-    use tinplate_disk::table::Partition;
-
-    use super::*;
-
-    /// A disk whose partition N is the directory of the files whose paths start with `N/`. Its
-    /// filesystem's UUID is `uuid-N`.
-    pub fn disk<T: AsRef<[u8]>>(files: &[(&str, T)]) -> (BootDisk, TempDir) {
-        let top = tempfile::tempdir().unwrap();
-        for (path, content) in files {
-            let path = top.path().join(path);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, content).unwrap();
-        }
-        (reopen(&top), top)
-    }
-
-    pub fn reopen(top: &TempDir) -> BootDisk {
-        let volume = |number: u32| {
-            let device = Some(top.path().join(number.to_string())).filter(|it| it.exists())?;
-            let (name, uuid) = (String::new(), format!("part-{number}"));
-            let partition =
-                Partition { number, range: 0..0, name, type_guid: Default::default(), uuid };
-            let found =
-                Superblock { kind: "ext4", label: String::new(), uuid: format!("uuid-{number}") };
-            Some(Volume {
-                device,
-                range: 0..0,
-                partition: Some(partition),
-                superblock: Some(found),
-            })
-        };
-        let volumes: Vec<_> = (1..20).filter_map(volume).collect();
-        let count = volumes.len();
-        BootDisk::of(volumes, count, None)
-    }
-
-    pub fn name_partitions(disk: &mut BootDisk, names: &[&str]) {
-        for ((volume, _), name) in disk.slots.iter_mut().zip(names) {
-            volume.partition.as_mut().unwrap().name = (*name).to_owned();
-        }
     }
 }

@@ -64,6 +64,7 @@ impl Kept {
     }
 }
 
+/// One image, over as many passes as it takes.
 pub struct Reader {
     header: Header,
     ahead: BinaryHeap<Reverse<Wanted>>,
@@ -75,6 +76,7 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// For the file that begins with `start`.
     pub fn new(start: &[u8]) -> anyhow::Result<Self> {
         let header = Header::parse(start)?;
         ensure!(header.l1_entries() <= MAX_WANTED as u64, "its clusters are too small; {TIDY}");
@@ -102,8 +104,11 @@ impl Reader {
         while let Some(Reverse(wanted)) = self.ahead.pop() {
             let disk = wanted.disk_start..wanted.disk_end;
             let gap = wanted.offset.checked_sub(input.position());
-            let table = kept.get(wanted.offset, self.header.cluster_len());
-            match (wanted.kind, gap, table) {
+            let len = match wanted.kind {
+                Kind::Compressed { len } => len.into(),
+                _ => self.header.cluster_len(),
+            };
+            match (wanted.kind, gap, kept.get(wanted.offset, len)) {
                 _ if self.must_wait(&wanted) => {
                     self.behind.push(Reverse(wanted));
                     continue;
@@ -114,14 +119,8 @@ impl Reader {
                     self.take(&wanted, input, sink, &mut inflater)?;
                 }
                 (Kind::L2, None, Some(table)) => self.read_l2(table, disk),
-                (Kind::Compressed { len }, None, _)
-                    if kept.get(wanted.offset, len.into()).is_some() =>
-                {
-                    inflater.push(
-                        kept.get(wanted.offset, len.into()).unwrap_or_default(),
-                        disk,
-                        sink,
-                    )?;
+                (Kind::Compressed { .. }, None, Some(packed)) => {
+                    inflater.push(packed, disk, sink)?
                 }
                 _ => {
                     self.behind.push(Reverse(wanted));

@@ -21,6 +21,8 @@ use crate::lookahead::{damaged, truncated};
 pub const BLOCK_LEN: usize = 512;
 /// The most that long names and pax records may take for one member.
 const MAX_EXTENSION_LEN: u64 = 16 << 20;
+/// The most for the records that hold for all members, each of which gets a copy.
+const MAX_GLOBAL_LEN: u64 = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -92,13 +94,16 @@ impl<R: Read> Reader<R> {
             if len.saturating_add(extension_len + self.global.len()) > MAX_EXTENSION_LEN {
                 return Err(damaged("tar", "an extended header is larger than 16 MiB"));
             }
+            if flag == b'g' && len + self.global.len() > MAX_GLOBAL_LEN {
+                return Err(damaged("tar", "its global headers are larger than 64 KiB"));
+            }
             self.expect(len);
             let mut data = Vec::new();
             self.read_to_end(&mut data)?;
             let name = data.split(|byte| *byte == 0).next().unwrap_or_default();
             match flag {
-                b'L' => records.push(b"path", name),
-                b'K' => records.push(b"linkpath", name),
+                b'L' => records.push(b"path", name)?,
+                b'K' => records.push(b"linkpath", name)?,
                 b'x' => records.read(&data)?,
                 b'g' => self.global.read(&data).and_then(|()| records.read(&data))?,
                 _ => {}
@@ -216,6 +221,23 @@ mod tests {
         let archive = sample();
         for len in 1..archive.len() - 2 * BLOCK_LEN {
             assert!(members(&archive[..len]).is_err(), "{len}");
+        }
+    }
+
+    #[test]
+    fn floods_of_records_are_refused() {
+        let map = format!("GNU.sparse.map=0,0{}\n", ",0,0".repeat(1 << 20));
+        for (flag, records, problem) in [
+            (b'x', "5 a=\n".repeat(600_000), "half a million"),
+            (b'g', "5 a=\n".repeat(14_000), "64 KiB"),
+            (b'x', format!("21 GNU.sparse.size=0\n{} {map}", map.len() + 8), "sparse map"),
+        ] {
+            let (mut archive, mut header) = (tar::Builder::new(Vec::new()), Header::new_ustar());
+            header.set_entry_type(tar::EntryType::new(flag));
+            header.set_size(records.len() as u64);
+            archive.append_data(&mut header, "records", records.as_bytes()).unwrap();
+            let error = members(&[archive.get_ref(), &sample()[..]].concat()).err().unwrap();
+            assert!(error.to_string().contains(problem), "{error}");
         }
     }
 

@@ -4,6 +4,9 @@ use std::io;
 
 use crate::lookahead::damaged;
 
+/// Each takes far more memory than its few bytes. The oldest sparse format has two for each part.
+const MAX_RECORDS: usize = 1 << 19;
+
 /// In the order given. Of two with one key, the later counts.
 #[derive(Clone, Default)]
 pub struct Records(Vec<(Vec<u8>, Vec<u8>)>);
@@ -21,13 +24,17 @@ impl Records {
                 Some((&pair[..equals], &pair[equals + 1..]))
             };
             let (key, value) = first().ok_or_else(|| damaged("tar", "a bad pax record"))?;
-            self.push(key, value);
+            self.push(key, value)?;
         }
         Ok(())
     }
 
-    pub(super) fn push(&mut self, key: &[u8], value: &[u8]) {
+    pub(super) fn push(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
+        if self.0.len() == MAX_RECORDS {
+            return Err(damaged("tar", "a member has over half a million pax records"));
+        }
         self.0.push((key.into(), value.into()));
+        Ok(())
     }
 
     pub(super) fn len(&self) -> u64 {

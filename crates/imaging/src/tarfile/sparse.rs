@@ -36,7 +36,8 @@ pub fn layout(
             let is_map = |key: &[u8]| matches!(key, b"map" | b"offset" | b"numbytes");
             let lists = records.under("GNU.sparse.").filter(|(key, _)| is_map(key));
             let numbers = lists.flat_map(|(_, list)| list.split(|byte| *byte == b','));
-            (len, numbers.map(number).collect::<Option<_>>().ok_or_else(bad_map)?)
+            let map: Option<Vec<_>> = numbers.take(2 * MAX_EXTENTS + 1).map(number).collect();
+            (len, map.filter(|map| map.len() <= 2 * MAX_EXTENTS).ok_or_else(bad_map)?)
         }
     };
     let mut extents: Vec<Range<u64>> = Vec::new();

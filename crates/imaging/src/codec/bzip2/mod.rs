@@ -6,7 +6,7 @@
 
 mod block;
 mod huffman;
-mod marks;
+pub mod marks;
 mod runs;
 
 use std::collections::VecDeque;
@@ -21,6 +21,8 @@ use crate::lookahead::{Lookahead, damaged, truncated};
 
 /// No block of 900 kB packs into more than this.
 const MAX_BLOCK_BITS: u64 = 8 * (3 << 20);
+/// Each mark inside a block costs one more attempt to decode it. By chance there is hardly ever one.
+const MAX_FALSE_MARKS: usize = 64;
 const READ_STEP: usize = 128 << 10;
 
 struct Mark {
@@ -28,6 +30,8 @@ struct Mark {
     at: u64,
     kind: Kind,
     decoding: Option<JoinHandle<Result<Block, Fault>>>,
+    /// How many later marks have turned out to lie inside its block.
+    false_marks: usize,
 }
 
 /// Reads all the streams that follow each other directly, since pbzip2 makes one of every block.
@@ -59,7 +63,7 @@ impl Bzip2 {
             let wanted = ((self.searched - base) / 8) as usize + READ_STEP;
             let window = input.peek(wanted)?;
             if let Some((at, kind)) = marks::find(window, self.searched - base) {
-                self.marks.push_back(Mark { at: base + at, kind, decoding: None });
+                self.marks.push_back(Mark { at: base + at, kind, decoding: None, false_marks: 0 });
                 self.searched = base + at + 1;
                 return Ok(true);
             }
@@ -133,7 +137,11 @@ impl Bzip2 {
                 input.skip(self.marks[1].at / 8 - input.position())?;
                 self.marks.pop_front();
             }
-            Err(Fault::Incomplete) if self.marks[1].at - self.marks[0].at < MAX_BLOCK_BITS => {
+            Err(Fault::Incomplete)
+                if self.marks[1].at - self.marks[0].at < MAX_BLOCK_BITS
+                    && self.marks[0].false_marks < MAX_FALSE_MARKS =>
+            {
+                self.marks[0].false_marks += 1;
                 self.marks.remove(1);
             }
             Err(Fault::Incomplete | Fault::Damaged) => return Err(damaged("bzip2", "a bad block")),
@@ -233,5 +241,17 @@ mod tests {
 
             assert!(decode(&packed).unwrap() == data);
         }
+    }
+
+    /// The marks stand in for coded symbols, so each attempt runs out of bits at the next one.
+    #[test]
+    fn a_block_full_of_marks_is_given_up() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let data: Vec<u8> = std::iter::repeat_with(|| random.u8(..)).take(90_000).collect();
+        let packed = compress(&data);
+        let with_marks = |count| [&packed[..9000], &packed[4..10].repeat(count)].concat();
+        let error = |count| decode(&with_marks(count)).unwrap_err().to_string();
+        assert!(error(MAX_FALSE_MARKS).contains("truncated"));
+        assert!(error(MAX_FALSE_MARKS + 1).contains("a bad block"));
     }
 }

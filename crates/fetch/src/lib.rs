@@ -24,3 +24,10 @@ pub use oci::{Reference, RegistrySettings};
 pub use probe::Answer;
 pub use stream::{Changed, Stream};
 pub use tls::provider;
+
+/// What the fuzz targets reach.
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::sums::find as find_sum;
+}

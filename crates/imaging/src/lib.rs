@@ -10,6 +10,7 @@
 //!
 //! Each arrow is a bounded queue between threads. [`tree`] uses the same intake and decoders to
 //! unpack a tar of files onto a filesystem.
+#![cfg_attr(feature = "fuzzing", allow(missing_docs))]
 
 mod archive;
 mod codec;
@@ -42,6 +43,19 @@ use tinplate_fetch::{Client, Location};
 use meter::Meter;
 use pipeline::Job;
 pub use settings::Settings;
+
+/// What the fuzz targets reach.
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::codec::Decoder;
+    pub use crate::codec::bzip2::marks::find as find_bzip2_mark;
+    pub use crate::lookahead::Lookahead;
+    pub use crate::meter::Meter;
+    pub use crate::qcow2::Reader as Qcow2Reader;
+    pub use crate::sink::{Order, Sink};
+    pub use crate::tarfile::{Next, Reader as TarReader};
+}
 
 /// Writes the image at `source` to the disk that `settings` name.
 pub fn install(source: &Location, settings: &Settings) -> anyhow::Result<()> {

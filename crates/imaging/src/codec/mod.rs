@@ -3,7 +3,7 @@
 //! Parallel compressors write many members, frames or streams one after another, with padding and
 //! skippable frames between them. Each decoder here reads one member, and [`Decoder`] joins them.
 
-mod bzip2;
+pub mod bzip2;
 mod gzip;
 mod lz4;
 mod xz;

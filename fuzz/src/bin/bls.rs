@@ -1,0 +1,18 @@
+//! Arguments to add, a loader's config and two entries, for systemd-boot and for GRUB.
+#![no_main]
+
+use tinplate_fuzz::{boot, fields};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let [extra, config, new, old] = fields(input);
+    let mut files = vec![
+        ("1/loader/entries/os-10.conf", new),
+        ("1/loader/entries/os-9.conf", old),
+        ("1/loader/loader.conf", config),
+        ("1/k", b"kernel"),
+    ];
+    boot::check_edit(&files, extra, true);
+    files.push(("1/grub/grub.cfg", b"load_env; set default=saved; blscfg"));
+    files.push(("1/grub/grubenv", config));
+    boot::check_edit(&files, extra, false);
+});

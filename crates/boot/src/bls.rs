@@ -14,9 +14,9 @@ const MAX_LEN: usize = 64 << 10;
 
 /// A line's key and value, unless it is a comment.
 pub fn field(line: &str) -> Option<(&str, &str)> {
-    let line = line.trim();
+    let line = line.trim_ascii();
     let (key, value) = line.split_once([' ', '\t']).unwrap_or((line, ""));
-    (!key.is_empty() && !key.starts_with('#')).then(|| (key, value.trim()))
+    (!key.is_empty() && !key.starts_with('#')).then(|| (key, value.trim_ascii()))
 }
 
 /// The entries in `directory`, newest first. `expand` fills in variables, which only GRUB has.
@@ -117,5 +117,10 @@ mod tests {
             "m-5.14.0-10.1.el9",
         ];
         assert!(sorted.is_sorted_by(|a, b| compare_versions(a, b).is_lt()));
+    }
+
+    #[test]
+    fn only_the_space_that_parts_arguments_is_trimmed() {
+        assert_eq!(field(" options\t \u{a0}a b\u{b} \r"), Some(("options", "\u{a0}a b\u{b}")));
     }
 }

@@ -42,13 +42,15 @@ pub fn append(mut disk: BootDisk, extra: &str, uefi: bool) -> anyhow::Result<()>
     }
     let essential = default.defined_in.clone();
     let mut seen: Vec<&BootFile> = Vec::new();
-    for entry in found.menus.iter().flat_map(Menu::bootable).map(|(entry, _)| entry) {
+    let entries =
+        found.menus.iter().flat_map(|menu| menu.bootable().map(move |(it, _)| (menu, it)));
+    for (menu, entry) in entries {
         let file = &entry.defined_in;
         if seen.contains(&file) {
             continue;
         }
         seen.push(file);
-        match edit(&disk, entry, extra)
+        match edit(&disk, menu, entry, extra)
             .with_context(|| format!("cannot edit {}", disk.describe(file)))
         {
             Ok(Some(content)) => disk.stage(file.clone(), content),
@@ -78,13 +80,27 @@ pub fn append(mut disk: BootDisk, extra: &str, uefi: bool) -> anyhow::Result<()>
          the arguments; change it in the image's grubenv or grub.cfg",
         cmdline::redacted(line)
     );
+    let [old, new] = [&found, &after].map(|it| it.menus.iter().flat_map(Menu::bootable));
+    for ((entry, old), (_, new)) in old.zip(new) {
+        ensure!(
+            cmdline::keeps(&old.cmdline, &new.cmdline, extra),
+            "the entry '{}' would lose other arguments, which a GRUB variable adds to one that is \
+             replaced; put a space before that variable in the image",
+            entry.title()
+        );
+    }
     disk.commit()?;
     log::info(format_args!("the firmware will boot with: {}", cmdline::redacted(line)));
     Ok(())
 }
 
 /// The new content of the file that defines `entry`, if it must change.
-fn edit(disk: &BootDisk, entry: &Entry, extra: &str) -> anyhow::Result<Option<Vec<u8>>> {
+fn edit(
+    disk: &BootDisk,
+    menu: &Menu,
+    entry: &Entry,
+    extra: &str,
+) -> anyhow::Result<Option<Vec<u8>>> {
     let file = disk.reader(&entry.defined_in)?;
     if entry.source == "uki" {
         return edit_image(&kernel::read(file)?, extra);
@@ -93,24 +109,33 @@ fn edit(disk: &BootDisk, entry: &Entry, extra: &str) -> anyhow::Result<Option<Ve
     let old = document::read(file)?;
     let new = match entry.source {
         "grub" => grub::append(&old, extra)?,
-        _ => edit_entry(&old, extra, entry.linux.as_ref().map_or("", |it| &it.cmdline)),
+        _ => {
+            let implied = entry.linux.as_ref().map_or("", |it| &it.cmdline);
+            edit_entry(&old, extra, implied, menu.is_grub)?
+        }
     };
     Ok((new != old).then(|| new.into()))
 }
 
 /// A BLS entry with all its options on one line, since GRUB reads only the first. `implied` is
 /// what the entry boots with if it has no options.
-fn edit_entry(text: &str, extra: &str, implied: &str) -> String {
+fn edit_entry(text: &str, extra: &str, implied: &str, for_grub: bool) -> anyhow::Result<String> {
     let options =
         |line| bls::field(line).filter(|(key, _)| *key == "options").map(|(_, value)| value);
-    let old: Vec<_> = text.lines().filter_map(options).collect();
-    let old = if old.is_empty() { implied.to_owned() } else { old.join(" ") };
+    let mut old = text.lines().filter_map(options).collect::<Vec<_>>().join(" ");
+    if old.is_empty() {
+        ensure!(
+            !(for_grub && implied.contains('$')),
+            "it has no options, and GRUB would expand the $ in its default ones; give it an options line"
+        );
+        old = implied.to_owned();
+    }
     let mut line = Some(format!("options {}", cmdline::append(&old, extra)));
     let kept = text
         .lines()
         .filter_map(|old| if options(old).is_some() { line.take() } else { Some(old.into()) });
     let lines: Vec<String> = kept.collect();
-    lines.into_iter().chain(line).map(|line| line + "\n").collect()
+    Ok(lines.into_iter().chain(line).map(|line| line + "\n").collect())
 }
 
 /// Other profiles that have a command line of their own, such as Talos's reset, keep it.

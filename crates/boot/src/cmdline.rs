@@ -131,6 +131,14 @@ pub fn has(line: &str, extra: &str) -> bool {
     same(line, &append(line, extra))
 }
 
+/// Whether `new` has all the kernel's arguments of `old` that appending `extra` leaves in place.
+pub(crate) fn keeps(old: &str, new: &str, extra: &str) -> bool {
+    let [[old, _], [new, _], [extra, _]] = [old, new, extra].map(halves);
+    let new: HashSet<_> = new.iter().map(|argument| argument.replace('"', "")).collect();
+    let mut fates = old.iter().zip(replaced(&old, &extra));
+    fates.all(|(argument, goes)| goes || new.contains(&argument.replace('"', "")))
+}
+
 /// Whether two lines have the same arguments, and the same order where that has a meaning.
 pub(crate) fn same(a: &str, b: &str) -> bool {
     let meaning = |arguments: Vec<&str>| {

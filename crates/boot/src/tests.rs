@@ -226,3 +226,27 @@ fn an_oversized_entry_is_passed_over() {
     files[4].1.extend(b"#".repeat(64 << 10));
     assert_eq!(summary(&fixture::disk(&files).0, Request::default()), "bls nine main: root=a ro");
 }
+
+#[test]
+fn an_entry_without_options_keeps_its_default_arguments_or_is_not_edited() {
+    let edited = |defaults: &str, entry: &str| {
+        let script = format!("default_kernelopts='{defaults}'; blscfg");
+        let files =
+            [("1/grub/grub.cfg", &*script), ("1/loader/entries/a.conf", entry), ("1/k", "k")];
+        let (disk, top) = fixture::disk(&files);
+        bootargs::append(disk, "b", false).map_err(|error| format!("{error:#}"))?;
+        Ok::<_, String>(summary(&fixture::reopen(&top), Request::default()))
+    };
+    for entry in ["linux /k", "linux /k\noptions"] {
+        assert_eq!(edited("root=a", entry).unwrap(), "bls k : root=a b");
+        assert!(edited("root=a$c", entry).unwrap_err().contains("would expand"));
+    }
+}
+
+#[test]
+fn a_replaced_argument_takes_no_others_with_it() {
+    let script = "a='x quiet'\nmenuentry A { linux /k }\nmenuentry B { linux /k root=$a }";
+    let (disk, _top) = fixture::disk(&[("1/grub/grub.cfg", script)]);
+    let error = bootargs::append(disk, "root=b", false).unwrap_err().to_string();
+    assert!(error.contains("'B' would lose other arguments"), "{error}");
+}

@@ -25,6 +25,7 @@ mod disks;
 mod docker;
 mod first_boot;
 mod kexec;
+mod limits;
 mod local;
 mod manual;
 mod qcow2;

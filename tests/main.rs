@@ -27,6 +27,7 @@ mod docker;
 mod first_boot;
 mod install;
 mod kexec;
+mod limits;
 mod local;
 mod manual;
 mod policy;

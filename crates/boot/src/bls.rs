@@ -2,17 +2,21 @@
 
 use std::cmp::Ordering;
 
+use tinplate_action::log;
+
 use crate::menu::{Entry, Label, Linux};
 use crate::{BootDisk, BootFile, uki};
 
 /// Where the entries are, on a boot partition and on a root filesystem.
 pub const DIRECTORIES: [&str; 2] = ["loader/entries", "boot/loader/entries"];
+/// Many times the longest command line that a kernel takes.
+const MAX_LEN: usize = 64 << 10;
 
 /// A line's key and value, unless it is a comment.
 pub fn field(line: &str) -> Option<(&str, &str)> {
-    let line = line.trim();
+    let line = line.trim_ascii();
     let (key, value) = line.split_once([' ', '\t']).unwrap_or((line, ""));
-    (!key.is_empty() && !key.starts_with('#')).then(|| (key, value.trim()))
+    (!key.is_empty() && !key.starts_with('#')).then(|| (key, value.trim_ascii()))
 }
 
 /// The entries in `directory`, newest first. `expand` fills in variables, which only GRUB has.
@@ -38,6 +42,10 @@ fn entry(
     expand: Option<&dyn Fn(&str) -> String>,
 ) -> Option<Entry> {
     let text = disk.text(&file).ok()?;
+    if text.len() > MAX_LEN {
+        log::warn(format_args!("passed over: {} is larger than 64 KiB", disk.describe(&file)));
+        return None;
+    }
     let all = |wanted: &str| {
         let values = text.lines().filter_map(field).filter(|(key, _)| *key == wanted);
         Some(values.map(|(_, value)| value).collect::<Vec<_>>().join(" "))
@@ -109,5 +117,10 @@ mod tests {
             "m-5.14.0-10.1.el9",
         ];
         assert!(sorted.is_sorted_by(|a, b| compare_versions(a, b).is_lt()));
+    }
+
+    #[test]
+    fn only_the_space_that_parts_arguments_is_trimmed() {
+        assert_eq!(field(" options\t \u{a0}a b\u{b} \r"), Some(("options", "\u{a0}a b\u{b}")));
     }
 }

@@ -1,13 +1,11 @@
 //! Making kernel arguments last through a firmware boot, by editing the disk's boot loaders.
 
-use std::io::Read;
-
 use anyhow::{Context, bail, ensure};
-use tinplate_action::log;
+use tinplate_action::{document, log};
 
 use crate::menu::{Entry, Menu};
 use crate::pe::Pe;
-use crate::{BootDisk, BootFile, bls, cmdline, discover, grub, uki};
+use crate::{BootDisk, BootFile, bls, cmdline, discover, grub, kernel, uki};
 
 /// The kernel drops what is beyond this, on amd64 and arm64.
 const MAX_LEN: usize = 2047;
@@ -22,10 +20,7 @@ pub fn append(mut disk: BootDisk, extra: &str, uefi: bool) -> anyhow::Result<()>
         !cmdline::split(extra).contains(&"--"),
         "arguments for init, after --, cannot be added"
     );
-    ensure!(
-        extra.matches('"').count().is_multiple_of(2),
-        "a double quote in the arguments is not closed"
-    );
+    ensure!(!cmdline::has_open_quote(extra), "a double quote in the arguments is not closed");
     let found = discover::for_firmware(&disk, uefi);
     let Some(main) = found.firmware_menu() else {
         let problems: String =
@@ -47,13 +42,15 @@ pub fn append(mut disk: BootDisk, extra: &str, uefi: bool) -> anyhow::Result<()>
     }
     let essential = default.defined_in.clone();
     let mut seen: Vec<&BootFile> = Vec::new();
-    for entry in found.menus.iter().flat_map(Menu::bootable).map(|(entry, _)| entry) {
+    let entries =
+        found.menus.iter().flat_map(|menu| menu.bootable().map(move |(it, _)| (menu, it)));
+    for (menu, entry) in entries {
         let file = &entry.defined_in;
         if seen.contains(&file) {
             continue;
         }
         seen.push(file);
-        match edit(&disk, entry, extra)
+        match edit(&disk, menu, entry, extra)
             .with_context(|| format!("cannot edit {}", disk.describe(file)))
         {
             Ok(Some(content)) => disk.stage(file.clone(), content),
@@ -83,39 +80,62 @@ pub fn append(mut disk: BootDisk, extra: &str, uefi: bool) -> anyhow::Result<()>
          the arguments; change it in the image's grubenv or grub.cfg",
         cmdline::redacted(line)
     );
+    let [old, new] = [&found, &after].map(|it| it.menus.iter().flat_map(Menu::bootable));
+    for ((entry, old), (_, new)) in old.zip(new) {
+        ensure!(
+            cmdline::keeps(&old.cmdline, &new.cmdline, extra),
+            "the entry '{}' would lose other arguments, which a GRUB variable adds to one that is \
+             replaced; put a space before that variable in the image",
+            entry.title()
+        );
+    }
     disk.commit()?;
     log::info(format_args!("the firmware will boot with: {}", cmdline::redacted(line)));
     Ok(())
 }
 
 /// The new content of the file that defines `entry`, if it must change.
-fn edit(disk: &BootDisk, entry: &Entry, extra: &str) -> anyhow::Result<Option<Vec<u8>>> {
-    let mut old = Vec::new();
-    disk.open_file(&entry.defined_in)?.read_to_end(&mut old)?;
-    let text = || std::str::from_utf8(&old).context("it is not UTF-8; save it so in the image");
+fn edit(
+    disk: &BootDisk,
+    menu: &Menu,
+    entry: &Entry,
+    extra: &str,
+) -> anyhow::Result<Option<Vec<u8>>> {
+    let file = disk.reader(&entry.defined_in)?;
+    if entry.source == "uki" {
+        return edit_image(&kernel::read(file)?, extra);
+    }
+    // The text as the menu was read from it: without a byte order mark, and with plain line ends.
+    let old = document::read(file)?;
     let new = match entry.source {
-        "grub" => grub::append(text()?, extra)?.into(),
-        "bls" => {
-            edit_entry(text()?, extra, entry.linux.as_ref().map_or("", |it| &it.cmdline)).into()
+        "grub" => grub::append(&old, extra)?,
+        _ => {
+            let implied = entry.linux.as_ref().map_or("", |it| &it.cmdline);
+            edit_entry(&old, extra, implied, menu.is_grub)?
         }
-        _ => return edit_image(&old, extra),
     };
-    Ok(Some(new).filter(|new| *new != old))
+    Ok((new != old).then(|| new.into()))
 }
 
 /// A BLS entry with all its options on one line, since GRUB reads only the first. `implied` is
 /// what the entry boots with if it has no options.
-fn edit_entry(text: &str, extra: &str, implied: &str) -> String {
+fn edit_entry(text: &str, extra: &str, implied: &str, for_grub: bool) -> anyhow::Result<String> {
     let options =
         |line| bls::field(line).filter(|(key, _)| *key == "options").map(|(_, value)| value);
-    let old: Vec<_> = text.lines().filter_map(options).collect();
-    let old = if old.is_empty() { implied.to_owned() } else { old.join(" ") };
+    let mut old = text.lines().filter_map(options).collect::<Vec<_>>().join(" ");
+    if old.is_empty() {
+        ensure!(
+            !(for_grub && implied.contains('$')),
+            "it has no options, and GRUB would expand the $ in its default ones; give it an options line"
+        );
+        old = implied.to_owned();
+    }
     let mut line = Some(format!("options {}", cmdline::append(&old, extra)));
     let kept = text
         .lines()
         .filter_map(|old| if options(old).is_some() { line.take() } else { Some(old.into()) });
     let lines: Vec<String> = kept.collect();
-    lines.into_iter().chain(line).map(|line| line + "\n").collect()
+    Ok(lines.into_iter().chain(line).map(|line| line + "\n").collect())
 }
 
 /// Other profiles that have a command line of their own, such as Talos's reset, keep it.

@@ -205,3 +205,48 @@ fn an_entry_whose_variables_are_missing_is_refused() {
         assert!(error.contains("would find no root"), "{error}");
     }
 }
+
+#[test]
+fn bootargs_edits_a_file_as_it_was_read_however_it_was_saved() {
+    let script = "\u{feff}menuentry A {\r\n linux /k a=1 \\\r\n b\r\n}\r\n";
+    for (path, text, source) in [
+        ("1/grub/grub.cfg", script, "grub"),
+        ("1/loader/entries/a.conf", "\u{feff}options a=1\roptions b\rlinux /k\r", "bls"),
+    ] {
+        let (disk, top) = fixture::disk(&[(path, text), ("1/k", "k")]);
+        bootargs::append(disk, "a=2", false).unwrap();
+        let edited = summary(&fixture::reopen(&top), Request::default());
+        assert_eq!(edited, format!("{source} k : b a=2"));
+    }
+}
+
+#[test]
+fn an_oversized_entry_is_passed_over() {
+    let mut files = rhel("");
+    files[4].1.extend(b"#".repeat(64 << 10));
+    assert_eq!(summary(&fixture::disk(&files).0, Request::default()), "bls nine main: root=a ro");
+}
+
+#[test]
+fn an_entry_without_options_keeps_its_default_arguments_or_is_not_edited() {
+    let edited = |defaults: &str, entry: &str| {
+        let script = format!("default_kernelopts='{defaults}'; blscfg");
+        let files =
+            [("1/grub/grub.cfg", &*script), ("1/loader/entries/a.conf", entry), ("1/k", "k")];
+        let (disk, top) = fixture::disk(&files);
+        bootargs::append(disk, "b", false).map_err(|error| format!("{error:#}"))?;
+        Ok::<_, String>(summary(&fixture::reopen(&top), Request::default()))
+    };
+    for entry in ["linux /k", "linux /k\noptions"] {
+        assert_eq!(edited("root=a", entry).unwrap(), "bls k : root=a b");
+        assert!(edited("root=a$c", entry).unwrap_err().contains("would expand"));
+    }
+}
+
+#[test]
+fn a_replaced_argument_takes_no_others_with_it() {
+    let script = "a='x quiet'\nmenuentry A { linux /k }\nmenuentry B { linux /k root=$a }";
+    let (disk, _top) = fixture::disk(&[("1/grub/grub.cfg", script)]);
+    let error = bootargs::append(disk, "root=b", false).unwrap_err().to_string();
+    assert!(error.contains("'B' would lose other arguments"), "{error}");
+}

@@ -105,6 +105,7 @@ rig_tests! {
             ("tar -c README", "no disk image among [README]", true),
             ("tar -c root", "archive2disk", true),
             ("tar -c raw b.img", "several images, raw and b.img", false),
+            ("truncate -s 8796093022209 holes; tar -cS holes", "no disk image among [holes]", true),
             ("tar -c raw; tar -c b.img", "several images", false),
             ("tar -cf whole raw; head -c 3146240 whole", "truncated", false),
         ] {

@@ -174,7 +174,7 @@ rig_tests! {
         assert!(bench.get("talos") == before);
     }
 
-    fn the_kernel_sees_direct_writes_one_zero_out_and_the_first_mib_last(bench) {
+    fn the_kernel_sees_direct_writes_zero_outs_and_the_first_mib_last(bench) {
         if !needs::root() {
             return;
         }
@@ -188,13 +188,15 @@ rig_tests! {
         ));
         let at = |len: usize, offset: usize| format!("pwrite64({}, {})", len * MIB, offset * MIB);
         let sync = || "fsync()".to_owned();
-        let zero_out = format!("ioctl(BLKZEROOUT, [{}, {}])", 2 * MIB, 40 * MIB);
-        let expected = [
-            at(1, 0), sync(), at(1, 63), sync(), at(1, 1), zero_out, at(1, 42), sync(), at(1, 63), sync(), at(1, 0), sync(),
-        ];
         let calls: Vec<_> = trace.lines().collect();
         assert!(calls[0].contains("O_EXCL") && calls[1].contains("O_DIRECT"), "{trace}");
-        assert_eq!(calls[2..14], expected, "{trace}");
+        // The zero-outs fall where the disk happens to be idle.
+        let (zero_outs, others): (Vec<&str>, Vec<&str>) = calls[2..].iter().partition(|call| call.contains("BLKZEROOUT"));
+        let expected = [at(1, 0), sync(), at(1, 63), sync(), at(1, 1), at(1, 42), sync(), at(1, 63), sync(), at(1, 0), sync()];
+        assert_eq!(others[..11], expected, "{trace}");
+        assert_eq!(calls[6 + 2 + zero_outs.len()..][..5], expected[6..], "{trace}");
+        let length = |call: &&str| call.rsplit(' ').next().unwrap().trim_end_matches("])").parse::<usize>().unwrap();
+        assert_eq!(zero_outs.iter().map(length).sum::<usize>(), 40 * MIB, "{trace}");
         bench.assert_written("a traced run");
     }
 }

@@ -128,6 +128,18 @@ rig_tests! {
         }
     }
 
+    fn a_file_of_templates_is_split_up_to_its_limits(bench) {
+        for (text, cause) in [
+            ("\n".repeat(1_000_000), "256 KiB"),
+            ("\n".repeat(16 * MIB), "a million lines"),
+            ("---\n".repeat(100_000), "256 KiB"),
+            ("---\n".repeat(4 * MIB), "100,000 documents"),
+        ] {
+            bench.put("template", text);
+            assert_ends(&capped(bench, 384, "tinplate render template"), Err(cause));
+        }
+    }
+
     fn an_image_of_eight_times_the_cap_is_written(bench) {
         bench.raw(4);
         let repeated = |name| format!("cat {}", format!("{name} ").repeat(128));

@@ -28,8 +28,8 @@ rig_tests! {
         deny("$WORK/changed").unwrap().assert_logged(&["licenses FAILED"]);
     }
 
-    fn the_github_workflow_and_the_ci_script_pass_their_linters(bench) {
-        let Some(finished) = check(bench, "actionlint .github/workflows/*; shellcheck .ci/run") else { return };
+    fn the_github_workflow_and_the_scripts_pass_their_linters(bench) {
+        let Some(finished) = check(bench, "actionlint .github/workflows/*; shellcheck .ci/run fuzz/run") else { return };
         assert_eq!(finished.code, Some(0), "{}", finished.log);
         changed(bench, ".github/workflows/ci.yml", "needs: test", "needs: tests");
         check(bench, "actionlint - <$WORK/changed").unwrap().assert_logged(&["does not exist"]);

@@ -37,7 +37,6 @@ pub fn with_image<T>(
             let result = unpack(content, len).with_context(|| format!("{name} in the tar"))?;
             found = Some((name, len, result));
         } else {
-            content.drain()?;
             others.push(name);
             largest_other = largest_other.max(len);
             ensure!(

@@ -158,6 +158,10 @@ pub(crate) fn documents(file: &str) -> anyhow::Result<(Vec<Node>, Vec<Bare<'_>>)
         if offset > 0 && line.split_whitespace().next() == Some("---") && line.starts_with('-') {
             starts.push((index + 1, offset));
         }
+        ensure!(
+            index < 1_000_000 && starts.len() <= 100_000,
+            "it has more than a million lines or 100,000 documents; split it"
+        );
         offset += line.len();
     }
     let ends = starts.iter().skip(1).map(|(_, offset)| *offset).chain([file.len()]);

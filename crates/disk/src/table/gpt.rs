@@ -33,6 +33,8 @@ pub(super) fn parse(head: &[u8], sector_size: u64) -> Option<Table> {
     let entries = start..start.checked_add(header.num_parts as usize * ENTRY_LEN as usize)?;
     // The gpt crate panics on any other entry size.
     (header.part_size == ENTRY_LEN && entries.end <= head.len()).then_some(())?;
+    // Entries that lie over the header or the MBR would change when those do.
+    (header.part_start >= 2).then_some(())?;
     let found = gpt::partition::file_read_partitions(&mut Cursor::new(head), &header, block_size);
     let mut partitions = Vec::new();
     for (number, entry) in found.ok()?.into_iter().filter(|(_, entry)| entry.is_used()) {
@@ -161,6 +163,18 @@ mod tests {
             let config = gpt::GptConfig::new().only_valid_headers(true).logical_block_size(sector);
             let opened = config.open_from_device(Cursor::new(disk)).unwrap();
             assert_eq!(opened.backup_header().unwrap().part_start * sector.as_u64(), at);
+        }
+    }
+
+    #[test]
+    fn entries_that_overlap_the_header_are_no_table() {
+        for (entries_lba, is_table) in [(2, true), (1, false), (0, false)] {
+            let mut head = image(LogicalBlockSize::Lb512);
+            // No entries, and the checksum of none.
+            head[512 + 80..][..4].fill(0);
+            head[512 + 88..][..4].fill(0);
+            set_fields(&mut head[512..512 + HEADER_LEN], &[(72, entries_lba)]);
+            assert_eq!(parse(&head, 512).is_some(), is_table, "{entries_lba}");
         }
     }
 

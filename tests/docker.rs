@@ -51,7 +51,7 @@ impl<'a> Image<'a> {
         let system = Sysroot::of("builder", SUITE, &packages).unwrap().path("");
         bench.sh(&format!(
             r#"rust=$(rustc --print sysroot) crates={:?}; mkdir -p top/{{tmp,usr/bin}}; ln -s gcc top/usr/bin/cc
-            tar -c --exclude ./usr/share -C {system:?} . -C "$PWD/top" . "$crates"/registry/{{index,cache}} \
+            tar -c --exclude ./usr/share --exclude ./tmp -C {system:?} . -C "$PWD/top" tmp usr/bin/cc "$crates"/registry/{{index,cache}} \
                 "$rust"/bin/{{cargo,rustc}} "$rust"/lib/{{rustlib,librustc_driver*,libLLVM*}} |
             docker import -c "ENV PATH=$rust/bin:/usr/bin:/bin CARGO_HOME=$crates CARGO_NET_OFFLINE=true" \
                 -c "ENV CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off" - {}"#,

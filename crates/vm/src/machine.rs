@@ -21,6 +21,9 @@ const MEMORY_MIB: u32 = 2048;
 const HASTE: &str =
     "norandmaps mitigations=off init_on_alloc=0 nowatchdog audit=0 apparmor=0 cryptomgr.notests";
 
+/// One command at a time. With more, an emulated QEMU 7.2 now and then misses some for good.
+const NVME_QUEUE: &str = "nvme.io_queue_depth=2";
+
 /// How a disk is attached, which decides its name in the guest.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Bus {
@@ -99,7 +102,7 @@ impl Machine {
             qemu.args(drive.qemu_arguments(index)?);
         }
         let arguments = format!(
-            "console=ttyS0 quiet panic=-1 net.ifnames=0 scsi_mod.scan=sync {HASTE} {} {}",
+            "console=ttyS0 quiet panic=-1 net.ifnames=0 scsi_mod.scan=sync {NVME_QUEUE} {HASTE} {} {}",
             spec.network.kernel_arguments()?,
             spec.kernel_arguments.join(" ")
         );

@@ -3,7 +3,7 @@
 use super::finding::Report;
 use super::pattern::pattern;
 use super::step::{Step, Subject, is_known};
-use super::{Rule, talos};
+use super::{Rule, VERSION, talos};
 use crate::Origin;
 
 const UNREPORTED: &str = "The machine leaves before the agent reports. The action stays RUNNING, netboot stays on, and the next boot runs it again.";
@@ -187,7 +187,7 @@ fn waitdaemon(step: &Step, report: &mut Report) {
     host_pid(step, report);
     let replace = |action, unneeded| {
         format!(
-            "Set image to REGISTRY/tinplate/{action}:0.1.0, which defers by itself. Keep pid: host and the \
+            "Set image to REGISTRY/tinplate/{action}:{VERSION}, which defers by itself. Keep pid: host and the \
              other variables, and remove {unneeded} and the Docker socket's volume."
         )
     };

@@ -4,7 +4,7 @@ use super::finding::{Report, sentence};
 use super::pattern::pattern;
 use super::settings::FAILS;
 use super::step::{Step, Subject, is_known};
-use super::{Rule, Severity, catalog, upstream};
+use super::{Rule, Severity, VERSION, catalog, upstream};
 use crate::image::Reference;
 use crate::{Origin, spelling};
 
@@ -56,7 +56,7 @@ fn name(image: &str, line: usize, report: &mut Report) {
         Origin::Tinplate(action) | Origin::Upstream(action) if reference.registry.is_none() => report.warning(Rule::ImageName, line, [
             &format!("{image} names no registry"),
             "The agent looks for it on Docker Hub. Only the legacy tink-worker adds a registry.",
-            &format!("Write the whole name, as in registry.example.com/tinplate/{action}:0.1.0."),
+            &format!("Write the whole name, as in registry.example.com/tinplate/{action}:{VERSION}."),
         ]),
         Origin::Upstream(action) if image.starts_with("quay.io/tinkerbell-actions/") => report.warning(Rule::ImageName, line, [
             "the namespace quay.io/tinkerbell-actions is retired",

@@ -33,6 +33,9 @@ use crate::lines::Lines;
 use crate::render::Rendering;
 use crate::{Hardware, Source, Template, workflow};
 
+/// The tag that advice gives for our own images.
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 /// What a file is checked against.
 #[derive(Clone, Debug)]
 pub struct Options {

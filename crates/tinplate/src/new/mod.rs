@@ -14,7 +14,7 @@ const TEMPLATES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/templates
 
 /// The examples that the files have.
 pub const REGISTRY: &str = "registry.example.com";
-const TAG: &str = "0.1.0";
+const TAG: &str = env!("CARGO_PKG_VERSION");
 const METADATA_URL: &str = "http://192.0.2.1:7080";
 const CONTROL_PLANES: &str = r#"list "192.0.2.10""#;
 const TALOS_VERSION: &str = "v1.12.6";

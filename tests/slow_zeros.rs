@@ -1,11 +1,11 @@
-//! A disk with no write-zeroes command.
+//! Zeroing in the moments when a disk would wait for its source.
 
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
 use tinplate_rig::data::{MIB, is_all, noise, write_used_disk};
-use tinplate_rig::{Finished, LoopDevice, needs};
+use tinplate_rig::{Finished, LoopDevice, Nginx, needs};
 
 rig_tests! {
     fn the_images_far_end_is_zeroed_while_the_source_stalls_and_nothing_past_it(bench) {
@@ -37,5 +37,22 @@ rig_tests! {
         assert_eq!(finished.code, Some(0), "{}", finished.log);
         let (raw, found) = (bench.get("raw"), std::fs::read(&disk.path).unwrap());
         assert!(found.starts_with(&raw) && is_all(&found[raw.len()..127 * MIB], 0xff));
+    }
+
+    /// The table lies behind the data, and the data in no order, so two passes give it piecemeal.
+    fn early_zeros_spare_the_data_of_a_qcow2_that_comes_slowly_and_out_of_order(bench) {
+        if !needs::root() {
+            return;
+        }
+        bench.sh("qemu-img create -f qcow2 -o cluster_size=4096 file 100M
+            qemu-io -c 'write -P 1 90M 1M' -c 'write -P 2 0 2M' -c 'write -P 3 45M 1M' -c 'write -P 4 5M 9k' file
+            qemu-img snapshot -c old file; qemu-io -c 'write -P 5 89M 64k' file; qemu-img resize file 140M
+            qemu-img convert -O raw file raw");
+        let nginx = Nginx::start(bench, "sendfile off; limit_rate 6m;").unwrap();
+        let disk = bench.loop_device("disk", 160, 4096);
+        let run = bench.action("image2disk").set("IMG_URL", nginx.url("file")).set("DEST_DISK", &disk.path);
+        run.set("VERIFY_WRITE", "true").succeeds().assert_logged(&["read once more"]);
+        bench.assert_written("a slow qcow2");
+        assert!(is_all(&bench.get("disk")[140 * MIB..159 * MIB], 0xff));
     }
 }

@@ -16,6 +16,11 @@ fn streamed(file: &[u8], mut reader: Qcow2Reader) -> Option<Vec<u8>> {
         let mut ranges = Vec::new();
         for order in orders.queue {
             ranges.push(match order {
+                // The writer may zero that far, so it must not lie past the image.
+                Order::Expect(len) => {
+                    assert_eq!(len, disk.len() as u64);
+                    continue;
+                }
                 Order::Zero(range) => range,
                 Order::Write(range, buffer) => {
                     let place = &mut disk[range.start as usize..range.end as usize];

@@ -1,6 +1,7 @@
 //! The promise, under seeded schedules of network faults, write errors, kills and power cuts.
 //!
-//! The real client and pipeline run against a scripted HTTP server and a simulated disk.
+//! The real client and pipeline run against a scripted HTTP server and a simulated disk. What
+//! the writer does in idle moments depends on timing, so a seed may need several runs to fail again.
 
 mod disk;
 
@@ -36,7 +37,8 @@ fn versions(index: usize) -> Arc<Versions> {
     let images = [0, 100].map(|offset| data::image(index as u64 + offset, len));
     let files = images.each_ref().map(|image| match index % 3 {
         0 => image.clone(),
-        1 => zstd::encode_all(&image[..], 1).unwrap(),
+        // With its size in the header, so that the far end is zeroed early.
+        1 => zstd::bulk::compress(image, 1).unwrap(),
         _ => {
             let mut file = Vec::new();
             flate2::read::GzEncoder::new(&image[..], flate2::Compression::fast())

@@ -16,8 +16,8 @@ pub fn measure(rows: &[&Row], runs: u8) -> anyhow::Result<String> {
     ensure!(needs::root(), "the benchmark writes to a loop device; run it as root");
     Build::Shipped.make(&[Arch::Amd64], &[])?;
     let mut table = String::from(
-        "| Image | image2disk | Link alone | Decoder alone | Disk alone | × floor | curl, decoder, dd | Resident | … on a stalling disk |\n\
-         |---|--:|--:|--:|--:|--:|--:|--:|--:|\n",
+        "| Image | image2disk | Link alone | Decoder alone | Disk alone | × floor | Zeroing alone | curl, decoder, dd | Resident | … on a stalling disk |\n\
+         |---|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n",
     );
     for row in rows {
         // A tenfold image is there for its memory, which one run shows.
@@ -105,6 +105,13 @@ fn measure_row(row: &Row, runs: u8) -> anyhow::Result<String> {
             piped = format!("{:.2} s", time(&pipeline, true)?);
         }
     }
+    let mut zeroing = "not timed".to_owned();
+    if row.slow_disk.is_none() && row.copies == 1 {
+        device::soil(&disk.path, size)?;
+        let zero_out =
+            format!("fallocate --zero-range --length {}MiB $DEST_DISK", (size >> 20) - mib);
+        zeroing = format!("{:.2} s", time(&zero_out, false)?);
+    }
     let [ours, link, decoder, disk] = times.map(|mut times| median(&mut times));
     // Three writes take two seconds each, which is time for every queue to fill.
     let stall = "strace -f --seccomp-bpf -o /dev/null -e pwrite64 -e inject=pwrite64:delay_enter=2s:when=10..70+30";
@@ -116,7 +123,7 @@ fn measure_row(row: &Row, runs: u8) -> anyhow::Result<String> {
         (peak("resident")?, peak("stalled")?, ours / link.max(decoder).max(disk));
     let verdict = if ratio > row.target() { " (over)" } else { "" };
     Ok(format!(
-        "| {} | {ours:.2} s | {link:.2} s | {decoder:.2} s | {disk:.2} s | {ratio:.2}{verdict} | {piped} | {resident:.0} MiB | {stalled:.0} MiB |",
+        "| {} | {ours:.2} s | {link:.2} s | {decoder:.2} s | {disk:.2} s | {ratio:.2}{verdict} | {zeroing} | {piped} | {resident:.0} MiB | {stalled:.0} MiB |",
         row.name(),
     ))
 }

@@ -71,7 +71,7 @@ const fn row(image: Image, codec: Codec) -> Row {
     Row { image, codec, tls: false, copies: 1, link: None, slow_disk: None }
 }
 
-pub const ROWS: [Row; 15] = [
+pub const ROWS: [Row; 16] = [
     row(Sparse, ZSTD),
     row(Sparse, GZIP),
     row(Os, ZSTD),
@@ -84,6 +84,7 @@ pub const ROWS: [Row; 15] = [
     Row { link: Some(200), ..row(Os, ZSTD) },
     Row { slow_disk: Some(250), ..row(Os, ZSTD) },
     Row { link: Some(200), slow_disk: Some(250), ..row(Os, ZSTD) },
+    Row { link: Some(200), slow_disk: Some(250), ..row(Os, GZIP) },
     Row { link: Some(200), slow_disk: Some(500), ..row(Sparse, ZSTD) },
     Row { copies: 10, ..row(Os, ZSTD) },
     Row { copies: 10, ..row(Os, GZIP) },

@@ -50,10 +50,11 @@ impl<'a> Image<'a> {
         let packages = ["coreutils", "dash", "gcc", "libc6-dev"];
         let system = Sysroot::of("builder", SUITE, &packages).unwrap().path("");
         bench.sh(&format!(
-            r#"rust=$(rustc --print sysroot) crates={:?}; mkdir -p top/{{tmp,usr/bin}}; ln -s gcc top/usr/bin/cc
-            tar -c --exclude ./usr/share --exclude ./tmp -C {system:?} . -C "$PWD/top" tmp usr/bin/cc "$crates"/registry/{{index,cache}} \
+            r#"rust=$(rustc --print sysroot); mkdir -p top/{{tmp,usr/bin,cargo/registry}}; ln -s gcc top/usr/bin/cc
+            cp -r {:?}/registry/{{index,cache}} top/cargo/registry
+            tar -c --exclude ./usr/share --exclude ./tmp -C {system:?} . -C "$PWD/top" tmp usr/bin/cc cargo \
                 "$rust"/bin/{{cargo,rustc}} "$rust"/lib/{{rustlib,librustc_driver*,libLLVM*}} |
-            docker import -c "ENV PATH=$rust/bin:/usr/bin:/bin CARGO_HOME=$crates CARGO_NET_OFFLINE=true" \
+            docker import -c "ENV PATH=$rust/bin:/usr/bin:/bin CARGO_HOME=/cargo CARGO_NET_OFFLINE=true" \
                 -c "ENV CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off" - {}"#,
             paths::cargo_home().unwrap(),
             image.name
@@ -63,8 +64,15 @@ impl<'a> Image<'a> {
 
     fn loaded(bench: &'a Bench, action: &str) -> Self {
         let archive = paths::tested().join(format!("{action}.tar"));
-        let said = bench.sh(&format!("docker load -i {archive:?}"));
-        Self::named(bench, said.rsplit(' ').next().unwrap())
+        let usual = format!("tinplate/{action}:{}", env!("CARGO_PKG_VERSION"));
+        let image = Self::reserved(bench, &format!("loaded-{action}"));
+        let own = &image.name;
+        // The user may have an image of that name, which gets it back.
+        bench.sh(&format!(
+            "theirs=$(docker images -q {usual}); docker load -i {archive:?}; docker tag {usual} {own}
+             docker rmi {usual}; [ -z \"$theirs\" ] || docker tag $theirs {usual}"
+        ));
+        image
     }
 
     pub fn run(&self, options: &str) -> Finished {
@@ -101,7 +109,6 @@ rig_tests! {
         }
         for action in paths::actions().unwrap() {
             let images = [Image::built(bench, &action), Image::loaded(bench, &action)];
-            assert_eq!(images[1].name, format!("tinplate/{action}:{}", env!("CARGO_PKG_VERSION")));
             assert!(images[0].essence().contains("./action mode=755"), "{}", images[0].essence());
             assert_eq!(images[0].essence(), images[1].essence());
             for image in &images {

@@ -77,7 +77,7 @@ rig_tests! {
                 let found = bench.sh(&format!("grep -rlF --exclude '*.tar' {text:?} {:?} || [ $? = 1 ]", paths::tested_for(arch)));
                 found.lines().count()
             };
-            assert_eq!((count(&sources), count(&checkout)), (0, 0), "{arch}");
+            assert_eq!([&*sources, &checkout, "/rustlib/src/".as_ref()].map(count), [0; 3], "{arch}");
             assert_eq!(count("/cargo/registry".as_ref()), paths::actions().unwrap().len(), "{arch}");
         }
     }

@@ -11,15 +11,24 @@ on:
 permissions:
   contents: read
 
+env:
+  # Another release would bring other lints, and other digests.
+  RUSTUP_TOOLCHAIN: 1.95.0
+
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
+    env:
+      # A release is tested as the optimised binaries that are shipped.
+      TINPLATE_TEST_SHIPPED: ${{ github.ref_type == 'tag' && '1' || '' }}
     steps:
       - uses: actions/checkout@v5
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
+      - name: Install Rust
+        run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt --target aarch64-unknown-linux-gnu
       - name: Make room for disk images
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       - name: Run every check
@@ -35,7 +44,6 @@ jobs:
       packages: write
     env:
       IMAGE_PREFIX: ${{ vars.IMAGE_PREFIX }}
-      RUSTUP_TOOLCHAIN: 1.94.0
     steps:
       - uses: actions/checkout@v5
       - name: Install the compilers

@@ -5,6 +5,7 @@ mod toolchain;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, ensure};
 use tinplate_rig::paths;
@@ -54,8 +55,10 @@ impl Build {
     /// Builds every action for each of `arches`. Gives the directory whose archives hold them all.
     pub fn make(self, arches: &[Arch], labels: &[(String, String)]) -> anyhow::Result<PathBuf> {
         let actions = paths::actions()?;
-        for arch in arches {
-            self.compile(*arch, &actions)?;
+        // A missing compiler shows before the first long build.
+        let builds: anyhow::Result<Vec<_>> = arches.iter().map(|it| it.static_build()).collect();
+        for (arch, build) in arches.iter().zip(builds?) {
+            self.compile(*arch, build, &actions)?;
         }
         let joined = self.directory(if let [only] = arches { only.name() } else { paths::MULTI });
         fs::create_dir_all(&joined)?;
@@ -74,13 +77,12 @@ impl Build {
         Ok(joined)
     }
 
-    fn compile(self, arch: Arch, actions: &[String]) -> anyhow::Result<()> {
+    fn compile(self, arch: Arch, mut build: Command, actions: &[String]) -> anyhow::Result<()> {
         let profile = match (self, arch) {
             (Self::Shipped, _) => "release",
             (Self::Quick, Arch::Amd64) => "quick",
             (Self::Quick, Arch::Arm64) => "quickest",
         };
-        let mut build = arch.static_build()?;
         build.args(["--profile", profile]);
         show(build.args(actions.iter().flat_map(|action| ["--package", action])))?;
 

@@ -53,9 +53,9 @@ impl Arch {
     }
 
     fn has_installed_rust(self) -> bool {
-        let rustc = std::env::var_os("RUSTC").unwrap_or("rustc".into());
         let asked = ["--print", "target-libdir", "--target", &self.target()];
-        output(Command::new(rustc).args(asked)).is_ok_and(|path| Path::new(path.trim()).is_dir())
+        output(Command::new(installed_rustc()).args(asked))
+            .is_ok_and(|path| Path::new(path.trim()).is_dir())
     }
 
     /// `cargo build` for static binaries. Cross-compilers that the host lacks go into the cache.
@@ -64,9 +64,11 @@ impl Arch {
         let target = self.target();
         let mut build = cargo(&["build", "--locked", "--target", &target]);
         ensure!(self.has_rust(), "Rust cannot build for it yet; run `rustup target add {target}`");
-        if !self.has_installed_rust() {
-            build.env("RUSTC", conda::bare_programs(&CONDA_RUST)?.join("rustc"));
-        }
+        let rustc = match self.has_installed_rust() {
+            true => installed_rustc(),
+            false => conda::bare_programs(&CONDA_RUST)?.join("rustc"),
+        };
+        build.env("RUSTC", &rustc);
         let suffix = target.replace('-', "_");
         if self.processor() != std::env::consts::ARCH {
             let prefix = self.cross_prefix()?;
@@ -81,7 +83,7 @@ impl Arch {
         // With --target, these flags stay away from build scripts and macros, which cannot be static.
         let mut flags = vec!["-Ctarget-feature=+crt-static".to_owned()];
         let mut c_flags = Vec::new();
-        for (path, name) in local_paths()? {
+        for (path, name) in local_paths(&rustc)? {
             flags.push(format!("--remap-path-prefix={}={name}", path.display()));
             c_flags.push(shell_quote(format!("-ffile-prefix-map={}={name}", path.display())));
         }
@@ -103,11 +105,24 @@ impl Arch {
     }
 }
 
+fn installed_rustc() -> PathBuf {
+    std::env::var_os("RUSTC").unwrap_or("rustc".into()).into()
+}
+
 /// The paths that panic messages would carry into a binary, each with what stands in for it. The
 /// workspace's own sources are named relatively anyway.
-fn local_paths() -> anyhow::Result<[(PathBuf, &'static str); 2]> {
+fn local_paths(rustc: &Path) -> anyhow::Result<Vec<(PathBuf, String)>> {
     let target = paths::debug_directory()?.parent().context("no target directory")?.to_owned();
-    Ok([(paths::cargo_home()?, "/cargo"), (target, "/target")])
+    let mut paths = vec![(paths::cargo_home()?, "/cargo".into()), (target, "/target".into())];
+    // Where the standard library's source is installed, rustc names it in place of its usual name.
+    let sysroot = output(Command::new(rustc).args(["--print", "sysroot"]))?;
+    let source = Path::new(sysroot.trim()).join("lib/rustlib/src/rust");
+    if source.exists() {
+        let version = output(Command::new(rustc).arg("-vV"))?;
+        let commit = version.lines().find_map(|line| line.strip_prefix("commit-hash: "));
+        paths.push((source, format!("/rustc/{}", commit.unwrap_or_default())));
+    }
+    Ok(paths)
 }
 
 fn ensure_resolver_is_built_in() -> anyhow::Result<()> {

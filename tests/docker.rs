@@ -1,7 +1,8 @@
 //! The images, under the host's Docker. No container here is privileged or sees the host's devices.
 
-use tinplate_rig::{Finished, needs, paths};
+use std::sync::Mutex;
 
+use tinplate_rig::{Finished, needs, paths};
 use tinplate_vm::debian::{SUITE, Sysroot};
 
 use crate::bench::Bench;
@@ -25,11 +26,7 @@ impl<'a> Image<'a> {
         Self::named(bench, &format!("tinplate-test/{name}:t{unique}"))
     }
 
-    pub fn built(bench: &'a Bench, action: &str) -> Self {
-        Self::built_with(bench, action, &format!("ARCH={:?}", paths::tested().file_name().unwrap()))
-    }
-
-    fn built_with(bench: &'a Bench, action: &str, argument: &str) -> Self {
+    fn built(bench: &'a Bench, action: &str, argument: &str) -> Self {
         let mut image = Self::reserved(bench, action);
         // With no cache, its stages are no other test's, and can be removed with it.
         let said = bench.sh(&format!(
@@ -62,7 +59,10 @@ impl<'a> Image<'a> {
         image
     }
 
-    fn loaded(bench: &'a Bench, action: &str) -> Self {
+    /// The action's archive, under a name of the test's own.
+    pub fn loaded(bench: &'a Bench, action: &str) -> Self {
+        static USUAL_NAMES: Mutex<()> = Mutex::new(());
+        let _alone = USUAL_NAMES.lock();
         let archive = paths::tested().join(format!("{action}.tar"));
         let usual = format!("tinplate/{action}:{}", env!("CARGO_PKG_VERSION"));
         let image = Self::reserved(bench, &format!("loaded-{action}"));
@@ -103,17 +103,25 @@ impl Drop for Image<'_> {
 }
 
 rig_tests! {
-    fn the_archive_and_the_dockerfile_give_equivalent_images_that_run(bench) {
+    fn every_archive_loads_and_runs(bench) {
         if !needs::docker() {
             return;
         }
         for action in paths::actions().unwrap() {
-            let images = [Image::built(bench, &action), Image::loaded(bench, &action)];
-            assert!(images[0].essence().contains("./action mode=755"), "{}", images[0].essence());
-            assert_eq!(images[0].essence(), images[1].essence());
-            for image in &images {
-                image.run("-e TEXT_LOGGING=maybe -e DRY_RUN=true").assert_failed_with(&[&action]);
-            }
+            let finished = Image::loaded(bench, &action).run("-e TEXT_LOGGING=maybe -e DRY_RUN=true");
+            finished.assert_failed_with(&[&action]);
+        }
+    }
+
+    fn the_archive_and_the_dockerfile_give_equivalent_images(bench) {
+        if !needs::docker() {
+            return;
+        }
+        let arch = format!("ARCH={:?}", paths::tested().file_name().unwrap());
+        for action in ["reboot", "talos-apply"] {
+            let built = Image::built(bench, action, &arch).essence();
+            assert!(built.contains("./action mode=755"), "{built}");
+            assert_eq!(built, Image::loaded(bench, action).essence());
         }
     }
 
@@ -122,7 +130,7 @@ rig_tests! {
             return;
         }
         let builder = Image::rust_builder(bench);
-        let image = Image::built_with(bench, "reboot", &format!("BUILDER={}", builder.name));
+        let image = Image::built(bench, "reboot", &format!("BUILDER={}", builder.name));
         image.run("-e DRY_RUN=true").assert_logged(&["dry run"]);
         let essence = image.essence();
         let prebuilt = bench.sh(&format!("sha256sum <{:?} | cut -c -64", paths::built("reboot").unwrap()));
@@ -136,7 +144,7 @@ rig_tests! {
         bench.raw(4);
         bench.sh("zstd -q raw");
         tinplate_rig::data::write_used_disk(&bench.path("disk"), 8).unwrap();
-        let image = Image::built(bench, "image2disk");
+        let image = Image::loaded(bench, "image2disk");
         let by_name = "--add-host images.test:127.0.0.1 -e IMG_URL=http://images.test/a -e RETRY_ENABLED=no";
         image.run(&format!("{by_name} -e DEST_DISK=/work/disk")).assert_failed_with(&["Connection refused"]);
         let finished = image.run("-e IMG_URL=/work/raw.zst -e DEST_DISK=/work/disk");

@@ -107,7 +107,7 @@ rig_tests! {
         let mut script = blocks(&page, "sh").next().unwrap().replace("docker run", "docker run --network none");
         let mut images = Vec::new();
         for action in ["image2disk", "kexec", "talos-apply", "talos-credentials"] {
-            images.push(crate::docker::Image::built(bench, action));
+            images.push(crate::docker::Image::loaded(bench, action));
             script = script.replace(&format!("tinplate/{action}:{}", env!("CARGO_PKG_VERSION")), &images.last().unwrap().name);
         }
         let said = bench.sh(&format!("cp {:?} .\n{script}", talos::image().unwrap()));

@@ -14,9 +14,12 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    Tools::all()?;
-    // This builds the actions and their images on the way.
-    docs::run(&docs::Options { check: true })?;
+    std::thread::scope(|scope| {
+        let tools = scope.spawn(Tools::all);
+        // This builds the actions and their images on the way.
+        docs::run(&docs::Options { check: true })?;
+        tools.join().map_err(|_| anyhow!("fetching the tools panicked"))?
+    })?;
     demo::build_programs()?;
     talos::image()?;
     show(&mut cargo(&["test", "--locked", "--workspace", "--no-run"]))?;

@@ -150,7 +150,7 @@ fn initrds(disk: &BootDisk, volume: usize, paths: &str) -> Vec<BootFile> {
     if disk.exists(&whole) {
         return vec![whole];
     }
-    let paths = paths.split(|c: char| c == ',' || c.is_whitespace()).filter(|it| !it.is_empty());
+    let paths = tinplate_action::settings::list_items(paths);
     let beside_kernel = |path| locate(disk, path).ok().filter(|file| file.volume == volume);
     paths.map(|path| beside_kernel(path).unwrap_or(BootFile::new(volume, path))).collect()
 }

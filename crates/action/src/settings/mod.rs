@@ -16,7 +16,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgAction, Command};
 
 use self::describe::describe;
-pub use self::values::{Lenient, List, Verbatim, boolean, seconds};
+pub use self::values::{Lenient, List, Verbatim, boolean, list_items, seconds};
 use crate::log;
 
 const TEXT_LOGGING: &str = "text_logging";

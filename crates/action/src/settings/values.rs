@@ -63,7 +63,11 @@ impl<T: FromStr> FromStr for List<T> {
     type Err = T::Err;
 
     fn from_str(text: &str) -> Result<Self, T::Err> {
-        let items = text.split(|c: char| c == ',' || c.is_whitespace());
-        items.filter(|item| !item.is_empty()).map(str::parse).collect::<Result<_, _>>().map(Self)
+        list_items(text).map(str::parse).collect::<Result<_, _>>().map(Self)
     }
+}
+
+/// The items of a [`List`], as text.
+pub fn list_items(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| c == ',' || c.is_whitespace()).filter(|item| !item.is_empty())
 }

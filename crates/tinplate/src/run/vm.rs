@@ -149,7 +149,7 @@ pub async fn run(
 /// Whether `action` waits for no more than a TCP connection to `node`.
 fn waits_for_port(action: &Action, node: IpAddr) -> bool {
     let endpoints = action.environment.get("ENDPOINT").map_or("", String::as_str);
-    let mut endpoints = endpoints.split(|c: char| c == ',' || c.is_whitespace());
+    let mut endpoints = settings::list_items(endpoints);
     let is_node = |it: &str| {
         it.trim_start_matches("tcp://").parse::<SocketAddr>().is_ok_and(|it| it.ip() == node)
     };

@@ -7,6 +7,7 @@ use anyhow::ensure;
 use tinplate_vm::process::shell_quote;
 
 use crate::new::REGISTRY;
+use crate::run::steps::own_image;
 
 /// The architecture of the host's containers, as `cargo xtask dist` names it.
 pub const HOST: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
@@ -74,7 +75,7 @@ impl Places {
         let pull = missing.iter().map(|(image, action)| {
             // These name no real registry, and Docker would ask a stranger for the first kind.
             if image.starts_with("tinplate/") || image.starts_with(&format!("{REGISTRY}/")) {
-                let pushed = format!("YOUR_REGISTRY/tinplate/{action}:{VERSION}");
+                let pushed = format!("YOUR_REGISTRY/{}", own_image(action));
                 format!("docker pull {pushed} && docker tag {pushed} {image}")
             } else {
                 format!("docker pull {image}")

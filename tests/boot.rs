@@ -22,7 +22,7 @@ rig_tests! {
             talos::image().unwrap()
         );
         let finished = run(bench, &shipped, &options);
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         let boot = [talos::COMMAND_LINE, CONFIG, "tinplate.padding59=x\n", "started by its UKI", "fetched its config"];
         let workflow = ["edited /EFI/Linux/Talos", "would delete its EFI partition", "Workflow SUCCESS", "Restarting system"];
         finished.assert_logged(&[&workflow[..], &boot, &["off and on"], &boot].concat());
@@ -43,7 +43,7 @@ rig_tests! {
         );
         let steps = [("shell", &*format!("pid: host, {}", shell(&script))), ("tinplate/reboot", "pid: host, environment: {BOOT_DISK: /dev/vda}")];
         let finished = run(bench, &template(&steps), "--uefi --keep-netboot --disk disk --load shell.tar --expect 'started by its UKI'");
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         finished.assert_logged(&[
             "a kexec is unsafe", "set FALLBACK=reboot", "with the bootargs action first", "kexec is disabled", "set FALLBACK=reboot",
             "booting through the firmware: cannot load", "entries: 1\n", "Workflow SUCCESS", talos::COMMAND_LINE, CONFIG,
@@ -56,7 +56,7 @@ rig_tests! {
         bench.sh("printf '\\x40' | dd of=disk bs=1 seek=$(((1103 << 20) + 216)) conv=notrunc");
         let action = "pid: host, environment: {BLOCK_DEVICE: /dev/vda, CMD_LINE_APPEND: pti=off, WAIT_SECONDS: 5}";
         let finished = run(bench, &template(&[("tinplate/kexec", action)]), "--disk disk --expect 'quiet pti=off'");
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         finished.assert_logged(&["found /EFI/Linux/Talos", "Workflow SUCCESS", "Starting new kernel", talos::COMMAND_LINE, "talos.platform=metal"]);
     }
 
@@ -76,7 +76,7 @@ rig_tests! {
             ("tinplate/kexec", "pid: host, environment: {BLOCK_DEVICE: /dev/vda, WAIT_SECONDS: 5}"),
         ];
         let finished = run(bench, &template(&steps), "--disk disk --expect 'command line: root=UUID='");
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         finished.assert_logged(&["Workflow SUCCESS", "Starting new kernel", "Debian 12", "ro console=ttyS0 note=\"two words\" quiet added=a&b"]);
     }
 
@@ -94,7 +94,7 @@ rig_tests! {
             wget -qO- 'http://100.127.255.1:2375/containers/sibling/logs?stdout=1&stderr=1' | strings"
         );
         let finished = run(bench, &template(&[("waitdaemon", &shell(&script))]), "--load shell.tar");
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         finished.assert_logged(&["\"StatusCode\":0", "Workflow SUCCESS", "Power down"]);
     }
 

@@ -68,10 +68,11 @@ impl<'a> Image<'a> {
         let image = Self::reserved(bench, &format!("loaded-{action}"));
         let own = &image.name;
         // The user may have an image of that name, which gets it back.
-        bench.sh(&format!(
+        let said = bench.sh(&format!(
             "theirs=$(docker images -q {usual}); docker load -i {archive:?}; docker tag {usual} {own}
              docker rmi {usual}; [ -z \"$theirs\" ] || docker tag $theirs {usual}"
         ));
+        assert!(said.lines().any(|line| line == format!("Loaded image: {usual}")), "{said}");
         image
     }
 
@@ -119,9 +120,11 @@ rig_tests! {
         }
         let arch = format!("ARCH={:?}", paths::tested().file_name().unwrap());
         for action in ["reboot", "talos-apply"] {
-            let built = Image::built(bench, action, &arch).essence();
-            assert!(built.contains("./action mode=755"), "{built}");
-            assert_eq!(built, Image::loaded(bench, action).essence());
+            let built = Image::built(bench, action, &arch);
+            let essence = built.essence();
+            assert!(essence.contains("./action mode=755"), "{essence}");
+            assert_eq!(essence, Image::loaded(bench, action).essence());
+            built.run("-e TEXT_LOGGING=maybe -e DRY_RUN=true").assert_failed_with(&[action]);
         }
     }
 
@@ -148,7 +151,7 @@ rig_tests! {
         let by_name = "--add-host images.test:127.0.0.1 -e IMG_URL=http://images.test/a -e RETRY_ENABLED=no";
         image.run(&format!("{by_name} -e DEST_DISK=/work/disk")).assert_failed_with(&["Connection refused"]);
         let finished = image.run("-e IMG_URL=/work/raw.zst -e DEST_DISK=/work/disk");
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         bench.assert_written("a container");
     }
 }

@@ -33,8 +33,8 @@ fn as_user(bench: &Bench, script: &str) -> Finished {
 }
 
 #[track_caller]
-fn assert_succeeded(finished: &Finished, texts: &[&str]) {
-    assert_eq!(finished.code, Some(0), "{}", finished.log);
+fn assert_succeeded_with(finished: &Finished, texts: &[&str]) {
+    finished.assert_succeeded();
     finished.assert_logged(texts);
 }
 
@@ -53,7 +53,7 @@ rig_tests! {
         }
         let registry = install(bench);
         let written = as_user(bench, &format!("tinplate new talos --registry {registry} --tag 7 >a.yaml; tinplate lint a.yaml"));
-        assert_succeeded(&written, &["0 errors"]);
+        assert_succeeded_with(&written, &["0 errors"]);
         let run = format!("tinplate run a.yaml --image {:?}", talos::image().unwrap());
         for options in ["--privileged", "--vm"] {
             let finished = as_user(bench, &format!("{run} {options}"));
@@ -64,7 +64,7 @@ rig_tests! {
             finished.assert_failed_with(&["--images"]);
         }
         bench.sh(&format!("install -D -t prefix/share/tinplate/images {:?}/*.tar", paths::tested()));
-        assert_succeeded(&as_user(bench, &format!("{run} --privileged")), &["wrote", "Workflow SUCCESS"]);
+        assert_succeeded_with(&as_user(bench, &format!("{run} --privileged")), &["wrote", "Workflow SUCCESS"]);
     }
 
     fn the_advised_copy_puts_the_images_where_an_installed_command_finds_them(bench) {
@@ -77,7 +77,7 @@ rig_tests! {
         let copy = advice.lines().find(|line| line.contains(" cp ")).unwrap();
         bench.sh(&format!("mkdir -p checkout/target/dist; cd checkout; ln -s {:?} target/dist/amd64; {copy}", paths::tested()));
         assert!(bench.path("home/it's data/tinplate/images/kexec.tar").is_file());
-        assert_succeeded(&as_user(bench, run), &["Workflow SUCCESS"]);
+        assert_succeeded_with(&as_user(bench, run), &["Workflow SUCCESS"]);
     }
 
     fn an_installed_command_takes_a_pulled_image_from_docker_and_leaves_it_there(bench) {
@@ -87,7 +87,7 @@ rig_tests! {
         let image = Image::named(bench, &waiting_template(bench, &install(bench)));
         let import = format!("docker import -c 'ENTRYPOINT [\"/wait-for-endpoint\"]' - {}", image.name);
         bench.sh(&format!("tar -c -C {:?} wait-for-endpoint | {import}", paths::tested()));
-        assert_succeeded(&as_user(bench, "tinplate run wait.yaml"), &["from this host's Docker", "Workflow SUCCESS"]);
+        assert_succeeded_with(&as_user(bench, "tinplate run wait.yaml"), &["from this host's Docker", "Workflow SUCCESS"]);
         bench.sh(&format!("docker image inspect {}", image.name));
     }
 

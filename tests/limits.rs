@@ -27,7 +27,7 @@ fn capped(bench: &Bench, mib: usize, command: &str) -> Finished {
 #[track_caller]
 fn assert_ends(finished: &Finished, expected: Result<(), &str>) {
     match expected {
-        Ok(()) => assert_eq!(finished.code, Some(0), "{}", finished.log),
+        Ok(()) => finished.assert_succeeded(),
         Err(cause) => finished.assert_failed_with(&[cause]),
     }
 }

@@ -55,7 +55,7 @@ rig_tests! {
             wget -q -O /dev/null http://192.0.2.10:8080/healthz; echo ' and the node answer'";
         let steps = [("shell", &*format!("{greedy}, {}", shell(&script))), ("shell", &below), ("shell", &shell(stand_ins))];
         let finished = run(bench, &template(&steps), "--load shell.tar");
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         finished.assert_logged(&["confined", "type: worker", "sample", "and the node answer", "Workflow SUCCESS"]);
         assert!(host.accept().is_err(), "a container reached the host");
         assert_eq!(bench.sh("ls private; ls cache"), "file");
@@ -111,7 +111,7 @@ tasks:
         assert!(bench.sh("sgdisk -v disk").starts_with("No problems found"));
 
         let finished = run(bench, &template(&steps[1..]), &format!("--privileged {image}"));
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         finished.assert_logged(&["edited", "\"kernel\":\"/A/vmlinuz\"", "quiet added"]);
         let finished = run(bench, &template(&[("tinplate/reboot", ""), ("tinplate/reboot", "")]), "");
         finished.assert_logged(&["dry run", "Workflow RUNNING"]);
@@ -134,7 +134,7 @@ tasks:
         run(bench, &text, "").assert_failed_with(&["--image", "--network"]);
         run(bench, &text, "--network=container:absent").assert_failed_with(&["docker network ls"]);
         let finished = run(bench, &text, &format!("--network={} --disk disk --disk-size 8M", network.1));
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         finished.assert_logged(&["fetched its user data"]);
         bench.assert_written("the bridge");
     }

@@ -23,14 +23,14 @@ rig_tests! {
     fn dependencies_keep_to_the_allowed_licences_versions_and_sources(bench) {
         let deny = |config| check(bench, &format!("cargo-deny --locked check --deny warnings --config {config} bans licenses sources"));
         let Some(finished) = deny("deny.toml") else { return };
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         changed(bench, "deny.toml", "\"MIT\",", "");
         deny("$WORK/changed").unwrap().assert_logged(&["licenses FAILED"]);
     }
 
     fn the_github_workflow_and_the_scripts_pass_their_linters(bench) {
         let Some(finished) = check(bench, "actionlint .github/workflows/*; shellcheck .ci/run fuzz/run") else { return };
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         changed(bench, ".github/workflows/ci.yml", "needs: test", "needs: tests");
         check(bench, "actionlint - <$WORK/changed").unwrap().assert_logged(&["does not exist"]);
     }

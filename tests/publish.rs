@@ -29,7 +29,7 @@ rig_tests! {
         let docker = |arguments: &str| bench.sh(&format!("docker --config docker {arguments}"));
         docker(&format!("login {host} --username user --password-stdin <<<hunter2"));
         let pushed = push(bench, &arguments);
-        assert_eq!(pushed.code, Some(0), "{}", pushed.log);
+        pushed.assert_succeeded();
         let references: Vec<_> = pushed.log.lines().map(|line| line.split_once('@').unwrap()).collect();
         let actions = paths::actions().unwrap();
         assert_eq!(references.len(), actions.len());

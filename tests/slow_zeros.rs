@@ -34,7 +34,7 @@ rig_tests! {
         drop((pipe, device));
 
         let finished = Finished::from(child.wait_with_output());
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         let (raw, found) = (bench.get("raw"), std::fs::read(&disk.path).unwrap());
         assert!(found.starts_with(&raw) && is_all(&found[raw.len()..127 * MIB], 0xff));
     }

@@ -127,7 +127,7 @@ rig_tests! {
             ("shell", &shell(refusals)),
             ("tinplate/image2disk", &write("/dev/link")),
         ]), &options);
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         finished.assert_logged(&["matches 2 disks", "serial=disk0", "/dev/sda2 is active swap", "same GUID"]);
         assert!(tinplate_rig::data::is_all(&bench.get("nvme0"), 0xff));
         for name in ["nvme1", "virtio"] {

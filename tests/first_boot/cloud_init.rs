@@ -109,7 +109,7 @@ host_tests! {
         let template = PROVIDERS_DEFAULT.replace(last, &(more.concat() + last));
         let options = format!("--uefi --hardware hardware.json --image {:?} --boot-timeout 600 --expect 'booting as'", debian::cloud_image().unwrap());
         let finished = vm::run(host, &template, &options);
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         finished.assert_logged(&[
             "10_tinkerbell.cfg", "found cloud-init", "/boot/efi/EFI/a/note:on FAT", "BootOrder-", "Workflow SUCCESS", "Starting new kernel",
             "booting as node1 on node1 at 192.0.2.10",

@@ -20,7 +20,7 @@ rig_tests! {
             talos::image().unwrap()
         );
         let finished = site.checked(run(bench, &shipped("talos.yaml"), &options));
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         finished.assert_logged(&[
             "tinplate installer", "wrote", "/dev/nvme0n1", "Workflow SUCCESS", "Starting new kernel", talos::COMMAND_LINE,
             "talos.config=http://192.0.2.1", &digest, "took its config", "takes your lines", "echoed by the tty",
@@ -39,7 +39,7 @@ rig_tests! {
             talos::image().unwrap()
         );
         let finished = site.checked(run(bench, &shipped("talos-standalone.yaml"), &options));
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         finished.assert_logged(&["on the worker talos-52:54:00:12:34:56", "Starting new kernel", "leaves maintenance", "is healthy", "Workflow SUCCESS"]);
         let info = site.sh("talosctl --talosconfig output/talosconfig config info");
         assert!(info.contains("192.0.2.10") && info.contains("os:admin"), "{info}");
@@ -55,7 +55,7 @@ rig_tests! {
         site.generate("https://192.0.2.10:6443 -o config");
         let options = format!("--volume /srv/talos/config=config --image {:?}", talos::image().unwrap());
         let finished = site.checked(crate::local::run(bench, &shipped("talos-standalone.yaml"), &options));
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         finished.assert_logged(&["/srv/talos/output is an empty one", "\"jump\":\"kexec\"", "leaves maintenance", "is healthy", "Workflow SUCCESS"]);
     }
 

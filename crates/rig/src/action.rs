@@ -30,7 +30,7 @@ impl ActionRun {
     #[track_caller]
     pub fn succeeds(mut self) -> Finished {
         let finished = Finished::from(self.0.output());
-        assert_eq!(finished.code, Some(0), "{}", finished.log);
+        finished.assert_succeeded();
         finished
     }
 
@@ -73,6 +73,12 @@ impl Finished {
     /// The last line as JSON, or null.
     pub fn last_record(&self) -> serde_json::Value {
         serde_json::from_str(self.last_line()).unwrap_or_default()
+    }
+
+    /// Asserts exit code 0.
+    #[track_caller]
+    pub fn assert_succeeded(&self) {
+        assert_eq!(self.code, Some(0), "{}", self.log);
     }
 
     /// Asserts exit code 1, with all of `words` in the last line.

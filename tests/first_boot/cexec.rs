@@ -99,6 +99,16 @@ host_tests! {
         assert_eq!(host.inside(&root, "ls | xargs"), "bin etc lost+found new");
     }
 
+    fn a_bind_from_deep_in_the_tree_does_not_hide_the_filesystem_that_is_mounted_on_it(host) {
+        host.busybox_system();
+        host.sh("mkdir -p files/srv/all/home/user");
+        host.put("files/etc/fstab", "/srv/all/home /home none bind\nLABEL=user /home/user ext4\n");
+        layouts::disk(host, "disk", &[(1, 16, "", "8300", "mke2fs -q -t ext4 -d files part"), (2, 8, "", "8300", "mke2fs -q -t ext4 -L user part")]);
+        let disk = host.plug("disk");
+        host.in_chroot(&format!("{disk}p1"), "echo a >/home/user/a").succeeds();
+        assert_eq!(host.inside(&format!("{disk}p2"), "cat a"), "a");
+    }
+
     fn a_stop_reaches_the_command_and_ends_one_that_ignores_it(host) {
         host.busybox_system();
         let disk = host.filesystem("disk");

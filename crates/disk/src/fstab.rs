@@ -5,9 +5,12 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use tinplate_action::document;
+use tinplate_action::{document, log};
 
 use crate::{DiskSelector, FilesystemSelector, Root, Volume, inventory};
+
+/// Ordering compares each entry with every other, so their number is bounded.
+const MAX_ENTRIES: usize = 2000;
 
 /// One line of fstab.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +31,8 @@ pub fn read(root: &Root) -> Vec<Entry> {
     parse(&document::decode_lossy(&bytes.unwrap_or_default()))
 }
 
-fn parse(text: &str) -> Vec<Entry> {
+/// The entries of an fstab that [`read`] would give.
+pub fn parse(text: &str) -> Vec<Entry> {
     let entry = |line: &str| {
         let mut fields = line.split_whitespace();
         let source = fields.next().filter(|source| !source.starts_with('#'))?;
@@ -41,18 +45,34 @@ fn parse(text: &str) -> Vec<Entry> {
         let is_below_root = entry.point.is_absolute() && entry.point.parent().is_some();
         (is_below_root && entry.kind != "swap" && !entry.has("noauto")).then_some(entry)
     };
-    let mut entries: Vec<_> = text.lines().filter_map(entry).collect();
-    let points: Vec<_> = entries.iter().map(|entry| entry.point.clone()).collect();
-    entries.sort_by_cached_key(|entry| {
-        // A bind mount also waits for whatever holds its source, and an rbind for what is below it.
-        let source = entry.is_bind().then(|| Path::new(&entry.source));
-        let below = source.filter(|_| entry.has("rbind")).into_iter().flat_map(|source| {
-            points.iter().map(PathBuf::as_path).filter(move |point| point.starts_with(source))
-        });
-        let awaited = [&*entry.point].into_iter().chain(source).chain(below);
-        (awaited.map(|path| path.components().count()).max(), entry.is_bind())
-    });
-    entries
+    let mut entries = text.lines().filter_map(entry);
+    let kept = entries.by_ref().take(MAX_ENTRIES).collect();
+    if entries.next().is_some() {
+        log::warn(format_args!("only the first {MAX_ENTRIES} mounts of fstab are used"));
+    }
+    in_order(kept)
+}
+
+/// The file's order, except that each entry waits for its parents, which would hide it, and a bind
+/// mount for what its source shows. Where those waits form a circle, a bind mount gives way.
+fn in_order(entries: Vec<Entry>) -> Vec<Entry> {
+    let count = |entry: &Entry, awaits: fn(&Entry, &Entry) -> bool| {
+        entries.iter().filter(|other| awaits(entry, other)).count()
+    };
+    let waits: Vec<_> =
+        entries.iter().map(|it| (count(it, Entry::is_below), count(it, Entry::shows))).collect();
+    let mut pending: Vec<_> = entries.into_iter().zip(waits).collect();
+    let mut ordered = Vec::new();
+    let urgency = |(parents, sources): (usize, usize)| (parents > 0, sources > 0);
+    while let Some(index) = (0..pending.len()).min_by_key(|index| urgency(pending[*index].1)) {
+        let (next, _) = pending.remove(index);
+        for (entry, (parents, sources)) in &mut pending {
+            *parents -= usize::from(entry.is_below(&next));
+            *sources -= usize::from(entry.shows(&next));
+        }
+        ordered.push(next);
+    }
+    ordered
 }
 
 /// A backslash and three octal digits stand for one byte, as in `\040` for a space.
@@ -71,6 +91,18 @@ fn unescape(field: &str) -> OsString {
 impl Entry {
     fn has(&self, name: &str) -> bool {
         self.options.iter().any(|option| option == name)
+    }
+
+    fn is_below(&self, other: &Self) -> bool {
+        self.point.starts_with(&other.point) && self.point != other.point
+    }
+
+    /// Whether it is a bind mount that shows files of `other`, whose place is not within its own.
+    fn shows(&self, other: &Self) -> bool {
+        let source = Path::new(&self.source);
+        let is_brought_along = self.has("rbind") && other.point.starts_with(source);
+        let holds_source = self.is_bind() && source.starts_with(&other.point);
+        (holds_source || is_brought_along) && !other.point.starts_with(&self.point)
     }
 
     /// Whether it shows one of the system's paths in a second place, by `bind` or `rbind`.
@@ -154,10 +186,10 @@ mod tests {
             .collect();
         let expected = [
             "/boot|LABEL=my boot|",
+            "/boot/efi|PARTUUID=2|umask=0077",
             "/my data\\|UUID=3|subvol=@d",
             "/tmp||",
             "/mnt||",
-            "/boot/efi|PARTUUID=2|umask=0077",
         ];
         assert_eq!(seen, expected);
     }
@@ -167,6 +199,37 @@ mod tests {
         let entries =
             parse("/var /a none rbind\n/dev/pts /b/c/d none rbind\nLABEL=log /var/log ext4");
         let seen: Vec<_> = entries.iter().map(|it| (&*it.source, it.is_on_a_disk())).collect();
-        assert_eq!(seen, [("LABEL=log", true), ("/var", false), ("/dev/pts", false)]);
+        assert_eq!(seen, [("/dev/pts", false), ("LABEL=log", true), ("/var", false)]);
+    }
+
+    fn points(text: &str) -> String {
+        parse(text).iter().map(|it| it.point.to_str().unwrap()).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn a_bind_comes_after_its_source_and_before_what_is_mounted_on_it() {
+        let lines = [
+            "LABEL=data /srv/data xfs",
+            "/srv/data/all/home /home none bind",
+            "LABEL=user /home/user ext4",
+            "/home/user/www /www none bind",
+        ];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..50 {
+            let mut lines = lines;
+            random.shuffle(&mut lines);
+            assert_eq!(points(&lines.join("\n")), "/srv/data /home /home/user /www", "{lines:?}");
+        }
+    }
+
+    #[test]
+    fn binds_of_themselves_or_of_each_other_lose_nothing_and_hide_no_mount() {
+        assert_eq!(points("LABEL=a /var/log ext4\n/var /var none rbind"), "/var /var/log");
+        assert_eq!(points("x /a/c tmpfs\n/b /a none bind\n/a/c /b none bind"), "/a /a/c /b");
+    }
+
+    #[test]
+    fn the_number_of_entries_is_bounded() {
+        assert_eq!(parse(&"x /a\n".repeat(MAX_ENTRIES + 1)).len(), MAX_ENTRIES);
     }
 }

@@ -35,6 +35,7 @@ pub use plan::{Plan, Request};
 pub mod internals {
     pub use crate::discover::for_firmware;
     pub use crate::disk::fixture;
+    pub use crate::efi::load_option::{encode, is_network, is_ours, place};
     pub use crate::menu::Entry;
     pub use crate::meta::record as meta_record;
     pub use crate::pe::Pe;

@@ -1,6 +1,6 @@
 //! Making UEFI firmware boot a disk next.
 
-mod load_option;
+pub(crate) mod load_option;
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};

@@ -67,6 +67,16 @@ rig_tests! {
         assert_succeeded_with(&as_user(bench, &format!("{run} --privileged")), &["wrote", "Workflow SUCCESS"]);
     }
 
+    fn a_docker_that_cannot_be_asked_is_not_said_to_lack_the_images(bench) {
+        waiting_template(bench, &install(bench));
+        bench.put("empty/other.yaml", template(&[("images.test/other:1", "environment: {A: b}")]));
+        for (file, advice) in [("wait.yaml", "--images"), ("other.yaml", "--load")] {
+            let finished = as_user(bench, &format!("DOCKER_HOST=unix://$PWD/stopped.sock tinplate run --vm {file}"));
+            finished.assert_logged(&["cannot ask this host's Docker", "stopped.sock"]);
+            finished.assert_failed_with(&[advice]);
+        }
+    }
+
     fn the_advised_copy_puts_the_images_where_an_installed_command_finds_them(bench) {
         if !needs::docker() {
             return;

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use bollard::Docker;
+use bollard::errors::Error;
 use bollard::query_parameters::ImportImageOptions;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
@@ -55,7 +56,7 @@ impl Images {
         for path in &options.load {
             images.add(path)?;
         }
-        let mut missing = BTreeMap::new();
+        let (mut missing, mut silence) = (BTreeMap::new(), None);
         for action in actions {
             let (image, own) = (&action.image, own_name(action));
             let known = images.names.get(image).or(images.names.get(&format!("{image}:latest")));
@@ -65,22 +66,29 @@ impl Images {
                 images.add(&archive)?
             } else {
                 match (host_with(image).await, own) {
-                    (Ok(docker), _) => {
+                    (Ok(Some(docker)), _) => {
                         if own.is_some() {
                             say(format_args!("Taking {image} from this host's Docker"));
                         }
                         images.copy(&docker, image).await?;
                     }
-                    (Err(_), Some(name)) => _ = missing.insert(&**image, name),
+                    (Ok(None), Some(name)) => _ = missing.insert(&**image, name),
+                    (Err(error), Some(name)) => {
+                        silence = Some(error);
+                        missing.insert(&**image, name);
+                    }
+                    (Ok(None), None) => bail!(
+                        "{image} is not here; `docker pull` it first, or give --load or --substitute"
+                    ),
                     (Err(error), None) => bail!(
-                        "{image} is not here; `docker pull` it first, or give --load or --substitute: {error}"
+                        "cannot ask this host's Docker for {image}; start it, or give --load or --substitute: {error}"
                     ),
                 }
                 image.clone()
             };
             images.names.insert(image.clone(), name);
         }
-        ensure!(missing.is_empty(), places.advice(&missing));
+        ensure!(missing.is_empty(), places.advice(&missing, silence.map(|it| it.to_string())));
         Ok(images)
     }
 
@@ -149,8 +157,10 @@ impl Images {
 }
 
 /// The host's engine, if it has `image`.
-async fn host_with(image: &str) -> Result<Docker, bollard::errors::Error> {
+async fn host_with(image: &str) -> Result<Option<Docker>, Error> {
     let docker = Docker::connect_with_defaults()?.negotiate_version().await?;
-    docker.inspect_image(image).await?;
-    Ok(docker)
+    match docker.inspect_image(image).await {
+        Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(None),
+        found => found.map(|_| Some(docker)),
+    }
 }

@@ -62,8 +62,9 @@ impl Places {
         self.directories.iter().map(|it| it.join(format!("{action}.tar"))).find(|it| it.is_file())
     }
 
-    /// What to tell someone who lacks these images, each with its action.
-    pub fn advice(&self, missing: &BTreeMap<&str, &str>) -> String {
+    /// What to tell someone who lacks these images, each with its action. `silence` is why Docker
+    /// could not be asked for them.
+    pub fn advice(&self, missing: &BTreeMap<&str, &str>, silence: Option<String>) -> String {
         let actions = Vec::from_iter(BTreeSet::from_iter(missing.values().copied())).join(", ");
         let searched = self.directories.iter().map(|it| it.display().to_string());
         let architecture = self.architecture;
@@ -81,8 +82,14 @@ impl Places {
                 format!("docker pull {image}")
             }
         });
+        let lack = match silence {
+            None => format!("there is no image of tinplate's {actions} in this host's Docker, and"),
+            Some(cause) => format!(
+                "cannot ask this host's Docker for tinplate's {actions} ({cause}), and there is"
+            ),
+        };
         format!(
-            "there is no image of tinplate's {actions} in this host's Docker, and no archive in:{}\n\
+            "{lack} no archive in:{}\n\
              Build the images, in a checkout of tinplate {VERSION}:{}\n\
              Or pull them, from a registry that they have been pushed to:{}\n\
              If you have the archives already, name their directory with --images.",
@@ -120,7 +127,7 @@ mod tests {
     fn only_a_name_with_a_real_registry_is_pulled_as_it_stands() {
         let images =
             ["r.test/tinplate/kexec:1", "registry.example.com/tinplate/kexec:1", "tinplate/kexec"];
-        let advice = on_arm64().advice(&images.map(|image| (image, "kexec")).into());
+        let advice = on_arm64().advice(&images.map(|image| (image, "kexec")).into(), None);
         let pulled = images.map(|image| advice.contains(&format!("docker pull {image}\n")));
         let tagged = images.map(|image| advice.contains(&format!("kexec:{VERSION} {image}\n")));
         assert_eq!((pulled, tagged), ([true, false, false], [false, true, true]), "{advice}");

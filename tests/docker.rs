@@ -133,11 +133,11 @@ rig_tests! {
             return;
         }
         let builder = Image::rust_builder(bench);
-        let image = Image::built(bench, "reboot", &format!("BUILDER={}", builder.name));
+        // No binaries lie there, so a build that copied one would fail.
+        let image = Image::built(bench, "reboot", &format!("BUILDER={} --build-arg ARCH=none", builder.name));
         image.run("-e DRY_RUN=true").assert_logged(&["dry run"]);
         let essence = image.essence();
-        let prebuilt = bench.sh(&format!("sha256sum <{:?} | cut -c -64", paths::built("reboot").unwrap()));
-        assert!(essence.matches("sha256digest").count() == 1 && !essence.contains(&prebuilt), "{essence}");
+        assert_eq!(essence.matches("sha256digest").count(), 1, "{essence}");
     }
 
     fn image2disk_resolves_names_and_writes_a_disk_from_its_container(bench) {

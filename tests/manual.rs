@@ -58,6 +58,23 @@ fn every_link_leads_to_a_file_and_a_heading() {
     assert!(checked > 50);
 }
 
+#[test]
+fn the_architecture_page_lists_each_crate_with_what_it_uses() {
+    let read = |path| std::fs::read_to_string(path).unwrap();
+    let page = read(paths::workspace("docs/architecture.md"));
+    for folder in std::fs::read_dir(paths::workspace("crates")).unwrap().map(Result::unwrap) {
+        let manifest = read(folder.path().join("Cargo.toml"));
+        let lines = manifest.lines().take_while(|line| *line != "[dev-dependencies]");
+        let mut uses: Vec<_> = lines
+            .filter_map(|line| line.strip_prefix("tinplate-")?.split(['.', ' ']).next())
+            .collect();
+        uses.sort_unstable();
+        let start = format!("| `{}` |", folder.file_name().display());
+        let row = page.lines().find(|line| line.starts_with(&start)).expect(&start);
+        assert_eq!(row.rsplit('|').nth(1).unwrap().trim(), uses.join(", "), "{start}");
+    }
+}
+
 rig_tests! {
     fn every_template_in_the_manual_lints_without_an_error(bench) {
         let mut checked = 0;

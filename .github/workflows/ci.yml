@@ -27,8 +27,12 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      - name: Install Rust
-        run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt --target aarch64-unknown-linux-gnu
+      # The same as in `publish`, since the C library is linked into the binaries.
+      - name: Install the compilers
+        run: |
+          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt --target aarch64-unknown-linux-gnu
+          sudo apt-get update
+          sudo apt-get install --yes gcc-aarch64-linux-gnu libc6-dev-arm64-cross
       - name: Make room for disk images
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       - name: Run every check

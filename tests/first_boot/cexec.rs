@@ -88,7 +88,7 @@ host_tests! {
 
     fn an_rbind_brings_its_mounts_along_and_a_bind_without_a_source_is_not_in_the_way(host) {
         host.busybox_system();
-        host.put("files/etc/fstab", "/var /srv none rbind\nLABEL=log /var/log ext4\n/gone /new none bind\n");
+        host.put("files/etc/fstab", "/gone /new none bind\n/var /srv none rbind\nLABEL=log /var/log ext4\n");
         layouts::disk(host, "disk", &[(1, 16, "", "8300", "mke2fs -q -t ext4 -d files part"), (2, 8, "", "8300", "mke2fs -q -t ext4 -L log part")]);
         let disk = host.plug("disk");
         let [root, log] = [1, 2].map(|number| format!("{disk}p{number}"));

@@ -31,8 +31,7 @@ pub fn read(root: &Root) -> Vec<Entry> {
     parse(&document::decode_lossy(&bytes.unwrap_or_default()))
 }
 
-/// The entries of an fstab that [`read`] would give.
-pub fn parse(text: &str) -> Vec<Entry> {
+pub(crate) fn parse(text: &str) -> Vec<Entry> {
     let entry = |line: &str| {
         let mut fields = line.split_whitespace();
         let source = fields.next().filter(|source| !source.starts_with('#'))?;

@@ -33,6 +33,15 @@ pub use settings::FilesystemSettings;
 pub use volume::Volume;
 pub use write::Attributes;
 
+/// What the fuzz targets reach.
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod internals {
+    pub fn parse_fstab(text: &str) -> Vec<crate::fstab::Entry> {
+        crate::fstab::parse(text)
+    }
+}
+
 /// The manual's sample action.
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/composing.md")]

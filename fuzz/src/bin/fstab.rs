@@ -1,7 +1,7 @@
 //! A target's fstab.
 #![no_main]
 
-use tinplate_disk::fstab::parse;
+use tinplate_disk::internals::parse_fstab as parse;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let text = String::from_utf8_lossy(input);

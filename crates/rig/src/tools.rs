@@ -11,7 +11,7 @@ use tinplate_vm::debian::{SUITE, Sysroot};
 use tinplate_vm::process::{output, shell_quote};
 
 /// Packages, each with the programs that are put on the path.
-type Contents = &'static [(&'static str, &'static [&'static str])];
+pub type Contents = &'static [(&'static str, &'static [&'static str])];
 
 const IMAGE_TOOLS: Contents = &[
     ("binutils", &["objcopy", "objdump"]),
@@ -93,7 +93,8 @@ impl Tools {
             .with("system-tools", SUITE, SYSTEM_TOOLS)
     }
 
-    fn with(mut self, name: &str, suite: &str, contents: Contents) -> anyhow::Result<Self> {
+    /// These tools and `contents`, which come from Debian's release `suite`. `name` is for people.
+    pub fn with(mut self, name: &str, suite: &str, contents: Contents) -> anyhow::Result<Self> {
         let packages: Vec<_> = contents.iter().map(|(package, _)| *package).collect();
         let sysroot = Sysroot::of(name, suite, &packages)?;
         let scripts =

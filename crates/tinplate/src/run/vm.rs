@@ -1,7 +1,8 @@
 //! A run on a throwaway machine. Other workers' tasks run on the host, and reach only the machine.
 
 use std::collections::BTreeMap;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
@@ -45,6 +46,30 @@ pub struct Options {
     /// The cgroup version of the machine's installer
     #[arg(long, value_name = "VERSION", default_value = "v2", value_parser = ["v1", "v2"])]
     cgroup: String,
+    /// Let the machine reach a server on the host's loopback: 192.0.2.2:6443=16443 leads that
+    /// address to 127.0.0.1:16443; may be repeated
+    #[arg(long, value_name = "ADDRESS:PORT=HOST_PORT")]
+    forward: Vec<Forward>,
+}
+
+/// An address on the machine's network that leads to a port on the host's loopback.
+#[derive(Clone, Copy)]
+struct Forward {
+    address: SocketAddrV4,
+    host_port: u16,
+}
+
+impl FromStr for Forward {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (address, host_port) =
+            text.split_once('=').ok_or("write it as 192.0.2.2:6443=16443")?;
+        Ok(Self {
+            address: address.parse().or(Err("before the = must be an IPv4 address and a port"))?,
+            host_port: host_port.parse().or(Err("after the = must be a port number"))?,
+        })
+    }
 }
 
 pub async fn run(
@@ -67,6 +92,9 @@ pub async fn run(
         if let SocketAddr::V4(address) = address {
             network.serve(*address, server.port());
         }
+    }
+    for forward in &options.machine.forward {
+        network.serve(forward.address, forward.host_port);
     }
     for step in others.iter().filter(|step| waits_for_port(&step.action, addresses.node)) {
         say(format_args!(

@@ -1,0 +1,1 @@
+//! Debian's cloud-init.

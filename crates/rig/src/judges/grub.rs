@@ -1,0 +1,1 @@
+//! GRUB, as `grub-emu`.

@@ -1,0 +1,1 @@
+//! A Debian disk image that can join a Kubernetes cluster.

@@ -1,0 +1,1 @@
+//! Documents, sums files and busy servers, as every action that fetches meets them.

@@ -1,0 +1,1 @@
+//! systemd-boot's default entry, against `bootctl list`.

@@ -1,0 +1,1 @@
+//! User data, datasources and networks, against Debian's cloud-init.

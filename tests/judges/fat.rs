@@ -1,0 +1,1 @@
+//! FAT edits that are killed and repeated, against `fsck.fat` and mtools.

@@ -1,0 +1,1 @@
+//! GRUB's scripts, quoting and kernel arguments, against `grub-emu`.

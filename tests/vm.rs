@@ -116,8 +116,8 @@ rig_tests! {
         hardware(bench, &["/dev/nvme0n1", "/dev/nvme1n1", "/dev/vda", "/dev/sda"], "");
         disks.iter().for_each(|name| tinplate_rig::data::write_used_disk(&bench.path(name), 64).unwrap());
         let write = |disk: &str| format!("environment: {{IMG_URL: 'http://a', DEST_DISK: '{disk}', VERIFY_WRITE: true}}");
-        let refusals = "test ! -e /dev/disk; export IMG_URL=/dev/vda TEXT_LOGGING=1
-            ls /dev/nvme*n1p2 /dev/sda2; ln -s vda /dev/link
+        let refusals = "export IMG_URL=/dev/vda TEXT_LOGGING=1
+            ls /dev/nvme*n1p2 /dev/sda2 /dev/disk/by-partlabel/META /dev/disk/by-id/nvme-*_disk1-part2 /dev/disk/by-id/scsi-* /dev/disk/by-path/*
             if DEST_DISK=model=QEMU_NVMe_Ctrl /image2disk; then exit 1; fi
             mkswap /dev/sda2; swapon /dev/sda2; if DEST_DISK=/dev/sda /image2disk; then exit 1; fi; swapoff /dev/sda2";
         let options = format!("--hardware hardware.json --sector-size 4096 --load shell.tar --image raw --disk {}", disks.join(" --disk "));
@@ -125,7 +125,7 @@ rig_tests! {
             ("tinplate/image2disk", &write("serial=disk1")),
             ("tinplate/image2disk", &write("serial=disk3")),
             ("shell", &shell(refusals)),
-            ("tinplate/image2disk", &write("/dev/link")),
+            ("tinplate/image2disk", &write("/dev/disk/by-id/virtio-disk2")),
         ]), &options);
         finished.assert_succeeded();
         finished.assert_logged(&["matches 2 disks", "serial=disk0", "/dev/sda2 is active swap", "same GUID"]);

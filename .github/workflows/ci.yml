@@ -1,5 +1,5 @@
-# Tests every change, and publishes the images for a tag such as v0.1.0. docs/images.md names the
-# variable and the secrets that publishing needs.
+# Tests every change, and publishes the images for a tag such as v0.1.0. The slow scenarios run each
+# night and before a release. docs/images.md names the variable and the secrets that publishing needs.
 name: ci
 
 on:
@@ -7,6 +7,9 @@ on:
     branches: [main]
     tags: ["v*"]
   pull_request:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -18,10 +21,11 @@ env:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 150
     env:
       # A release is tested as the optimised binaries that are shipped.
       TINPLATE_TEST_SHIPPED: ${{ github.ref_type == 'tag' && '1' || '' }}
+      LONG: ${{ (github.ref_type == 'tag' || github.event_name == 'schedule' || github.event_name == 'workflow_dispatch') && '1' || '' }}
     steps:
       - uses: actions/checkout@v5
       - uses: mamba-org/setup-micromamba@v2
@@ -36,10 +40,10 @@ jobs:
       - name: Make room for disk images
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       - name: Run every check
-        run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" .ci/run
+        run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" .ci/run ${LONG:+--long}
 
   publish:
-    if: github.ref_type == 'tag'
+    if: github.ref_type == 'tag' && github.event_name == 'push'
     needs: test
     runs-on: ubuntu-24.04
     timeout-minutes: 60

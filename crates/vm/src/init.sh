@@ -1,5 +1,5 @@
 #!/bin/sh
-# The installer's first process. It brings up a network and Docker, then only reaps orphans.
+# The installer's first process. It brings up udev, a network and Docker, then only reaps orphans.
 # The kernel passes the tinplate_* arguments of its command line as variables.
 set -e
 export PATH=/usr/bin:/bin:/sbin
@@ -41,6 +41,10 @@ if [ -d /sys/firmware/efi ]; then
     modprobe efivarfs
     mount -t efivarfs efivarfs /sys/firmware/efi/efivars
 fi
+
+# HookOS and CaptainOS run udev too. It locks each disk while it probes it, which actions must expect.
+systemd-udevd --daemon --resolve-names=never
+udevadm trigger --action=add --subsystem-match=block --settle
 
 ip link set lo up
 ip link set eth0 up

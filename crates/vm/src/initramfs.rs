@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Context;
 use cpio::NewcBuilder;
@@ -24,19 +25,30 @@ enum Entry {
 /// The files of an initramfs, taken from a [`Sysroot`]. It starts with BusyBox.
 pub struct Initramfs<'a> {
     packages: &'a Sysroot,
+    /// Where BusyBox and depmod are found in a form that the host can run.
+    host_tools: &'a Sysroot,
     entries: BTreeMap<PathBuf, Entry>,
 }
 
 impl<'a> Initramfs<'a> {
     /// `init` is the shell script that runs first.
     pub fn new(packages: &'a Sysroot, init: &str) -> anyhow::Result<Self> {
-        let mut new = Self { packages, entries: BTreeMap::new() };
+        Self::with_host_tools(packages, packages, init)
+    }
+
+    /// The same from `packages` of any architecture. `host_tools` has BusyBox and kmod for the host.
+    pub fn with_host_tools(
+        packages: &'a Sysroot,
+        host_tools: &'a Sysroot,
+        init: &str,
+    ) -> anyhow::Result<Self> {
+        let mut new = Self { packages, host_tools, entries: BTreeMap::new() };
         new.file("init", init);
-        let busybox = packages.program("busybox")?;
-        for applet in output(std::process::Command::new(&busybox).arg("--list"))?.lines() {
+        let applets = output(Command::new(host_tools.program("busybox")?).arg("--list"))?;
+        for applet in applets.lines() {
             new.link(format!("bin/{applet}"), "busybox");
         }
-        new.add("bin/busybox", Entry::Copy(busybox));
+        new.add("bin/busybox", Entry::Copy(packages.program("busybox")?));
         // Where the kernel looks when it wants a module.
         new.link("sbin/modprobe", "../bin/busybox");
         for directory in ["dev", "proc", "sys", "tmp"] {
@@ -58,7 +70,8 @@ impl<'a> Initramfs<'a> {
         self.add(path, Entry::Inline(FILE, content.into()));
     }
 
-    fn link(&mut self, path: impl Into<PathBuf>, target: &str) {
+    /// Adds a symbolic link.
+    pub fn link(&mut self, path: impl Into<PathBuf>, target: &str) {
         self.add(path, Entry::Inline(LINK, target.into()));
     }
 
@@ -69,13 +82,17 @@ impl<'a> Initramfs<'a> {
 
     /// Adds the program `name` to `/usr/bin`, with its libraries.
     pub fn program(&mut self, name: &str) -> anyhow::Result<()> {
-        let program = self.packages.program(name)?;
+        self.program_at(&format!("usr/bin/{name}"), self.packages.program(name)?)
+    }
+
+    /// Adds `program`, a file among the packages, at `path` and with its libraries.
+    pub fn program_at(&mut self, path: &str, program: PathBuf) -> anyhow::Result<()> {
         for library in self.packages.libraries(&program)? {
             let name = library.file_name().unwrap_or_default();
             self.add(Path::new("lib").join(name), Entry::Copy(library.clone()));
         }
         self.copy("lib64/ld-linux-x86-64.so.2");
-        self.add(format!("usr/bin/{name}"), Entry::Copy(program));
+        self.add(path, Entry::Copy(program));
         Ok(())
     }
 
@@ -91,7 +108,7 @@ impl<'a> Initramfs<'a> {
             self.packages.path(&directory).join("kernel"),
             index.join("kernel"),
         )?;
-        output(self.packages.command("depmod")?.arg("-b").arg(base.path()).arg(&version))?;
+        output(self.host_tools.command("depmod")?.arg("-b").arg(base.path()).arg(&version))?;
         let read = |name| fs::read_to_string(index.join(name));
 
         let name_of =

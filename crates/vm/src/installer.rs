@@ -1,11 +1,11 @@
-//! The system that stands in for the netbooted one: a kernel, and Docker in an initramfs.
+//! The system that stands in for the netbooted one: a kernel, with udev and Docker in an initramfs.
 
 use std::path::PathBuf;
 
 use crate::debian::{SUITE, Sysroot};
 use crate::{Initramfs, cache};
 
-const PACKAGES: [&str; 8] = [
+const PACKAGES: [&str; 9] = [
     "busybox-static",
     "docker.io",
     "iptables",
@@ -14,10 +14,19 @@ const PACKAGES: [&str; 8] = [
     "ovmf",
     "qemu-system-x86",
     "systemd-boot-efi",
+    "udev",
 ];
 
-const PROGRAMS: [&str; 5] =
-    ["containerd", "containerd-shim-runc-v2", "dockerd", "iptables-legacy", "runc"];
+const PROGRAMS: [&str; 6] =
+    ["containerd", "containerd-shim-runc-v2", "dockerd", "iptables-legacy", "runc", "udevadm"];
+
+/// udev's rules for disks. The first has it probe a disk again whenever a writer closes it, and the
+/// second makes the links in `/dev/disk`.
+const UDEV_RULES: [&str; 2] =
+    ["lib/udev/rules.d/60-block.rules", "lib/udev/rules.d/60-persistent-storage.rules"];
+
+/// The programs that those rules run.
+const UDEV_HELPERS: [&str; 2] = ["lib/udev/ata_id", "lib/udev/scsi_id"];
 
 const IPTABLES_PLUGINS: [&str; 2] = ["libxt_MASQUERADE.so", "libxt_standard.so"];
 
@@ -45,13 +54,23 @@ impl Installer {
     pub fn prepare() -> anyhow::Result<Self> {
         let packages = Sysroot::of("machine", SUITE, &PACKAGES)?;
         let version = packages.kernel_version()?;
-        let recipe =
-            format!("{packages:?} {version} {PROGRAMS:?} {IPTABLES_PLUGINS:?} {MODULES:?} {INIT}");
+        let recipe = format!(
+            "{packages:?} {version} {PROGRAMS:?} {IPTABLES_PLUGINS:?} {UDEV_RULES:?} \
+             {UDEV_HELPERS:?} {MODULES:?} {INIT}"
+        );
         let directory = cache::entry("installer", &recipe, |directory| {
             let mut initramfs = Initramfs::new(&packages, INIT)?;
             PROGRAMS.iter().try_for_each(|name| initramfs.program(name))?;
             for plugin in IPTABLES_PLUGINS {
                 initramfs.copy(&format!("usr/lib/x86_64-linux-gnu/xtables/{plugin}"));
+            }
+            // udevadm is the daemon too, when it is started by this name.
+            initramfs.link("usr/bin/systemd-udevd", "udevadm");
+            for rules in UDEV_RULES {
+                initramfs.copy(rules);
+            }
+            for helper in UDEV_HELPERS {
+                initramfs.program_at(helper, packages.path(helper))?;
             }
             initramfs.modules(&MODULES)?;
             initramfs.write(&directory.join("initramfs"))

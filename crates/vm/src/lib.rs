@@ -8,14 +8,16 @@ pub mod cache;
 pub mod debian;
 mod initramfs;
 mod installer;
+mod ipxe;
 mod machine;
 mod network;
 pub mod process;
 mod qemu;
+pub mod secure_boot;
 mod uefi;
 
 pub use initramfs::Initramfs;
 pub use installer::Installer;
-pub use machine::{BootOrder, Bus, Drive, Machine, Spec};
+pub use machine::{BootMethod, BootOrder, Bus, Drive, Machine, Spec};
 pub use network::Network;
 pub use qemu::Accelerator;

@@ -10,6 +10,7 @@ use anyhow::ensure;
 use nix::poll::{PollFd, PollFlags, poll};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use crate::ipxe::BootServer;
 use crate::process::{Tethered, free_port};
 use crate::qemu::escape;
 use crate::{Accelerator, Installer, Network, uefi};
@@ -70,10 +71,23 @@ pub enum BootOrder {
     DisksOnly,
 }
 
+/// How the firmware starts the installer, and what it checks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BootMethod {
+    /// The quickest way, with no checks and no network.
+    Direct,
+    /// By Debian's signed shim and GRUB, under UEFI firmware that starts only signed programs.
+    SecureBoot,
+    /// By iPXE in the network card's ROM, which fetches it over HTTP.
+    Ipxe,
+}
+
 /// One run of a machine, up to its first reset. It is switched off when this is dropped.
 #[derive(Debug)]
 pub struct Machine {
     qemu: Tethered,
+    /// Kept because QEMU reads its files for as long as it runs.
+    _boot_server: Option<BootServer>,
     /// Lines from the serial console and from QEMU itself. It closes when the machine stops.
     pub console: UnboundedReceiver<String>,
     /// Where the guest's Docker API will answer. Connections are accepted before it does.
@@ -88,31 +102,52 @@ impl Machine {
         spec: &Spec,
         order: BootOrder,
     ) -> anyhow::Result<Self> {
-        let docker = SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()?));
+        Self::start_by(BootMethod::Direct, installer, accelerator, spec, order)
+    }
+
+    /// The same, by another `method`.
+    pub fn start_by(
+        method: BootMethod,
+        installer: &Installer,
+        accelerator: Accelerator,
+        spec: &Spec,
+        order: BootOrder,
+    ) -> anyhow::Result<Self> {
+        let is_secure = method == BootMethod::SecureBoot;
+        ensure!(!is_secure || spec.uefi.is_some(), "Secure Boot needs UEFI firmware");
         let mut qemu = accelerator.command(installer)?;
         qemu.args(["-m", &MEMORY_MIB.to_string(), "-no-reboot", "-serial", "stdio"]);
         qemu.args(["-device", "virtio-rng-pci"]);
-        qemu.args(
-            spec.network.qemu_arguments(&installer.packages.program("busybox")?, docker.port())?,
+
+        let arguments = format!(
+            "console=ttyS0 quiet panic=-1 net.ifnames=0 scsi_mod.scan=sync {NVME_QUEUE} {HASTE} {} {}",
+            spec.network.kernel_arguments()?,
+            spec.kernel_arguments.join(" ")
         );
+        let offers_installer = order == BootOrder::InstallerFirst;
+        let mut boot_server = None;
+        if offers_installer && method == BootMethod::Ipxe {
+            let address = spec.network.boot_server_address()?;
+            boot_server = Some(BootServer::new(installer, address, &arguments)?);
+        }
+
+        let docker = SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()?));
+        let busybox = installer.packages.program("busybox")?;
+        qemu.args(spec.network.qemu_arguments(&busybox, docker.port(), boot_server.as_ref())?);
         if spec.drives.iter().any(|drive| drive.bus == Bus::Scsi) {
             qemu.args(["-device", "virtio-scsi-pci"]);
         }
         for (index, drive) in spec.drives.iter().enumerate() {
             qemu.args(drive.qemu_arguments(index)?);
         }
-        let arguments = format!(
-            "console=ttyS0 quiet panic=-1 net.ifnames=0 scsi_mod.scan=sync {NVME_QUEUE} {HASTE} {} {}",
-            spec.network.kernel_arguments()?,
-            spec.kernel_arguments.join(" ")
-        );
+
         if let Some(state) = &spec.uefi {
-            qemu.args(uefi::firmware(installer, state)?);
+            qemu.args(uefi::firmware(installer, state, method)?);
         }
-        match (order, &spec.uefi) {
-            (BootOrder::DisksOnly, _) => {}
-            (_, Some(state)) => _ = qemu.args(uefi::installer_disk(installer, state, &arguments)?),
-            (_, None) => {
+        if offers_installer && boot_server.is_none() {
+            if let Some(state) = &spec.uefi {
+                qemu.args(uefi::installer_disk(installer, state, method, &arguments)?);
+            } else {
                 qemu.arg("-kernel").arg(&installer.kernel).arg("-initrd").arg(&installer.initramfs);
                 qemu.args(["-append", &arguments]);
             }
@@ -123,7 +158,7 @@ impl Machine {
             Tethered::spawn(qemu.stdin(Stdio::piped()).stdout(input.try_clone()?).stderr(input))?;
         let (lines, console) = unbounded_channel();
         std::thread::spawn(move || relay(output, &lines));
-        Ok(Self { qemu: running, console, docker })
+        Ok(Self { qemu: running, _boot_server: boot_server, console, docker })
     }
 
     /// Types `line` on the serial console.

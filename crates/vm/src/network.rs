@@ -7,10 +7,18 @@ use std::path::Path;
 use anyhow::Context;
 use ipnet::Ipv4Net;
 
+use crate::ipxe::BootServer;
 use crate::process::{free_port, shell_quote};
 use crate::qemu::escape;
 
 const DOCKER_PORT: u16 = 2375;
+
+/// The addresses that QEMU takes for itself.
+struct OwnAddresses {
+    router: Ipv4Addr,
+    dns: Ipv4Addr,
+    boot_server: Ipv4Addr,
+}
 
 /// One link with DHCP and, unless it is opened, no way out.
 #[derive(Clone, Debug)]
@@ -28,7 +36,7 @@ pub struct Network {
 impl Network {
     /// The network of a machine with this MAC, address and prefix.
     pub fn new(mac: &str, interface: Ipv4Net) -> Self {
-        // QEMU needs two addresses of its own.
+        // QEMU needs a few addresses of its own.
         let interface = Ipv4Net::new_assert(interface.addr(), interface.prefix_len().min(27));
         Self {
             mac: mac.to_owned(),
@@ -55,18 +63,23 @@ impl Network {
         Ok(*self.forwards.entry(port).or_insert(free_port()?))
     }
 
-    /// The addresses of QEMU's router and name server.
-    fn own_addresses(&self) -> anyhow::Result<(Ipv4Addr, Ipv4Addr)> {
+    fn own_addresses(&self) -> anyhow::Result<OwnAddresses> {
         let near = Ipv4Net::new_assert(self.interface.addr(), self.interface.prefix_len().max(24));
         let is_used =
             |ip| ip == self.interface.addr() || self.services.keys().any(|it| *it.ip() == ip);
         let mut unused = near.hosts().filter(|ip| !is_used(*ip));
-        unused.next().zip(unused.next()).context("the subnet is full")
+        let mut take = || unused.next().context("the subnet is full");
+        Ok(OwnAddresses { router: take()?, dns: take()?, boot_server: take()? })
+    }
+
+    /// Where the machine finds a [`BootServer`].
+    pub(crate) fn boot_server_address(&self) -> anyhow::Result<Ipv4Addr> {
+        Ok(self.own_addresses()?.boot_server)
     }
 
     /// What the installer needs to know, as a netboot server would put it on the command line.
     pub(crate) fn kernel_arguments(&self) -> anyhow::Result<String> {
-        let (router, dns) = self.own_addresses()?;
+        let OwnAddresses { router, dns, .. } = self.own_addresses()?;
         let way_out = self.is_open.then(|| format!(" tinplate_router={router} tinplate_dns={dns}"));
         Ok(format!(
             "tinplate_address={} hw_addr={}{}",
@@ -77,12 +90,14 @@ impl Network {
     }
 
     /// `busybox` relays each connection. The guest's Docker is put on the loopback `docker_port`.
+    /// With a `boot_server`, the card has iPXE and is first in the boot order.
     pub(crate) fn qemu_arguments(
         &self,
         busybox: &Path,
         docker_port: u16,
+        boot_server: Option<&BootServer>,
     ) -> anyhow::Result<[String; 4]> {
-        let (router, dns) = self.own_addresses()?;
+        let OwnAddresses { router, dns, .. } = self.own_addresses()?;
         let restrict = if self.is_open { "off" } else { "on" };
         let (own, net) = (self.interface.addr(), self.interface);
         let mut backend = format!(
@@ -98,7 +113,14 @@ impl Network {
         for (address, port) in &self.services {
             backend += &format!(",guestfwd=tcp:{address}-cmd:{relay} nc 127.0.0.1 {port}");
         }
-        let card = format!("virtio-net-pci,netdev=net,romfile=,mac={}", escape(&self.mac));
+        let mut card = format!("virtio-net-pci,netdev=net,mac={}", escape(&self.mac));
+        match boot_server {
+            Some(server) => {
+                backend += &server.backend_options(busybox);
+                card += &server.card_options();
+            }
+            None => card += ",romfile=",
+        }
         Ok(["-netdev".into(), backend, "-device".into(), card])
     }
 }
@@ -112,7 +134,7 @@ mod tests {
         let mut network = Network::new("52:54:00:00:00:01", "10.1.1.2/24".parse().unwrap());
         network.serve("10.1.1.1:7080".parse().unwrap(), 1000);
         network.serve("10.1.2.9:80".parse().unwrap(), 1001);
-        let [_, backend, ..] = network.qemu_arguments("/a,b/busybox".as_ref(), 2000).unwrap();
+        let [_, backend, ..] = network.qemu_arguments("/a,b/busybox".as_ref(), 2000, None).unwrap();
         assert!(
             backend.contains("restrict=on,ipv6=off,net=10.1.0.0/255.255.252.0,host=10.1.1.3,"),
             "{backend}"

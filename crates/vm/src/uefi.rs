@@ -4,15 +4,35 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use crate::Installer;
+use crate::process::shell_quote;
 use crate::qemu::escape;
+use crate::secure_boot::SignedLoaders;
+use crate::{BootMethod, Installer};
+
+/// The program that firmware starts on a disk for which it has no entry.
+const DEFAULT_LOADER: &str = "EFI/BOOT/BOOTX64.EFI";
+
+/// OVMF keeps its keys from the running system by writing its flash only in System Management Mode.
+const PROTECTED_FLASH: [&str; 4] =
+    ["-M", "smm=on", "-global", "driver=cfi.pflash01,property=secure,value=on"];
 
 /// OVMF, with its variables in `state`, where they last from one start to the next.
-pub fn firmware(installer: &Installer, state: &Path) -> anyhow::Result<Vec<String>> {
+pub fn firmware(
+    installer: &Installer,
+    state: &Path,
+    method: BootMethod,
+) -> anyhow::Result<Vec<String>> {
+    let mut arguments = Vec::new();
+    let mut extension = "fd";
+    if method == BootMethod::SecureBoot {
+        arguments.extend(PROTECTED_FLASH.map(String::from));
+        // The build that has Secure Boot on, and Microsoft's keys enrolled.
+        extension = "ms.fd";
+    }
     let ovmf = installer.packages.path("usr/share/OVMF");
     let variables = state.join("variables.fd");
     if !variables.exists() {
-        fs::copy(ovmf.join("OVMF_VARS_4M.fd"), &variables)?;
+        fs::copy(ovmf.join(format!("OVMF_VARS_4M.{extension}")), &variables)?;
     }
     let flash = |file: &Path, read_only| {
         [
@@ -20,7 +40,9 @@ pub fn firmware(installer: &Installer, state: &Path) -> anyhow::Result<Vec<Strin
             format!("if=pflash,format=raw,readonly={read_only},file={}", escape(file.display())),
         ]
     };
-    Ok([flash(&ovmf.join("OVMF_CODE_4M.fd"), "on"), flash(&variables, "off")].concat())
+    arguments.extend(flash(&ovmf.join(format!("OVMF_CODE_4M.{extension}")), "on"));
+    arguments.extend(flash(&variables, "off"));
+    Ok(arguments)
 }
 
 /// The installer, first in the boot order. Unlike `-kernel` this lets `BootNext` win. The disk is
@@ -28,23 +50,40 @@ pub fn firmware(installer: &Installer, state: &Path) -> anyhow::Result<Vec<Strin
 pub fn installer_disk(
     installer: &Installer,
     state: &Path,
+    method: BootMethod,
     arguments: &str,
 ) -> anyhow::Result<Vec<String>> {
     let top = state.join("netboot");
     if !top.exists() {
-        for directory in ["EFI/BOOT", "loader/entries"] {
-            fs::create_dir_all(top.join(directory))?;
-        }
-        let loader = installer.packages.path("usr/lib/systemd/boot/efi/systemd-bootx64.efi");
-        symlink(loader, top.join("EFI/BOOT/BOOTX64.EFI"))?;
+        fs::create_dir_all(top.join("EFI/BOOT"))?;
         symlink(&installer.kernel, top.join("kernel"))?;
         symlink(&installer.initramfs, top.join("initrd"))?;
-        fs::write(
-            top.join("loader/entries/a.conf"),
-            format!("linux /kernel\ninitrd /initrd\noptions {arguments}\n"),
-        )?;
+        if method == BootMethod::SecureBoot {
+            add_signed_grub(&top, arguments)?;
+        } else {
+            add_systemd_boot(installer, &top, arguments)?;
+        }
     }
     let drive =
         format!("if=none,id=netboot,format=raw,snapshot=on,file=fat:{}", escape(top.display()));
     Ok(vec!["-drive".into(), drive, "-device".into(), "ide-hd,drive=netboot,bootindex=0".into()])
+}
+
+fn add_systemd_boot(installer: &Installer, top: &Path, arguments: &str) -> std::io::Result<()> {
+    let loader = installer.packages.path("usr/lib/systemd/boot/efi/systemd-bootx64.efi");
+    symlink(loader, top.join(DEFAULT_LOADER))?;
+    fs::create_dir_all(top.join("loader/entries"))?;
+    let entry = format!("linux /kernel\ninitrd /initrd\noptions {arguments}\n");
+    fs::write(top.join("loader/entries/a.conf"), entry)
+}
+
+fn add_signed_grub(top: &Path, arguments: &str) -> anyhow::Result<()> {
+    let loaders = SignedLoaders::prepare()?;
+    symlink(loaders.shim, top.join(DEFAULT_LOADER))?;
+    symlink(loaders.grub, top.join("EFI/BOOT/grubx64.efi"))?;
+    // GRUB reads single quotes as a shell does.
+    let words: Vec<_> = arguments.split_whitespace().map(shell_quote).collect();
+    let script = format!("linux /kernel {}\ninitrd /initrd\nboot\n", words.join(" "));
+    fs::create_dir(top.join("EFI/debian"))?;
+    Ok(fs::write(top.join("EFI/debian/grub.cfg"), script)?)
 }

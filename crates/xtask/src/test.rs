@@ -9,8 +9,25 @@ use crate::{cargo, demo, docs, show};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run only the tests whose names hold one of these, and not the demo
+    /// Add the slow scenarios in virtual machines, and the Kubernetes demo
+    #[arg(long)]
+    long: bool,
+    /// Run only the tests whose names hold one of these, and no demo
     filters: Vec<String>,
+}
+
+/// What the names of the slow scenarios start with: they are the tests in `tests/long`.
+const LONG_TESTS: &str = "long::";
+
+impl Options {
+    /// The arguments that make a test program run just the chosen tests.
+    fn selection(&self) -> Vec<&str> {
+        let mut arguments: Vec<_> = self.filters.iter().map(String::as_str).collect();
+        if !self.long {
+            arguments.extend(["--skip", LONG_TESTS]);
+        }
+        arguments
+    }
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
@@ -25,13 +42,15 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     show(&mut cargo(&["test", "--locked", "--workspace", "--no-run"]))?;
     let mut list = cargo(&["test", "--locked", "--workspace", "--test", "e2e", "--", "--list"]);
     // Without a compiler, the tests that need this build say that they are skipped.
-    if output(list.args(&options.filters))?.contains("arm64") && Arch::Arm64.has_rust() {
+    if output(list.args(options.selection()))?.contains("arm64") && Arch::Arm64.has_rust() {
         Build::tested().make(&Arch::ALL, &[])?;
     }
     let mut tests = cargo(&["test", "--locked", "--workspace", "--no-fail-fast", "--"]);
     // Many tests wait more than they work.
     let threads = std::thread::available_parallelism()?.get() + 1;
-    tests.args(["--include-ignored", &format!("--test-threads={threads}")]).args(&options.filters);
+    tests
+        .args(["--include-ignored", &format!("--test-threads={threads}")])
+        .args(options.selection());
     std::thread::scope(|scope| {
         let demo = options.filters.is_empty().then(|| scope.spawn(demo::check));
         show(&mut tests)?;

@@ -26,9 +26,11 @@ const FAREWELLS: [(&str, Departure); 3] = [
 ];
 
 /// Lines that mean that the installed system will not start.
-const FAILURES: [(&str, &str); 4] = [
+const FAILURES: [(&str, &str); 6] = [
     ("Kernel panic", "the installed system's kernel panicked"),
     ("tinplate installer", "the machine started the installer again, not its disk"),
+    ("bad shim signature", "Secure Boot refused the installed system's kernel"),
+    ("Security Violation", "Secure Boot refused the installed system's boot loader"),
     ("No bootable", "the firmware found nothing to boot"),
     ("UEFI Interactive Shell", "the firmware found nothing to boot"),
 ];

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{bail, ensure};
 use tinplate_action::{settings, units};
 use tinplate_template::{Action, Hardware};
-use tinplate_vm::{Accelerator, BootOrder, Installer, Machine, Network, Spec};
+use tinplate_vm::{Accelerator, BootMethod, BootOrder, Installer, Machine, Network, Spec};
 
 use super::addresses::{self, Addresses};
 use super::agent::{self, Engine};
@@ -37,6 +37,12 @@ pub struct Options {
     /// Give the machine UEFI firmware (OVMF) instead of a BIOS
     #[arg(long)]
     uefi: bool,
+    /// Give the machine UEFI firmware with Secure Boot on, which trusts Microsoft's keys
+    #[arg(long)]
+    secure_boot: bool,
+    /// Start the installer over the network with iPXE, as Tinkerbell does; this takes longer
+    #[arg(long, conflicts_with = "secure_boot")]
+    ipxe: bool,
     /// Leave the installer first in the boot order after a reboot, as an unfinished workflow does
     #[arg(long)]
     keep_netboot: bool,
@@ -50,6 +56,18 @@ pub struct Options {
     /// address to 127.0.0.1:16443; may be repeated
     #[arg(long, value_name = "ADDRESS:PORT=HOST_PORT")]
     forward: Vec<Forward>,
+}
+
+impl Options {
+    fn boot_method(&self) -> BootMethod {
+        if self.secure_boot {
+            BootMethod::SecureBoot
+        } else if self.ipxe {
+            BootMethod::Ipxe
+        } else {
+            BootMethod::Direct
+        }
+    }
 }
 
 /// An address on the machine's network that leads to a port on the host's loopback.
@@ -122,14 +140,15 @@ pub async fn run(
     let worker = hardware.agent_id().map(|id| format!("worker_id={id}"));
     let kernel_arguments =
         worker.into_iter().chain([format!("tinplate_cgroup={}", options.cgroup)]).collect();
-    let uefi = options.uefi.then(|| sandbox.scratch.path().to_owned());
+    let has_uefi = options.uefi || options.secure_boot;
+    let uefi = has_uefi.then(|| sandbox.scratch.path().to_owned());
     let spec = Spec { drives, network, uefi, kernel_arguments };
     say(match accelerator {
         Accelerator::Kvm => "Starting the machine, with KVM",
         Accelerator::Emulation => "Starting the machine, emulated because KVM does not work here",
     });
     let switch_on = |order| {
-        Machine::start(&installer, accelerator, &spec, order)
+        Machine::start_by(options.boot_method(), &installer, accelerator, &spec, order)
             .map(|it| Console::new(it, options.console))
     };
     let mut console = switch_on(BootOrder::InstallerFirst)?;

@@ -6,10 +6,13 @@ use std::process::Command;
 
 use anyhow::Context;
 
+use super::HOST_ARCHITECTURE;
 use crate::process::output;
 
 pub struct Apt {
     state: PathBuf,
+    /// Whose packages it fetches, by Debian's name for it.
+    architecture: &'static str,
 }
 
 impl Apt {
@@ -24,7 +27,12 @@ impl Apt {
         let mut config = hooks.map(|hook| format!("#clear APT::Update::{hook};\n")).concat();
         config += "#clear APT::Architectures;\n#clear APT::Default-Release;\n";
         fs::write(state.join("apt.conf"), config)?;
-        Ok(Self { state: state.to_owned() })
+        Ok(Self { state: state.to_owned(), architecture: HOST_ARCHITECTURE })
+    }
+
+    /// The same, for the packages of `architecture`.
+    pub fn for_architecture(self, architecture: &'static str) -> Self {
+        Self { architecture, ..self }
     }
 
     /// Replaces the host's sources with one line, and reads its index.
@@ -51,8 +59,9 @@ impl Apt {
         }
         let paths =
             paths.iter().map(|(key, name)| format!("{key}={}", self.state.join(name).display()));
+        let architecture = format!("APT::Architecture={}", self.architecture);
         let settings = [
-            "APT::Architecture=amd64",
+            &architecture,
             "APT::Install-Recommends=false",
             "APT::Sandbox::User=root",
             "Acquire::IndexTargets::deb::DEP-11::DefaultEnabled=false",

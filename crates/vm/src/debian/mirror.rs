@@ -22,7 +22,7 @@ pub fn mirror() -> anyhow::Result<String> {
 }
 
 /// An apt whose only source is `suite`, verified against [`KEYS`].
-pub fn open(state: &Path, suite: &str) -> anyhow::Result<Apt> {
+pub fn open(state: &Path, suite: &str, architecture: &'static str) -> anyhow::Result<Apt> {
     let mirror = mirror()?;
 
     // An Ubuntu host has no Debian keys, so they come from the mirror. That proves nothing by
@@ -34,7 +34,7 @@ pub fn open(state: &Path, suite: &str) -> anyhow::Result<Apt> {
         .fetch_file("debian-archive-keyring", "usr/share/keyrings/debian-archive-keyring")?;
     std::fs::write(&keyring, keys)?;
 
-    let apt = Apt::new(&state.join(suite))?;
+    let apt = Apt::new(&state.join(suite))?.for_architecture(architecture);
     let keyring = keyring.display().to_string().replace('%', "%25").replace(' ', "%20");
     apt.use_source(&format!("deb [signed-by={keyring},{KEYS}] {mirror} {suite} main"))?;
     Ok(apt)
@@ -66,7 +66,7 @@ mod tests {
     fn a_host_without_debian_sources_finds_a_mirror_and_only_pinned_keys_count() {
         let state = tempfile::tempdir().unwrap();
         let mirror = discover(&state.path().join("host"), "Another distribution").unwrap();
-        let apt = open(state.path(), SUITE).unwrap();
+        let apt = open(state.path(), SUITE, "amd64").unwrap();
         let keyring = state.path().join("keyring.gpg");
         let source =
             |keys| format!("deb [signed-by={},{keys}] {mirror} {SUITE} main", keyring.display());

@@ -17,6 +17,7 @@ pub use self::mirror::{SUITE, mirror};
 use crate::cache;
 use crate::process::output;
 
+const HOST_ARCHITECTURE: &str = "amd64";
 const LOADER: &str = "ld-linux-x86-64.so.2";
 const LIBRARIES: [&str; 2] = ["lib/x86_64-linux-gnu", "usr/lib/x86_64-linux-gnu"];
 const PROGRAMS: [&str; 4] = ["usr/bin", "usr/sbin", "bin", "sbin"];
@@ -30,16 +31,30 @@ pub struct Sysroot {
 impl Sysroot {
     /// The cached sysroot of `packages`, fetched first if there is none. `name` is for people.
     pub fn of(name: &str, suite: &str, packages: &[&str]) -> anyhow::Result<Self> {
+        Self::of_architecture(name, suite, HOST_ARCHITECTURE, packages)
+    }
+
+    /// The same for another `architecture`, such as `arm64`. Its programs are only for a guest.
+    pub fn of_architecture(
+        name: &str,
+        suite: &str,
+        architecture: &'static str,
+        packages: &[&str],
+    ) -> anyhow::Result<Self> {
         ensure!(
             cfg!(target_arch = "x86_64")
                 && Command::new("apt-get").arg("--version").output().is_ok(),
             "this needs an amd64 host with apt, such as Debian or Ubuntu"
         );
-        let recipe = format!("{suite} {packages:?}");
+        let recipe = match architecture {
+            HOST_ARCHITECTURE => format!("{suite} {packages:?}"),
+            foreign => format!("{suite} {packages:?} {foreign}"),
+        };
         let root = cache::entry(name, &recipe, |root| {
             eprintln!("Fetching Debian's packages for the {name} into {}", root.display());
             let state = tempfile::tempdir_in(root)?;
-            for archive in mirror::open(state.path(), suite)?.fetch_with_dependencies(packages)? {
+            let apt = mirror::open(state.path(), suite, architecture)?;
+            for archive in apt.fetch_with_dependencies(packages)? {
                 output(Command::new("dpkg-deb").arg("--extract").arg(archive).arg(root))?;
             }
             state.close()?;

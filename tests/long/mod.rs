@@ -1,0 +1,19 @@
+//! Slow scenarios in virtual machines, which only `cargo xtask test --long` runs.
+
+mod arm64;
+mod ipxe;
+mod secure_boot;
+mod system;
+
+use std::time::{Duration, Instant};
+
+/// Ample for a machine to start twice, also on a busy host.
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+
+/// Returns when `condition` holds or the time is up. The caller then checks what has happened.
+fn wait_until(mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + TIME_LIMIT;
+    while !condition() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(200));
+    }
+}

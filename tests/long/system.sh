@@ -1,0 +1,15 @@
+#!/bin/sh
+# The first process of a small installed system. It says how it was started.
+export PATH=/bin
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+# A variable's value, in hexadecimal, follows four bytes of attributes.
+variable() { od -An -j4 -tx"$2" /tmp/"$1"-* | tr -d ' '; }
+echo "installed system on $(uname -m): command line: $(cat /proc/cmdline)"
+echo "installed system: lockdown: $(mount -t securityfs none /tmp && cat /tmp/lockdown)"
+if modprobe efivarfs && mount -t efivarfs efivarfs /tmp; then
+    echo "installed system: Secure Boot: $(variable SecureBoot 1)"
+    echo "installed system: firmware entry: $(tr -d '\0' </tmp/Boot"$(variable BootCurrent 2 | tr a-f A-F)"-* | strings | head -n 1)"
+fi
+echo "installed system: started"
+exec sleep 86400

@@ -21,10 +21,11 @@ fn on_uefi_the_disk_boots_once_and_the_network_stays_ahead_of_it() {
     let bench = &bench_with_image();
     shell_image(bench);
     let show_boot_order = r#"BOOT_DISK=/dev/vda WAIT_SECONDS=9999 /reboot; mount -t efivarfs efivarfs /tmp
-        numbers() { od -An -j4 -tx2 /tmp/$1-* | tr a-f A-F; }
+        numbers() { cat /tmp/$1-* | tail -c +5 | od -An -tx2 | tr a-f A-F; }
         set -- $(numbers BootOrder)
         test $1 = $(numbers BootCurrent)
-        echo order: $(for number; do tr -d '\0' </tmp/Boot$number-* | grep -ao 'PXE\|tinplate'; done)"#;
+        for number; do tr -d '\0' </tmp/Boot$number-* | grep -ao 'PXE\|HTTP\|tinplate' || true; done >/order
+        echo first: $(head -n 1 /order), last: $(tail -n 1 /order)"#;
     let steps = [
         WRITE_IMAGE,
         ("shell", &format!("pid: host, {}", shell(show_boot_order))),
@@ -38,7 +39,7 @@ fn on_uefi_the_disk_boots_once_and_the_network_stays_ahead_of_it() {
     finished.assert_logged(&[
         "iPXE",
         "/initrd...",
-        "PXE tinplate\n",
+        "first: PXE, last: tinplate",
         "Workflow SUCCESS",
         "firmware entry: tinplate",
     ]);

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use tinplate_rig::Contents;
 use tinplate_vm::debian::SUITE;
 use tinplate_vm::{
     Accelerator, BootMethod, BootOrder, Bus, Drive, Installer, Machine, Network, Spec,
@@ -14,7 +15,7 @@ use crate::vm::{hardware, run, shell, shell_image, template};
 
 /// Makes a disk for each way to be signed or not, named for it.
 fn write_disks(bench: &Bench) {
-    let signing = &[("sbsigntool", &["sbattach", "sbsign"][..])];
+    let signing: Contents = &[("sbsigntool", &["sbattach", "sbsign"])];
     let tools = bench.tools.clone().with("signing-tools", SUITE, signing).unwrap();
     let sh = |script: String| tools.run(&bench.path(""), &script).unwrap();
     let unsigned = |program: &Path, copy: &str| -> PathBuf {

@@ -3,8 +3,8 @@
 export PATH=/bin
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
-# A variable's value, in hexadecimal, follows four bytes of attributes.
-variable() { od -An -j4 -tx"$2" /tmp/"$1"-* | tr -d ' '; }
+# A variable's value, in hexadecimal, follows four bytes of attributes. efivarfs cannot seek.
+variable() { cat /tmp/"$1"-* | tail -c +5 | od -An -tx"$2" | tr -d ' '; }
 echo "installed system on $(uname -m): command line: $(cat /proc/cmdline)"
 echo "installed system: lockdown: $(mount -t securityfs none /tmp && cat /tmp/lockdown)"
 if modprobe efivarfs && mount -t efivarfs efivarfs /tmp; then

@@ -56,9 +56,16 @@ iptables-legacy -t nat -A POSTROUTING -o eth0 -j MASQUERADE
 # From here on the console shows notices, among them the start of a new kernel.
 dmesg -n 6
 (
+    # dockerd would give a containerd of its own 15 s to start, which is too little on a busy host.
+    socket=/var/run/docker/containerd/containerd.sock
+    printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n' >/etc/containerd.toml
+    containerd --config /etc/containerd.toml --address $socket >>/run/docker.log 2>&1 &
+    while [ ! -S $socket ] && kill -0 $!; do
+        sleep 0.2
+    done
     dockerd --host unix:///var/run/docker.sock --host tcp://0.0.0.0:2375 --tls=false \
-        --iptables=false --userland-proxy-path /bin/false --bip 100.127.255.1/24 \
-        --storage-driver overlay2 >/run/docker.log 2>&1 || true
+        --containerd $socket --iptables=false --userland-proxy-path /bin/false \
+        --bip 100.127.255.1/24 --storage-driver overlay2 >>/run/docker.log 2>&1 || true
     tail -n 20 /run/docker.log
     poweroff -f
 ) &

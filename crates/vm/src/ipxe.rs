@@ -3,7 +3,7 @@
 
 use std::net::Ipv4Addr;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use tempfile::TempDir;
 
@@ -18,8 +18,6 @@ const SCRIPT: &str = "installer.ipxe";
 pub struct BootServer {
     directory: TempDir,
     address: Ipv4Addr,
-    /// The network card's ROM, which has iPXE for both BIOS and UEFI.
-    rom: PathBuf,
 }
 
 impl BootServer {
@@ -36,8 +34,7 @@ impl BootServer {
              boot\n"
         );
         std::fs::write(directory.path().join(SCRIPT), script)?;
-        let rom = installer.packages.path("usr/lib/ipxe/qemu/efi-virtio.rom");
-        Ok(Self { directory, address, rom })
+        Ok(Self { directory, address })
     }
 
     /// Further options of QEMU's user network: TFTP for the script, and a `busybox` web server for
@@ -53,9 +50,12 @@ impl BootServer {
             escape(web_server)
         )
     }
+}
 
-    /// Further options of the network card, which put it first in the boot order.
-    pub fn card_options(&self) -> String {
-        format!(",romfile={},bootindex=0", escape(self.rom.display()))
-    }
+/// Lets QEMU find the network card's usual ROM, which has iPXE for both BIOS and UEFI.
+pub fn qemu_arguments(installer: &Installer) -> [String; 4] {
+    // QEMU fits only a ROM that it has chosen itself to the card's PCI ID, so no file is named.
+    let roms = installer.packages.path("usr/lib/ipxe/qemu").display().to_string();
+    // Without a screen, a BIOS shows iPXE's messages on the serial console.
+    ["-L".into(), roms, "-M".into(), "graphics=off".into()]
 }

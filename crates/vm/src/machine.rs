@@ -10,7 +10,7 @@ use anyhow::ensure;
 use nix::poll::{PollFd, PollFlags, poll};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::ipxe::BootServer;
+use crate::ipxe::{self, BootServer};
 use crate::process::{Tethered, free_port};
 use crate::qemu::escape;
 use crate::{Accelerator, Installer, Network, uefi};
@@ -129,6 +129,7 @@ impl Machine {
         if offers_installer && method == BootMethod::Ipxe {
             let address = spec.network.boot_server_address()?;
             boot_server = Some(BootServer::new(installer, address, &arguments)?);
+            qemu.args(ipxe::qemu_arguments(installer));
         }
 
         let docker = SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()?));

@@ -117,7 +117,7 @@ impl Network {
         match boot_server {
             Some(server) => {
                 backend += &server.backend_options(busybox);
-                card += &server.card_options();
+                card += ",bootindex=0";
             }
             None => card += ",romfile=",
         }

@@ -24,7 +24,7 @@ fn on_uefi_the_disk_boots_once_and_the_network_stays_ahead_of_it() {
         numbers() { cat /tmp/$1-* | tail -c +5 | od -An -tx2 | tr a-f A-F; }
         set -- $(numbers BootOrder)
         test $1 = $(numbers BootCurrent)
-        for number; do tr -d '\0' </tmp/Boot$number-* | grep -ao 'PXE\|HTTP\|tinplate' || true; done >/order
+        for number; do cat /tmp/Boot$number-* | tr -d '\0' | grep -ao 'PXE\|HTTP\|tinplate' || true; done >/order
         echo first: $(head -n 1 /order), last: $(tail -n 1 /order)"#;
     let steps = [
         WRITE_IMAGE,

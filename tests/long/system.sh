@@ -9,7 +9,7 @@ echo "installed system on $(uname -m): command line: $(cat /proc/cmdline)"
 echo "installed system: lockdown: $(mount -t securityfs none /tmp && cat /tmp/lockdown)"
 if modprobe efivarfs && mount -t efivarfs efivarfs /tmp; then
     echo "installed system: Secure Boot: $(variable SecureBoot 1)"
-    echo "installed system: firmware entry: $(tr -d '\0' </tmp/Boot"$(variable BootCurrent 2 | tr a-f A-F)"-* | strings | head -n 1)"
+    echo "installed system: firmware entry: $(cat /tmp/Boot"$(variable BootCurrent 2 | tr a-f A-F)"-* | tr -d '\0' | strings | head -n 1)"
 fi
 echo "installed system: started"
 exec sleep 86400

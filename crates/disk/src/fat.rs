@@ -1,4 +1,12 @@
 //! FAT without the kernel's help, which may have no driver for it, or no code pages.
+//!
+//! fatfs finds and reads files, and builds new filesystems in memory. It does not change a disk,
+//! since the order of its writes is not safe to interrupt; `edit` does that.
+
+mod edit;
+mod entry;
+mod layout;
+mod table;
 
 use std::cell::Cell;
 use std::fs::File;
@@ -10,12 +18,12 @@ use std::rc::Rc;
 use fatfs::{FileSystem, FormatVolumeOptions, FsOptions};
 use nix::fcntl::OFlag;
 
+use self::edit::Editor;
+use self::layout::ENTRY_LEN;
 use crate::{Access, Volume, random};
 
 /// The reads that one operation may take. A damaged filesystem can have a chain without an end.
 const FUEL: u32 = 20_000_000;
-const ENTRY_LEN: u64 = 32;
-const TEMPORARY: &str = "TINPLATE.TMP";
 
 struct Device {
     file: File,
@@ -24,7 +32,7 @@ struct Device {
     fuel: Cell<u32>,
 }
 
-/// The volume's bytes, as fatfs wants them.
+/// The volume's bytes, as fatfs wants them, for reading only.
 struct Window(Rc<Device>);
 
 impl Window {
@@ -47,9 +55,8 @@ impl Read for Window {
 }
 
 impl Write for Window {
-    fn write(&mut self, data: &[u8]) -> io::Result<usize> {
-        let (at, len) = self.advance(data.len())?;
-        self.0.file.write_all_at(&data[..len], at).map(|()| len)
+    fn write(&mut self, _: &[u8]) -> io::Result<usize> {
+        Err(io::ErrorKind::ReadOnlyFilesystem.into())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -133,46 +140,55 @@ impl Fat {
         Ok(names)
     }
 
-    /// Gives the existing file `path` new content. After a power cut it has the old or the new,
-    /// and at worst some clusters are lost.
-    ///
-    /// FAT cannot rename over a file. So the content goes into a second file, and the two
-    /// directory entries then trade their clusters, never sharing any.
+    /// Gives the existing file `path` new content. After a kill or a power cut it has the old or
+    /// the new, and at worst some clusters are lost. The filesystem needs room for both.
     pub fn replace(self, path: &str, content: &[u8]) -> io::Result<()> {
-        let mut temporary = self.top().create_file(TEMPORARY)?;
-        let written = temporary
-            .truncate()
-            .and_then(|()| temporary.write_all(content))
-            .and_then(|()| temporary.flush());
-        drop(temporary);
-        let traded = written.and_then(|()| {
-            let ((real_at, real), (spare_at, spare)) = (self.entry(path)?, self.entry(TEMPORARY)?);
-            let steps =
-                [(spare_at, spare, [0; _]), (real_at, real, spare), (spare_at, spare, real)];
-            for (at, mut entry, donor) in steps {
-                // The first cluster's high half, its low half, and the length.
-                entry[20..22].copy_from_slice(&donor[20..22]);
-                entry[26..].copy_from_slice(&donor[26..]);
-                self.device.file.sync_all()?;
-                self.device.file.write_all_at(&entry, at)?;
-            }
-            self.device.file.sync_all()
-        });
-        let removed = self.top().remove(TEMPORARY);
-        traded.and(removed).and(self.filesystem.unmount()).and(self.device.file.sync_all())
+        let entry_at = self.entry_position(path)?;
+        let mut editor = Editor::open(&self.device)?;
+        editor.remove_leftovers()?;
+        editor.replace(entry_at, content)
     }
 
-    /// A file's directory entry and its place on the device. It is the last thing that a lookup reads.
-    fn entry(&self, path: &str) -> io::Result<(u64, [u8; ENTRY_LEN as usize])> {
+    /// Removes the temporary file that an interrupted edit by tinplate 0.1.0 left on `volume`, as
+    /// [`Fat::replace`] does. A volume that has none is not opened for writing.
+    pub fn remove_leftovers(volume: &Volume) -> io::Result<()> {
+        if Editor::open(&Self::open(volume, Access::ReadOnly)?.device)?.leftovers()?.is_empty() {
+            return Ok(());
+        }
+        Editor::open(&Self::open(volume, Access::ReadWrite)?.device)?.remove_leftovers()
+    }
+
+    /// Where a file's directory entry is in the volume. fatfs does not say, but the entry is the
+    /// last thing that its lookup reads.
+    fn entry_position(&self, path: &str) -> io::Result<u64> {
         let mut file = self.top().open_file(path)?;
-        let at = self.device.range.start + self.device.position.get().saturating_sub(ENTRY_LEN);
-        let mut entry = [0; _];
-        self.device.file.read_exact_at(&mut entry, at)?;
-        if entry[28..] != (file.seek(SeekFrom::End(0))? as u32).to_le_bytes()
-            || !at.is_multiple_of(ENTRY_LEN)
-        {
+        let at = self.device.position.get().saturating_sub(ENTRY_LEN as u64);
+        let mut entry = [0; ENTRY_LEN];
+        self.device.file.read_exact_at(&mut entry, self.device.range.start + at)?;
+        let len = file.seek(SeekFrom::End(0))? as u32;
+        if !entry.ends_with(&len.to_le_bytes()) || !at.is_multiple_of(ENTRY_LEN as u64) {
             return Err(io::Error::other("its directory entry cannot be found"));
         }
-        Ok((at, entry))
+        Ok(at)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_leftover_is_removed_without_an_edit_and_a_similar_name_stays() {
+        let files = [("TINPLATE.TMP", "old".repeat(999)), ("TINPLATE.TMP2", "kept".to_owned())];
+        let image = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&image, Fat::build("TEST", 1 << 20, 512, &files).unwrap()).unwrap();
+        let volume = &Volume::all_on(image.path()).unwrap()[0];
+
+        Fat::remove_leftovers(volume).unwrap();
+        let fat = Fat::open(volume, Access::ReadOnly).unwrap();
+        assert_eq!(fat.list("/").unwrap(), ["TINPLATE.TMP2"]);
+        assert_eq!(io::read_to_string(fat.file("TINPLATE.TMP2").unwrap()).unwrap(), "kept");
+        let usage = fat.filesystem.stats().unwrap();
+        assert_eq!(usage.total_clusters() - usage.free_clusters(), 1);
     }
 }

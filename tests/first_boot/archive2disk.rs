@@ -1,9 +1,10 @@
 //! archive2disk against GNU tar.
 
-use tinplate_rig::ActionRun;
 use tinplate_rig::scripted::{Reply, Server};
+use tinplate_rig::{ActionRun, needs};
 
 use super::Host;
+use crate::bench::Bench;
 
 /// A tree with one of everything. The capability's bytes, like every ACL, hold a newline.
 const TREE: &str = r#"
@@ -137,4 +138,64 @@ host_tests! {
         unchecked(host.unpack("cut.tar", &disk)).fails_with(&["truncated"]);
         host.unpack("large.tgz", &disk).fails_with(&["cannot create large", "larger filesystem"]);
     }
+}
+
+/// A pax archive of one file and one link, each with attributes that cannot all be stored.
+const AWKWARD: &str = r#"
+    mkdir tree; echo content >tree/file; ln -s file tree/link
+    text() { head -c $1 /dev/zero | tr '\0' x; }
+    tar -cf awkward.tar -C tree --format pax --pax-option "SCHILY.xattr.user.small:=1" \
+        --pax-option "SCHILY.xattr.user.large:=$(text 8000)" --pax-option "SCHILY.xattr.user.huge:=$(text 70000)" \
+        --pax-option "SCHILY.xattr.user.$(text 300):=1" --pax-option "SCHILY.xattr.security.capability:=invalid" \
+        --pax-option "SCHILY.xattr.com.apple.quarantine:=1" file link
+    acl() { tar -rf awkward.tar -C tree --format pax --transform "s/file/$1/" \
+        --pax-option "SCHILY.acl.access:=$(printf 'user::rw-\ngroup::r--\nmask::r--\nother::r--\n'; printf 'user:%s:r--\n' ${@:2})" file; }
+    acl crowded $(seq 5000 6500); acl stranger no-such-user
+"#;
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn attributes_that_cannot_be_stored_are_left_out_with_a_warning_as_gnu_tar_does() {
+    if !needs::root() {
+        return;
+    }
+    let bench = Bench::new();
+    let mut host = Host { bench: &bench, disks: Vec::new() };
+    host.sh(AWKWARD);
+    let ours = host.filesystem("ours");
+    let theirs = host.filesystem("theirs");
+    let finished = host.unpack("awkward.tar", &ours).set("DEST_PATH", "/top").succeeds();
+    for loss in [
+        "file is without user.large, which cannot be stored here (too large)",
+        "without user.huge",
+        "link is without user.small",
+        "without security.capability",
+        "crowded is without system.posix_acl_access",
+        "stranger is without system.posix_acl_access (its ACL names no-such-user",
+    ] {
+        finished.assert_logged(&["WARN", loss]);
+    }
+    // The archive has no entry for the directory, whose time is therefore that of the run.
+    let listing = format!("touch -d @0 .; {LISTING}");
+    let script = format!("mkdir top; cd top; {GNU_TAR} ../../awkward.tar; {listing}");
+    let expected = host.inside(&theirs, &script);
+    assert!(expected.contains("user.small=0x31"), "{expected}");
+    assert_eq!(host.inside(&ours, &format!("cd top; {listing}")), expected);
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn an_attribute_that_a_full_disk_has_no_room_for_is_an_error() {
+    if !needs::root() {
+        return;
+    }
+    let bench = Bench::new();
+    let mut host = Host { bench: &bench, disks: Vec::new() };
+    // The file is empty, and the attribute needs a block of its own.
+    host.sh("touch file; tar -cf a.tar --format pax --pax-option SCHILY.xattr.user.a:=$(printf %03000d 0) file");
+    let disk = host.filesystem("disk");
+    host.inside(&disk, "cat /dev/zero >filler || sync -f .; while head -c 4096 /dev/zero >>filler; do sync -f .; done");
+    host.unpack("a.tar", &disk).fails_with(&["cannot set user.a", "larger filesystem"]);
+    host.inside(&disk, "rm filler");
+    assert!(!host.unpack("a.tar", &disk).succeeds().log.contains("WARN"));
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{PermissionsExt, lchown};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use nix::fcntl::AT_FDCWD;
+use nix::errno::Errno;
+use nix::fcntl::{AT_FDCWD, OFlag};
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 use tinplate_disk::Root;
@@ -86,22 +87,49 @@ impl Metadata {
         }
         let mut attributes = self.attributes.clone();
         for (name, text) in &self.acls {
-            attributes
-                .insert(name.into(), acl::encode(text, |file, name| acl::id_in(root, file, name))?);
+            match acl::encode(text, |file, name| acl::id_in(root, file, name)) {
+                Ok(value) => drop(attributes.insert(name.into(), value)),
+                Err(problem) => losses.note(&format!("without {name} ({problem})"), path),
+            }
         }
         for (name, value) in attributes {
-            match xattr::set(&at, &name, &value) {
-                // Such as macOS's own attributes, or any on FAT.
-                Err(error) if error.kind() == ErrorKind::Unsupported => losses.note(
-                    &format!("without {}, which cannot be stored here", name.display()),
-                    path,
-                ),
-                result => result.with_context(|| format!("cannot set {}", name.display()))?,
-            }
+            let Err(error) = xattr::set(&at, &name, &value) else { continue };
+            let name = name.display();
+            let Some(why) = why_not_storable(&error, root, value.len()) else {
+                return Err(error).with_context(|| format!("cannot set {name}"));
+            };
+            losses.note(&format!("without {name}, which cannot be stored here ({why})"), path);
         }
         let (keep, flags) = (TimeSpec::UTIME_OMIT, UtimensatFlags::NoFollowSymlink);
         Ok(utimensat(AT_FDCWD, &at, &keep, &self.time, flags)?)
     }
+}
+
+/// Why the filesystem refuses an attribute of `len` bytes, if the fault lies with the attribute.
+/// `None` for a full or failing disk.
+fn why_not_storable(error: &io::Error, root: &Root, len: usize) -> Option<&'static str> {
+    // The only error that does not come from the kernel is that of a NUL in the name.
+    match error.raw_os_error().map_or(Errno::EINVAL, Errno::from_raw) {
+        // Such as macOS's own attributes, or any on FAT.
+        Errno::EOPNOTSUPP => Some("not supported"),
+        Errno::E2BIG | Errno::ERANGE => Some("too large"),
+        // ext4 and btrfs also say this when a file's attributes exceed one block or tree node.
+        Errno::ENOSPC if has_room_for(root, len) => Some("too large"),
+        // Such as a `user.` attribute on a link, or a default ACL on a file.
+        Errno::EPERM | Errno::EACCES => Some("not allowed"),
+        Errno::EINVAL => Some("not valid"),
+        _ => None,
+    }
+}
+
+/// Whether a file without a name can take `len` bytes and a few blocks more. The count of free
+/// blocks would not tell, since it includes reserves that not even root may use.
+fn has_room_for(root: &Root, len: usize) -> bool {
+    const MARGIN: usize = 16 << 10;
+    let mut options = fs::File::options();
+    options.write(true).custom_flags(OFlag::O_TMPFILE.bits());
+    let file = options.open(root.reach(Path::new(".")));
+    file.and_then(|mut file| file.write_all(&vec![1; len + MARGIN])).is_ok()
 }
 
 /// GNU tar escapes the two characters that a key cannot hold.

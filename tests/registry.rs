@@ -54,6 +54,9 @@ rig_tests! {
         bench.sh("printf rot | dd of=$(find store -name data -size +1M) bs=1 seek=3000000 conv=notrunc");
         pull(bench, &format!("{repository}:v1")).fails_with(&["checksum mismatch"]);
         bench.assert_harmless("a rotten blob");
+        // The same holds for a blob that is read as a document.
+        let run = bench.write("raw").set("CA_CERT", "registry-ca.crt");
+        run.set("IMG_CHECKSUM", format!("oci://{repository}:v1")).fails_with(&["IMG_CHECKSUM", "checksum mismatch"]);
     }
 
     fn an_index_is_chosen_from_by_platform_and_two_images_are_never_mixed(bench) {

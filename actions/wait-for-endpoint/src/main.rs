@@ -14,6 +14,8 @@ use tinplate_talos::{AccessSettings, Endpoint};
 use crate::probe::{Probe, Sighting, Target, Until};
 
 const PAUSE: Duration = Duration::from_millis(200);
+/// The time that is kept for a last look at a server that asks for too long a wait.
+const LAST_LOOK: Duration = Duration::from_secs(1);
 
 /// Waits for ports, URLs and Talos nodes to come up, go down or reach a stage.
 #[derive(clap::Parser)]
@@ -71,19 +73,21 @@ impl Wait {
             // A probe may block for longer than the time that is left, and is then abandoned.
             std::thread::Builder::new().spawn(move || {
                 loop {
-                    let sighting = probe.look();
+                    let mut sighting = probe.look();
+                    let pause = pause_after(&mut sighting, probe.access.time_left());
                     let is_reached = sighting.is_reached;
                     if report.send((index, sighting)).is_err() || is_reached {
                         break;
                     }
-                    std::thread::sleep(PAUSE);
+                    std::thread::sleep(pause);
                 }
             })?;
         }
 
         let started = Instant::now();
-        let mut last =
-            vec![Sighting { is_reached: false, seen: "no answer yet".into() }; targets.len()];
+        let silence =
+            Sighting { is_reached: false, seen: "no answer yet".into(), retry_after: None };
+        let mut last = vec![silence; targets.len()];
         while last.iter().any(|sighting| !sighting.is_reached) {
             let left = Some(access.time_left()).filter(|left| !left.is_zero());
             let Some((index, sighting)) = left.and_then(|left| reports.recv_timeout(left).ok())
@@ -110,4 +114,16 @@ impl Wait {
         }
         Ok(())
     }
+}
+
+/// How long to wait before the next look. A wait that the server asked for is added to what was
+/// seen, so that the log explains the silence.
+fn pause_after(sighting: &mut Sighting, time_left: Duration) -> Duration {
+    let Some(asked) = sighting.retry_after.filter(|_| !sighting.is_reached) else { return PAUSE };
+    sighting.seen += &format!(", and {asked}");
+    if asked.delay() < time_left {
+        return asked.delay().max(PAUSE);
+    }
+    sighting.seen += ", which is more than is left of TIMEOUT_SECONDS";
+    time_left.checked_sub(LAST_LOOK).map_or(asked.delay(), |pause| pause.max(PAUSE))
 }

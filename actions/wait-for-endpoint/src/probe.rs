@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tinplate_action::redact;
-use tinplate_fetch::Answer;
+use tinplate_action::retry::RetryAfter;
+use tinplate_fetch::{Answer, Probed};
 use tinplate_talos::api::resources::Stage;
 use tinplate_talos::api::{Mode, Node};
 use tinplate_talos::{Access, Endpoint};
@@ -78,6 +79,8 @@ impl fmt::Display for Target {
 pub struct Sighting {
     pub is_reached: bool,
     pub seen: String,
+    /// How long a web server has asked to be left alone.
+    pub retry_after: Option<RetryAfter>,
 }
 
 pub struct Probe {
@@ -92,15 +95,19 @@ type Seen = (Vec<Until>, String);
 
 impl Probe {
     pub fn look(&self) -> Sighting {
+        let mut retry_after = None;
         let seen = match &self.target {
             Target::Tcp(endpoint) => {
                 self.port(endpoint).map(|()| (vec![Until::Up], "it is open".into()))
             }
-            Target::Web(url) => self.web(url),
+            Target::Web(url) => self.web(url).and_then(|probed| {
+                retry_after = probed.retry_after;
+                self.judge(probed.answer)
+            }),
             Target::Talos(endpoint) => self.talos(endpoint),
         };
         let (states, seen) = seen.unwrap_or_else(|seen| seen);
-        Sighting { is_reached: states.contains(&self.until), seen }
+        Sighting { is_reached: states.contains(&self.until), seen, retry_after }
     }
 
     /// A name that does not resolve is neither up nor down: it may be a typing error.
@@ -110,13 +117,17 @@ impl Probe {
         endpoint.dial(limit).map(drop).map_err(down)
     }
 
-    fn web(&self, url: &Url) -> Result<Seen, Seen> {
+    fn web(&self, url: &Url) -> Result<Probed, Seen> {
         if !self.access.client.is_proxied(url) {
             let endpoint =
                 Endpoint::parse(url.host_str().unwrap_or_default(), url.port_or_known_default());
             endpoint.map_or(Ok(()), |endpoint| self.port(&endpoint))?;
         }
-        match self.access.client.probe(url) {
+        Ok(self.access.client.poll(url))
+    }
+
+    fn judge(&self, answer: Answer) -> Result<Seen, Seen> {
+        match answer {
             Answer::Status(status) => {
                 let usual = (200..400).contains(&status);
                 let is_up = self.statuses.as_ref().map_or(usual, |all| all.contains(&status));

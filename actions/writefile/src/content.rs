@@ -1,7 +1,9 @@
 //! Where the file's content comes from.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{anyhow, bail, ensure};
-use tinplate_action::retry::Fault;
+use tinplate_action::retry::{Fault, RetryAfter};
 use tinplate_action::settings::{List, Verbatim};
 use tinplate_boot::bootconfig::Bootconfig;
 use tinplate_fetch::{Client, Location, NetworkSettings, RegistrySettings};
@@ -111,20 +113,47 @@ impl Settings {
     }
 }
 
+/// How a metadata service last failed.
+struct Refusal {
+    fault: Fault,
+    problem: String,
+    /// When it may be asked again, by its `Retry-After`.
+    not_before: Instant,
+}
+
+impl Refusal {
+    fn wait_left(&self) -> Duration {
+        self.not_before.saturating_duration_since(Instant::now())
+    }
+}
+
 /// Every service is asked once before any is asked again, so a dead one does not use up the time.
+/// One that asks for a wait is passed over until that has ended, and does not hold up the others.
 fn first_answer(client: &Client, urls: &[UserDataUrl]) -> anyhow::Result<(Location, Vec<u8>)> {
     ensure!(!urls.is_empty(), "HEGEL_URLS holds no URL; give one such as http://192.0.2.1:7080");
+    let mut refusals: Vec<Option<Refusal>> = urls.iter().map(|_| None).collect();
     client.retry.repeat(|| {
-        let (mut problems, mut mildest) = (Vec::new(), Fault::Lasting);
-        for UserDataUrl(url) in urls {
-            match client.read_once(url, None) {
-                Ok(content) => return Ok((Location::Web(url.clone()), content)),
-                Err((fault, error)) => {
-                    mildest = mildest.min(fault);
-                    problems.push(format!("{error:#}"));
-                }
+        for (UserDataUrl(url), refusal) in urls.iter().zip(&mut refusals) {
+            if refusal.as_ref().is_some_and(|refusal| !refusal.wait_left().is_zero()) {
+                continue;
             }
+            let (fault, error) = match client.read_once(url, None) {
+                Ok(content) => return Ok((Location::Web(url.clone()), content)),
+                Err(failure) => failure,
+            };
+            let wait = RetryAfter::of(&error).map_or(Duration::ZERO, RetryAfter::delay);
+            let not_before = Instant::now() + wait;
+            *refusal = Some(Refusal { fault, problem: format!("{error:#}"), not_before });
         }
-        Err((mildest, anyhow!("none of HEGEL_URLS answered: {}", problems.join("; "))))
+
+        let refusals = || refusals.iter().flatten();
+        let problems: Vec<_> = refusals().map(|refusal| &*refusal.problem).collect();
+        let error = anyhow!("none of HEGEL_URLS answered: {}", problems.join("; "));
+        let mildest = refusals().map(|refusal| refusal.fault).min().unwrap_or(Fault::Lasting);
+        let hopeful = refusals().filter(|refusal| refusal.fault == mildest);
+        match hopeful.map(Refusal::wait_left).min().filter(|wait| !wait.is_zero()) {
+            Some(wait) => Err((mildest, error.context(RetryAfter(wait)))),
+            None => Err((mildest, error)),
+        }
     })
 }

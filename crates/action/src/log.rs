@@ -1,4 +1,6 @@
 //! One line per event: JSON on stdout, or text on stderr for a terminal or `TEXT_LOGGING`.
+//!
+//! Secrets are hidden here, in every message and field, by [`redact::message`].
 
 use std::fmt::Display;
 use std::io::{IsTerminal, Write, stderr, stdout};
@@ -6,6 +8,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use serde_json::{Map, Value};
+
+use crate::redact;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
@@ -65,6 +69,24 @@ pub fn warn(message: impl Display) {
     logger().write("WARN", &message.to_string(), &[]);
 }
 
+/// Prints an action's result as a line of JSON on stdout, whatever the log's style. Passwords and
+/// tokens in it are hidden, as [`redact::secrets`] does.
+pub fn print_result(result: &Value) -> std::io::Result<()> {
+    writeln!(stdout(), "{}", redacted(result, redact::secrets))
+}
+
+/// `value` with `hide` applied to all the text in it.
+fn redacted(value: &Value, hide: fn(&str) -> String) -> Value {
+    match value {
+        Value::String(text) => hide(text).into(),
+        Value::Array(items) => items.iter().map(|item| redacted(item, hide)).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, field)| (key.clone(), redacted(field, hide))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
 /// Logs why the action failed. Nothing is logged after it, whatever other threads still do.
 pub(crate) fn failure(message: impl Display) {
     let mut logger = logger();
@@ -83,6 +105,7 @@ pub(crate) fn bar(line: &str) {
 impl Logger {
     /// A log that cannot be written must not fail an install, so write errors are dropped.
     fn write(&mut self, level: &str, message: &str, fields: &[(&str, Value)]) {
+        let message = redact::message(message);
         let _ = match self.style {
             Style::Silent => Ok(()),
             Style::Json => {
@@ -91,7 +114,11 @@ impl Logger {
                 let mut line = Map::new();
                 line.extend(base.map(|(key, value)| (key.to_owned(), value.into())));
                 line.insert("msg".into(), message.into());
-                line.extend(fields.iter().map(|(key, value)| ((*key).to_owned(), value.clone())));
+                line.extend(
+                    fields
+                        .iter()
+                        .map(|(key, value)| ((*key).to_owned(), redacted(value, redact::message))),
+                );
                 stdout().write_all(format!("{}\n", Value::Object(line)).as_bytes())
             }
             Style::Text | Style::Terminal => {

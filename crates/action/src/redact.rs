@@ -1,4 +1,53 @@
-//! Forms of URLs and kernel arguments that are safe to log.
+//! Forms of text, URLs and kernel arguments that are safe to log.
+//!
+//! Every log line passes through [`message`], so a caller that forgets gives nothing away. [`url`]
+//! and [`kernel_argument`] know what they are given, and can therefore leave out more.
+
+mod names;
+mod search;
+
+use std::ops::Range;
+
+const HIDDEN: &str = "<hidden>";
+
+/// `text` without the passwords and tokens in it: the values of arguments with names such as
+/// `rd.iscsi.password`, and the credentials in URLs and in `netroot=iscsi:…`. Common typing errors
+/// around a secret do not reveal it.
+pub fn secrets(text: &str) -> String {
+    hide(text, search::secrets(text))
+}
+
+/// Like [`secrets`], and also without the queries of URLs.
+pub fn message(text: &str) -> String {
+    let mut places = search::secrets(text);
+    places.extend(search::queries(text));
+    hide(text, places)
+}
+
+/// `complaint`, which is about the setting `value`, without any piece of that value's secrets. A
+/// parser may have cut one at a comma or a space, after which it no longer looks like a secret.
+pub(crate) fn complaint(complaint: &str, value: &str) -> String {
+    let is_gap = |c: char| !c.is_alphanumeric();
+    let secrets = search::secrets(value);
+    let pieces = secrets.into_iter().flat_map(|secret| value[secret].split(is_gap));
+    let pieces: std::collections::BTreeSet<_> = pieces.collect();
+    let words = search::split(complaint, is_gap);
+    hide(complaint, words.filter(|word| pieces.contains(&complaint[word.clone()])).collect())
+}
+
+fn hide(text: &str, mut places: Vec<Range<usize>>) -> String {
+    places.sort_unstable_by_key(|place| place.start);
+    let mut shown = String::new();
+    let mut done = 0;
+    for place in places {
+        if place.start > done || shown.is_empty() {
+            shown += &text[done..place.start];
+            shown += HIDDEN;
+        }
+        done = done.max(place.end);
+    }
+    shown + &text[done..]
+}
 
 /// `url` without its credentials, query and fragment. Works on malformed URLs too.
 pub fn url(url: &str) -> String {
@@ -32,14 +81,25 @@ fn has_credentials(text: &str) -> bool {
 pub fn kernel_argument(argument: &str) -> String {
     const PRIVATE: [&str; 8] =
         ["pass", "token", "secret", "key", "credential", "auth", "config.inline", "config.early"];
-    let Some((key, value)) = argument.split_once('=') else { return argument.to_owned() };
+    let Some((key, value)) = argument.split_once('=') else { return secrets(argument) };
     let lower = key.to_ascii_lowercase();
-    if PRIVATE.iter().any(|word| lower.contains(word)) || value.starts_with("data:") {
-        format!("{key}=<hidden>")
-    } else if value.contains("://") {
-        format!("{key}={}", url(value))
+    let is_private = PRIVATE.iter().any(|word| lower.contains(word));
+    // After a stray space or an open quote the secret goes on in the next argument. The log finds
+    // it there if this one still shows the slip.
+    let is_open = value.starts_with('\'') && !value[1..].contains('\'');
+    if value.is_empty() {
+        secrets(argument)
+    } else if is_open && (is_private || names::is_secret(key)) {
+        format!("{key}='{HIDDEN}")
+    } else if is_private {
+        secrets(&format!("{key}={HIDDEN}"))
+    } else if value.contains("://") && !value.starts_with("data:") {
+        // The search comes first, while a password that holds `?` or `#` is still whole.
+        let shown = secrets(argument);
+        let value = shown.strip_prefix(key).and_then(|rest| rest.strip_prefix('='));
+        value.map_or(shown.clone(), |value| format!("{key}={}", url(value)))
     } else {
-        argument.to_owned()
+        secrets(argument)
     }
 }
 
@@ -61,6 +121,50 @@ mod tests {
             ("/images/disk.raw", "/images/disk.raw"),
         ] {
             assert_eq!(url(given), shown);
+        }
+    }
+
+    #[test]
+    fn what_surrounds_a_secret_stays_readable() {
+        for (given, shown) in [
+            ("a netroot=iscsi:u:p:r:q@h::::iqn.x b", "a netroot=iscsi:<hidden>@h::::iqn.x b"),
+            ("`ro iscsi_password=p`, because", "`ro iscsi_password=<hidden>`, because"),
+            (
+                "\"http://u:p@h/a?s\" is not a disk",
+                "\"http://<hidden>@h/a?<hidden>\" is not a disk",
+            ),
+            ("rootflags=user=u%p quiet", "rootflags=user=u%<hidden> quiet"),
+            ("rd.iscsi.password = p quiet", "rd.iscsi.password = <hidden> quiet"),
+        ] {
+            assert_eq!(message(given), shown);
+            assert_eq!(message(shown), shown);
+        }
+    }
+
+    #[test]
+    fn ordinary_messages_are_unchanged() {
+        for text in [
+            "video=HDMI-A-1:1920x1080@60 crashkernel=512M-2G:64M@16M rootflags=subvol=@/root",
+            "iommu.passthrough=1 rd.vconsole.keymap=us systemd.wants=getty@tty1.service",
+            "netroot=iscsi:192.0.2.1::3260::iqn.2009-06.example:disk root=iscsi:@[fe80::1]::::iqn.a",
+            "root=nfs:192.0.2.1:/srv ds=nocloud;s=http://192.0.2.1:7080/ ip=[::1]::::eth0:none",
+            "cannot fetch oci://host:5000/os:v1@sha256:ab: the token service failed: see http://h:",
+            "REGISTRY_PASSWORD: put the proxy's user and password in its URL, or tcp://host:port",
+            "cannot read (hd0,gpt2)/@/boot on LABEL=a:/@/boot; the secret is missing",
+        ] {
+            assert_eq!(message(text), text);
+        }
+    }
+
+    #[test]
+    fn any_text_can_be_searched() {
+        let pieces = "pass iscsi password user = : @ / // \" ' \\ ? % [ ] é \u{3000} :iqn. data: ,";
+        let pieces: Vec<_> = pieces.split(' ').chain([" "; 3]).collect();
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let text: String = (0..8).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let searched = std::panic::catch_unwind(|| (message(&text), kernel_argument(&text)));
+            assert!(searched.is_ok(), "{text:?}");
         }
     }
 

@@ -1,5 +1,6 @@
 //! Which faults are tried again, how soon and for how long.
 
+use std::fmt;
 use std::time::{Duration, Instant};
 
 use crate::settings::Lenient;
@@ -42,6 +43,29 @@ pub enum Fault {
     Absent,
     /// Trying again cannot help.
     Lasting,
+}
+
+/// A server's request not to be asked again for some time. As an error's context, it makes
+/// [`Backoff::wait`] wait that long.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RetryAfter(pub Duration);
+
+impl RetryAfter {
+    /// The request that `error` carries, if any.
+    pub fn of(error: &anyhow::Error) -> Option<Self> {
+        error.downcast_ref().copied()
+    }
+
+    /// How long to wait. It is at most an hour, since a wrong clock can make it years.
+    pub fn delay(self) -> Duration {
+        self.0.min(Duration::from_secs(3600))
+    }
+}
+
+impl fmt::Display for RetryAfter {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Retry-After asks for a wait of {}", units::time(self.0))
+    }
 }
 
 /// When to try again.
@@ -96,6 +120,7 @@ impl Backoff {
     }
 
     /// Logs `error` and sleeps if the caller should try again; otherwise gives the error back.
+    /// The sleep is as long as a [`RetryAfter`] in `error` asks, but ends with the policy's budget.
     pub fn wait(&mut self, fault: Fault, error: anyhow::Error) -> anyhow::Result<()> {
         if fault == Fault::Lasting || self.policy.retries.is_none_or(|worst| fault > worst) {
             return Err(error);
@@ -109,9 +134,12 @@ impl Backoff {
         }
         // Jitter keeps a rack of machines from returning to a struggling server in step.
         let factor = f64::from((1 << self.failures.min(7)) / 2) * (0.75 + fastrand::f64() / 2.0);
-        let delay = self.policy.first_delay.mul_f64(factor).min(left);
+        let asked = RetryAfter::of(&error).map_or(Duration::ZERO, RetryAfter::delay);
+        let asked_with_jitter = asked.mul_f64(1.0 + fastrand::f64() / 10.0);
+        let delay = self.policy.first_delay.mul_f64(factor).max(asked_with_jitter).min(left);
         self.failures += 1;
-        log::warn(format_args!("retrying in {}: {error:#}", units::time(delay)));
+        let early = if asked > left { ", when the time for retries ends" } else { "" };
+        log::warn(format_args!("retrying in {}{early}: {error:#}", units::time(delay)));
         std::thread::sleep(delay);
         Ok(())
     }

@@ -5,9 +5,10 @@ use std::str::FromStr;
 
 use anyhow::{Context, ensure};
 use ring::digest::{self, Algorithm};
-use tinplate_action::document;
+use tinplate_action::{document, log};
 
-use crate::{Client, Location, sums};
+use crate::sums::SumsFile;
+use crate::{Client, Location};
 
 const ALGORITHMS: [(&str, &Algorithm); 3] =
     [("sha256", &digest::SHA256), ("sha384", &digest::SHA384), ("sha512", &digest::SHA512)];
@@ -113,9 +114,14 @@ impl ChecksumSource {
             Self::Inline(checksum) => Ok(checksum.clone()),
             Self::SumsFile(location) => {
                 let text = document::decode_lossy(&client.read(location)?);
-                let is_sidecar = location.file_name().starts_with(&format!("{name}."));
-                sums::find(&text, name, is_sidecar)
-                    .with_context(|| format!("cannot use the sums file {location}"))
+                let sums = SumsFile::parse(&text, &location.file_name());
+                if sums.is_signed {
+                    log::warn(format_args!(
+                        "the sums file {location} is signed, but its signature was not checked; \
+                         the checksum is only as trustworthy as that file's source"
+                    ));
+                }
+                sums.find(name).with_context(|| format!("cannot use the sums file {location}"))
             }
         }
     }

@@ -17,7 +17,7 @@ use crate::failure::Failure;
 use crate::proxy::Proxies;
 use crate::resource::Resource;
 use crate::tls::{self, TrustSettings};
-use crate::{Location, RegistrySettings};
+use crate::{Location, RegistrySettings, encoding};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -85,7 +85,7 @@ impl Client {
     }
 
     /// One attempt at a document, with a bearer `token` if there is one, for a caller that has its
-    /// own idea of what to try next.
+    /// own idea of what to try next. The error carries the server's `Retry-After`, if it gave one.
     pub fn read_once(
         &self,
         url: &Url,
@@ -101,10 +101,18 @@ impl Client {
         })
     }
 
-    /// All of a document.
+    /// All of a document, without any Content-Encoding.
     pub fn read(&self, location: &Location) -> anyhow::Result<Vec<u8>> {
-        document::read_bytes(self.open(location)?)
-            .with_context(|| format!("cannot read {location}"))
+        let mut stream = self.open(location)?;
+        let mut read = || {
+            let sent = document::read_bytes(&mut stream)?;
+            // A registry's digest is of the blob, and a proxy on the way may have encoded that.
+            let unproven = stream.digest.as_ref().filter(|digest| digest.verify(&sent).is_err());
+            let decoded = encoding::decode(sent, stream.encoding.as_deref())?;
+            unproven.map_or(Ok(()), |digest| digest.verify(&decoded))?;
+            anyhow::Ok(decoded)
+        };
+        read().with_context(|| format!("cannot read {location}"))
     }
 
     /// Runs `work`, failing if it takes longer than a connection may stay silent.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 use bytes::{Buf, Bytes};
-use reqwest::header::{CONTENT_ENCODING, CONTENT_RANGE, DATE, ETAG, IF_RANGE, LAST_MODIFIED};
+use reqwest::header::{CONTENT_RANGE, DATE, ETAG, IF_RANGE, LAST_MODIFIED};
 use reqwest::header::{RANGE, TRANSFER_ENCODING};
 use reqwest::{Response, StatusCode};
 use tinplate_action::retry::Backoff;
@@ -16,7 +16,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::failure::Failure;
 use crate::resource::{Resource, header};
-use crate::{Changed, Client};
+use crate::{Changed, Client, encoding};
 
 /// How long a read goes on gathering once it has something. Large reads wake the next stage less.
 const GATHER: Duration = Duration::from_millis(20);
@@ -34,8 +34,7 @@ pub struct Version {
 
 impl Version {
     fn of(response: &Response, size: Option<u64>) -> Self {
-        let encoding = header(response, CONTENT_ENCODING).map(str::to_ascii_lowercase);
-        let encoding = encoding.filter(|name| !matches!(&**name, "" | "identity" | "none"));
+        let encoding = encoding::declared(response);
         let time = |name| httpdate::parse_http_date(header(response, name)?).ok();
         // A file can change twice within the second that its date names.
         let settled = time(LAST_MODIFIED).zip(time(DATE)).is_some_and(|(then, now)| then < now);
@@ -270,7 +269,7 @@ fn ended_early() -> Failure {
 fn whole_file(response: Response) -> Result<Response, Failure> {
     match response.status() {
         StatusCode::OK => Ok(response),
-        status => Err(Failure::from_status(status)),
+        _ => Err(Failure::from_response(&response)),
     }
 }
 

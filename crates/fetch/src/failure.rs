@@ -2,12 +2,16 @@
 
 use std::error::Error;
 use std::io;
+use std::time::Duration;
 
 use anyhow::anyhow;
-use reqwest::StatusCode;
+use reqwest::header::{DATE, RETRY_AFTER};
+use reqwest::{Response, StatusCode};
 use rustls::CertificateError;
 use tinplate_action::log;
-use tinplate_action::retry::Fault;
+use tinplate_action::retry::{Fault, RetryAfter};
+
+use crate::resource::header;
 
 /// An error, and how likely it is to clear.
 pub struct Failure {
@@ -35,7 +39,16 @@ impl Failure {
         Self { error: self.error.context(context), ..self }
     }
 
-    pub fn from_status(status: StatusCode) -> Self {
+    /// A reply whose status is not the wanted one.
+    pub fn from_response(response: &Response) -> Self {
+        let failure = Self::from_status(response.status());
+        match retry_after(response).filter(|_| failure.fault != Fault::Lasting) {
+            Some(wait) => Self { error: failure.error.context(wait), ..failure },
+            None => failure,
+        }
+    }
+
+    fn from_status(status: StatusCode) -> Self {
         let (fault, advice) = match status.as_u16() {
             404 | 410 => (Fault::Absent, "check the URL, or set RETRY_ENABLED=true to wait for it"),
             401 | 403 => (Fault::Lasting, "check the credentials, and whether the URL has expired"),
@@ -71,6 +84,21 @@ impl Failure {
             false => anyhow!("the connection broke: {cause}; check the server and the network"),
         })
     }
+}
+
+/// The wait that `response` asks for, in seconds or until a date.
+pub fn retry_after(response: &Response) -> Option<RetryAfter> {
+    let value = header(response, RETRY_AFTER)?;
+    let wait = match value.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
+        Err(_) => {
+            // A machine that is being installed often has a wrong clock, so the server's counts.
+            let sent = header(response, DATE).and_then(|date| httpdate::parse_http_date(date).ok());
+            let until = httpdate::parse_http_date(value).ok()?;
+            until.duration_since(sent.unwrap_or_else(log::clock)).ok()?
+        }
+    };
+    (!wait.is_zero()).then_some(RetryAfter(wait))
 }
 
 /// An `io::Error` skips the error that it wraps when asked for its source.

@@ -5,8 +5,10 @@
 //! inside it, and what cannot be resumed is an error.
 
 mod checksum;
+mod clear_signed;
 mod client;
 mod download;
+mod encoding;
 mod failure;
 mod location;
 mod oci;
@@ -19,9 +21,10 @@ mod tls;
 
 pub use checksum::{Checksum, ChecksumSource, Verifier};
 pub use client::{Client, NetworkSettings};
+pub use encoding::EncodingError;
 pub use location::Location;
 pub use oci::{Reference, RegistrySettings};
-pub use probe::Answer;
+pub use probe::{Answer, Probed};
 pub use stream::{Changed, Stream};
 pub use tls::provider;
 
@@ -29,5 +32,8 @@ pub use tls::provider;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::sums::find as find_sum;
+    pub fn find_sum(text: &str, name: &str, is_sidecar: bool) -> anyhow::Result<crate::Checksum> {
+        let file_name = if is_sidecar { format!("{name}.sum") } else { String::new() };
+        crate::sums::SumsFile::parse(text, &file_name).find(name)
+    }
 }

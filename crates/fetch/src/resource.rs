@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::failure::Failure;
 use crate::location::unescape;
-use crate::{Client, oci};
+use crate::{Client, encoding, oci};
 
 /// Something that can be asked for again and again.
 #[derive(Clone)]
@@ -55,10 +55,10 @@ impl Resource {
         self.client.get(&self.url, &map)
     }
 
-    /// The body of `response`, which must be a small document with status 200.
+    /// The decoded body of `response`, which must be a small document with status 200.
     pub fn body(&self, mut response: Response) -> Result<Vec<u8>, Failure> {
         if response.status() != StatusCode::OK {
-            return Err(Failure::from_status(response.status()));
+            return Err(Failure::from_response(&response));
         }
         let mut body = Vec::new();
         while let Some(chunk) = self.client.wait(response.chunk())? {
@@ -67,7 +67,8 @@ impl Resource {
                 return Err(anyhow!("the reply is larger than 16 MiB; check the URL").into());
             }
         }
-        Ok(body)
+        let declared = encoding::declared(&response);
+        Ok(encoding::decode(body, declared.as_deref()).map_err(anyhow::Error::from)?)
     }
 }
 

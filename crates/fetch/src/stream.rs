@@ -10,7 +10,7 @@ use tinplate_action::retry::Fault;
 
 use crate::download::Download;
 use crate::resource::Resource;
-use crate::{Checksum, Client, Location, oci};
+use crate::{Checksum, Client, Location, encoding, oci};
 
 /// The source was replaced while it was being read, so what has been read is of no use.
 #[derive(Debug, thiserror::Error)]
@@ -81,6 +81,7 @@ impl Stream {
     pub(crate) fn download(resource: Resource, name: String) -> anyhow::Result<Self> {
         let download = Box::new(Download::start(resource)?);
         let (size, encoding) = (download.version.size, download.version.encoding.clone());
+        encoding.as_deref().map_or(Ok(()), encoding::ensure_known)?;
         Ok(Self { origin: Origin::Web(download), name, size, encoding, digest: None })
     }
 

@@ -22,12 +22,14 @@ impl Nginx {
 
     /// Serves it by HTTPS, with the certificate that [`Workshop::certificate`] made as `name`.
     pub fn start_tls(shop: &Workshop, name: &str) -> anyhow::Result<Self> {
+        Self::start_tls_with(shop, name, "")
+    }
+
+    /// Like [`Nginx::start_tls`], with `directives` in the `server` block.
+    pub fn start_tls_with(shop: &Workshop, name: &str, directives: &str) -> anyhow::Result<Self> {
+        let listen = "listen 127.0.0.1:PORT ssl; ssl_protocols TLSv1.2 TLSv1.3;";
         let keys = format!("ssl_certificate {name}.crt; ssl_certificate_key {name}.key;");
-        Self::serve(
-            shop,
-            "https",
-            &format!("listen 127.0.0.1:PORT ssl; ssl_protocols TLSv1.2 TLSv1.3; {keys}"),
-        )
+        Self::serve(shop, "https", &format!("{listen} {keys} {directives}"))
     }
 
     fn serve(shop: &Workshop, scheme: &'static str, server: &str) -> anyhow::Result<Self> {

@@ -94,8 +94,11 @@ impl Access {
             "it is too long for a path; if it is a document in base64, decode it"
         );
         let location: Location = source.parse().map_err(anyhow::Error::msg)?;
-        let (client, source, (done, result)) =
-            (self.client.clone(), location.clone(), mpsc::channel());
+        let mut client = self.client.clone();
+        // Earlier documents have used some of the time, and no wait may go beyond the rest.
+        client.retry.budget = client.retry.budget.map(|budget| budget.min(self.time_left()));
+        let source = location.clone();
+        let (done, result) = mpsc::channel();
         // A download that goes on trickling is abandoned when the time is up.
         std::thread::Builder::new().spawn(move || done.send(client.read(&source)).ok())?;
         let bytes =

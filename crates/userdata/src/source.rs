@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 use flate2::read::MultiGzDecoder;
 use tinplate_action::retry::Fault;
 use tinplate_action::{Advise, document};
-use tinplate_fetch::{Client, Location};
+use tinplate_fetch::{Client, EncodingError, Location};
 use url::Url;
 
 use crate::node::Node;
@@ -64,6 +64,7 @@ fn fact(client: &Client, service: &Url, name: &str) -> anyhow::Result<Option<Str
             Ok(Some(text).filter(|text| !text.is_empty() && !text.contains('\n')))
         }
         Err(failure @ (Fault::Passing, _)) => Err(failure),
+        Err((fault, error)) if error.is::<EncodingError>() => Err((fault, error)),
         Err(_) => Ok(None),
     })
 }

@@ -17,7 +17,7 @@ use clap::{Arg, ArgAction, Command};
 
 use self::describe::describe;
 pub use self::values::{Lenient, List, Verbatim, boolean, list_items, seconds};
-use crate::log;
+use crate::{log, redact};
 
 const TEXT_LOGGING: &str = "text_logging";
 
@@ -68,9 +68,9 @@ pub(crate) fn read<S: clap::Parser>(
     if !missing.is_empty() {
         bail!("{} must be set; --help has an example", missing.join(" and "));
     }
-    let typed = declared.clone().mut_args(|arg| arg.env(None)).try_get_matches_from(flags);
+    let typed = declared.clone().mut_args(|arg| arg.env(None)).try_get_matches_from(&flags);
     let settings = typed.and_then(|matches| S::from_arg_matches(&matches));
-    settings.map(Request::Run).map_err(|error| explain(&error, &declared))
+    settings.map(Request::Run).map_err(|error| explain(&error, &declared, &flags))
 }
 
 /// The action's settings, with the shared one added and every `bool` taking a value.
@@ -126,13 +126,19 @@ fn variable(arg: &Arg) -> String {
     arg.get_env().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn explain(error: &clap::Error, declared: &Command) -> anyhow::Error {
+/// `flags` are all the settings that were given, as `--name=value`.
+fn explain(error: &clap::Error, declared: &Command, flags: &[String]) -> anyhow::Error {
     let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
     let long = flag.trim_start_matches('-').split([' ', '=', '[']).next();
     let arg = declared.get_arguments().find(|arg| arg.get_long() == long);
     let name = arg.map_or(flag.clone(), variable);
     match (error.source(), error.get(ContextKind::ValidValue)) {
-        (Some(cause), _) => anyhow!("{name} is not valid: {cause}"),
+        (Some(cause), _) => {
+            let prefix = format!("--{}=", long.unwrap_or_default());
+            let value = flags.iter().find_map(|flag| flag.strip_prefix(&prefix));
+            let cause = redact::complaint(&cause.to_string(), value.unwrap_or_default());
+            anyhow!("{name} is not valid: {cause}")
+        }
         (None, Some(choices)) => anyhow!("{name} is not valid: use one of {choices}"),
         (None, None) => anyhow!("{name} is not valid: {}", error.kind()),
     }

@@ -32,7 +32,8 @@ pub struct Archive {
     pub client: Client,
     /// Where it is.
     pub source: Location,
-    /// Of the file as it is downloaded, of the tar in it, or of that tar up to its closing blocks.
+    /// Of the file, with or without a server's Content-Encoding, of the tar in it, or of that tar up
+    /// to its closing blocks.
     pub checksum: Option<Checksum>,
 }
 
@@ -70,9 +71,15 @@ impl Archive {
         let meter = Meter::start();
         meter.counts().source_size = stream.size;
         let digest = stream.digest.clone();
+        let encoding = stream.encoding.clone();
+        // The one encoding that a stream lets through and that has no magic to be recognised by.
+        ensure!(
+            !encoding.as_ref().is_some_and(|names| names.contains("deflate")),
+            "the server applied Content-Encoding deflate unasked; turn that off for this file"
+        );
         let verifiers = digest.iter().chain(&self.checksum).map(Checksum::verifier).collect();
         let mut intake = Intake::start(stream, verifiers, &meter)?;
-        let walk = || self.walk(Lookahead::new(&mut intake), tree, &meter);
+        let walk = || self.walk(Lookahead::new(&mut intake), encoding.is_some(), tree, &meter);
         let of_the_tar = progress::report(PROGRESS_INTERVAL, || meter.position(), walk);
         let of_the_tar = of_the_tar.map_err(|error| intake.take_failure().unwrap_or(error))?;
 
@@ -85,15 +92,18 @@ impl Archive {
         verdict.advise("the file is damaged, or is not the one that the checksum is for")
     }
 
-    /// Reads `input` to its end. Gives the verifiers of the tar with and without its padding.
+    /// Reads `input` to its end. Gives the verifiers of the tar with and without its padding, and
+    /// of the file under the server's Content-Encoding if it `is_encoded`.
     fn walk(
         &self,
         input: Lookahead,
+        is_encoded: bool,
         mut tree: Option<&mut Tree>,
         meter: &Meter,
     ) -> anyhow::Result<Vec<Verifier>> {
         let is_vouched_for = self.checksum.is_some();
-        let (input, layers) = decode(input, is_vouched_for)?;
+        let mut of_decoded = self.checksum.as_ref().filter(|_| is_encoded).map(Checksum::verifier);
+        let (input, layers) = decode(input, is_vouched_for, of_decoded.as_mut())?;
         let mut verifier = self.checksum.as_ref().map(Checksum::verifier);
         let mut reader = Reader::new(Hashed(input, verifier.as_mut()));
         loop {
@@ -109,7 +119,8 @@ impl Archive {
                 (Next::End | Next::Blank, _) => break,
             }
         }
-        let mut rest = reader.input;
+        // The braces consume the reader, so that dropping `rest` ends every loan of a verifier.
+        let mut rest = { reader }.input;
         io::copy(&mut (&mut rest).take(BLOCK_LEN as u64), &mut io::sink())?;
         let closed = rest.1.as_deref().cloned();
         let (mut buffer, mut has_more) = (vec![0; 32 << 10], false);
@@ -120,17 +131,25 @@ impl Archive {
             log::warn("ignoring what follows the end of the tar, as GNU tar does");
         }
         drop(rest);
-        Ok(verifier.into_iter().chain(closed).collect())
+        Ok(verifier.into_iter().chain(closed).chain(of_decoded).collect())
     }
 }
 
-/// The tar inside `input`, and how many layers of compression lay around it.
-fn decode(mut input: Lookahead, allow_trailer: bool) -> anyhow::Result<(Lookahead, usize)> {
+/// The tar inside `input`, and how many layers of compression lay around it. `verifier` is fed
+/// with what lies under the outermost layer.
+fn decode<'a>(
+    mut input: Lookahead<'a>,
+    allow_trailer: bool,
+    mut verifier: Option<&'a mut Verifier>,
+) -> anyhow::Result<(Lookahead<'a>, usize)> {
     for layers in 0..=MAX_LAYERS {
         let start = input.peek(SNIFF_LEN)?;
         ensure!(!start.is_empty(), "it is empty; check the URL, and that the upload has finished");
         match Format::of(start) {
-            Format::Compressed => input = Lookahead::unbuffered(Decoder::new(input, allow_trailer)),
+            Format::Compressed => {
+                let decoded = Decoder::new(input, allow_trailer);
+                input = Lookahead::unbuffered(Hashed(decoded, verifier.take()));
+            }
             Format::Tar => return Ok((input, layers)),
             _ => break,
         }

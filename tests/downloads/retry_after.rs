@@ -1,0 +1,203 @@
+//! Servers that ask for a wait.
+
+use std::io::{BufRead, BufReader};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use tinplate_rig::scripted::{Reply, Request, Server};
+use tinplate_rig::{ActionRun, Nginx, needs};
+
+use super::Filesystem;
+use crate::bench::Bench;
+
+const WAIT: Duration = Duration::from_secs(1);
+
+/// Each way to ask for [`WAIT`]. The dates are far from this machine's clock.
+fn refusals() -> [Reply; 2] {
+    let until = Reply::new(503, "").with("Retry-After", "Sun, 06 Nov 1994 08:49:38 GMT");
+    [
+        Reply::new(429, "").with("Retry-After", "1"),
+        until.with("Date", "Sun, 06 Nov 1994 08:49:37 GMT"),
+    ]
+}
+
+/// A server that refuses one request, and notes when the others of that kind come.
+struct BusyServer {
+    server: Server,
+    arrivals: Arc<Mutex<Vec<Instant>>>,
+}
+
+impl BusyServer {
+    fn start(
+        refusal: Reply,
+        is_busy_for: impl Fn(&Request) -> bool + Send + Sync + 'static,
+        script: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+    ) -> Self {
+        let arrivals = Arc::new(Mutex::new(Vec::new()));
+        let noted = arrivals.clone();
+        let server = Server::start(move |request| {
+            let mut noted = noted.lock().unwrap();
+            if is_busy_for(request) {
+                noted.push(Instant::now());
+                if noted.len() == 1 {
+                    return refusal.clone();
+                }
+            }
+            script(request)
+        });
+        Self { server: server.unwrap(), arrivals }
+    }
+
+    #[track_caller]
+    fn assert_was_left_alone(&self, what: &str) {
+        let arrivals = self.arrivals.lock().unwrap();
+        let gap = arrivals[1] - arrivals[0];
+        assert!(gap >= WAIT, "{what} was asked for again after {gap:?}");
+    }
+}
+
+/// The first line of the log that holds `text`. The action is then stopped.
+fn first_line_with(run: ActionRun, text: &str) -> String {
+    let mut child = run.spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let line = lines.find(|line| line.contains(text) || line.contains("ERROR"));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    line.unwrap_or_default()
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn each_request_of_a_pull_waits_as_long_as_the_server_asks() {
+    let bench = Bench::new();
+    bench.raw(1);
+    bench.sh("sha256sum raw >SUMS; truncate -s 2M disk");
+    let digest = format!("sha256:{}", bench.sh("cut -c -64 SUMS"));
+    let title = json!({"org.opencontainers.image.title": "raw"});
+    let manifest = json!({"layers": [{"digest": digest, "annotations": title}]}).to_string();
+    let [raw, sums] = ["raw", "SUMS"].map(|name| bench.get(name));
+    // The blob is cut once, so that its rest is a request of its own.
+    let registry = move |request: &Request| {
+        let realm = format!("Bearer realm=\"http://{}/token\"", request.header("host").unwrap());
+        match step_of(request) {
+            "token" => Reply::new(200, r#"{"token": "t"}"#),
+            "sums" => Reply::new(200, &*sums),
+            "challenge" => Reply::new(401, "").with("WWW-Authenticate", &realm),
+            "manifest" => Reply::new(200, &*manifest),
+            "blob" => Reply::ranged(request, &raw, Some("\"a\"")).cut_after(9999),
+            _ => Reply::ranged(request, &raw, Some("\"a\"")),
+        }
+    };
+    let steps = ["token", "manifest", "blob", "rest of the blob", "sums"];
+    for (step, refusal) in steps.into_iter().zip(refusals().into_iter().cycle()) {
+        let is_step = move |request: &Request| step_of(request) == step;
+        let busy = BusyServer::start(refusal, is_step, registry.clone());
+        let run = bench.action("image2disk").set("IMG_CHECKSUM", busy.server.url("SUMS"));
+        let run = run.set("IMG_URL", format!("oci://{}/os:v1", busy.server.address()));
+        let finished = run.set("DEST_DISK", "disk").succeeds();
+        busy.assert_was_left_alone(step);
+        finished.assert_logged(&["Retry-After asks for a wait of 1.0 s", "checksum verified"]);
+    }
+}
+
+fn step_of(request: &Request) -> &'static str {
+    match &*request.target {
+        path if path.starts_with("/token") => "token",
+        "/SUMS" => "sums",
+        _ if request.header("authorization").is_none() => "challenge",
+        path if path.contains("/manifests/") => "manifest",
+        _ if request.header("range").is_none() => "blob",
+        _ => "rest of the blob",
+    }
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn wait_for_endpoint_waits_as_long_as_the_server_asks() {
+    let bench = Bench::new();
+    for refusal in refusals() {
+        let busy = BusyServer::start(refusal, |_| true, |_| Reply::new(200, ""));
+        bench.action("wait-for-endpoint").set("ENDPOINT", busy.server.url("")).succeeds();
+        busy.assert_was_left_alone("the endpoint");
+    }
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_wait_ends_at_the_users_deadline_with_one_last_request() {
+    let bench = Bench::new();
+    let start = || Server::start(|_| Reply::new(503, "").with("Retry-After", "86400")).unwrap();
+    let wait_for = |server: &Server| {
+        bench
+            .action("wait-for-endpoint")
+            .set("ENDPOINT", server.url(""))
+            .set("TIMEOUT_SECONDS", "3")
+    };
+    let server = start();
+    wait_for(&server).fails_with(&["Retry-After", "more than is left of TIMEOUT_SECONDS"]);
+    assert_eq!(server.requests().len(), 2);
+
+    let server = start();
+    let finished = wait_for(&server).set("TALOSCONFIG", server.url("config")).fails_with(&[]);
+    finished.assert_logged(&["when the time for retries ends", "Retry-After"]);
+    assert!(server.requests().len() <= 2, "{}", finished.log);
+
+    let image = bench.write(server.url("raw")).set("RETRY_DURATION_MINUTES", "2");
+    let line = first_line_with(image, "retrying");
+    assert!(line.contains("when the time for retries ends"), "{line}");
+    bench.write(server.url("raw")).set("RETRY_ENABLED", "false").fails_with(&["Retry-After"]);
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_metadata_service_that_asks_for_a_wait_gets_it_and_holds_up_no_other() {
+    if !needs::root() {
+        return;
+    }
+    let bench = Bench::new();
+    let disk = Filesystem::new(&bench, "disk");
+    let [refusal, _] = refusals();
+    let overloaded = Server::start(|_| Reply::new(429, "").with("Retry-After", "600")).unwrap();
+    let busy = BusyServer::start(refusal, |_| true, |_| Reply::new(200, "content"));
+    let urls = [overloaded.url(""), busy.server.url("")].join(",");
+    disk.write_file().set("HEGEL_URLS", urls).succeeds();
+    assert_eq!(disk.read("/file"), b"content");
+    busy.assert_was_left_alone("the user data");
+    assert_eq!(overloaded.requests().len(), 1);
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn userdata2disk_waits_for_the_metadata_service_and_for_kubernetes() {
+    if !needs::root() {
+        return;
+    }
+    let bench = Bench::new();
+    bench.certificate("api").unwrap();
+    let directives = "add_header Retry-After 300 always; return 429;";
+    let api = Nginx::start_tls_with(&bench, "api", directives).unwrap();
+    let join = json!({
+        "apiVersion": "kubeadm.k8s.io/v1beta4",
+        "kind": "JoinConfiguration",
+        "discovery": {"bootstrapToken": {
+            "apiServerEndpoint": format!("127.0.0.1:{}", api.service.port),
+            "token": "abcdef.0123456789abcdef",
+            "caCertHashes": [format!("sha256:{}", "0".repeat(64))],
+        }},
+    });
+    let file =
+        json!({"path": "/run/kubeadm/kubeadm-join-config.yaml", "content": join.to_string()});
+    let user_data = format!("#cloud-config\nwrite_files: [{file}]\n");
+    let [refusal, _] = refusals();
+    let is_host_name = |request: &Request| request.target.ends_with("/hostname");
+    let busy = BusyServer::start(refusal, is_host_name, move |request| {
+        Reply::new(200, if request.target.ends_with("/user-data") { &*user_data } else { "node1" })
+    });
+
+    let disk = Filesystem::bottlerocket(&bench);
+    let run = disk.user_data(&busy.server.url("2009-04-04/user-data"));
+    let line = first_line_with(run, "cluster-info");
+    busy.assert_was_left_alone("the host name");
+    assert!(line.contains("retrying in 5 min"), "{line}");
+}

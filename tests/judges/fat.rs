@@ -150,7 +150,7 @@ impl<'a> Case<'a> {
         disk.write_all_at(bytes, at).unwrap();
     }
 
-    /// Makes the `TINPLATE.TMP` that a killed tinplate 0.1.0 leaves.
+    /// Makes the `TINPLATE.TMP` that the first release leaves when it is killed.
     fn leave(&self, leftover: Leftover) {
         const NAME: &[u8] = b"TINPLATETMP";
         let content = if leftover == Leftover::Whole { "files/boot/vmlinuz" } else { "empty" };

@@ -69,19 +69,13 @@ pub fn warn(message: impl Display) {
     logger().write("WARN", &message.to_string(), &[]);
 }
 
-/// Prints an action's result as a line of JSON on stdout, whatever the log's style. Passwords and
-/// tokens in it are hidden, as [`redact::secrets`] does.
-pub fn print_result(result: &Value) -> std::io::Result<()> {
-    writeln!(stdout(), "{}", redacted(result, redact::secrets))
-}
-
-/// `value` with `hide` applied to all the text in it.
-fn redacted(value: &Value, hide: fn(&str) -> String) -> Value {
+/// `value` with the secrets hidden in all its text.
+fn redacted(value: &Value) -> Value {
     match value {
-        Value::String(text) => hide(text).into(),
-        Value::Array(items) => items.iter().map(|item| redacted(item, hide)).collect(),
+        Value::String(text) => redact::message(text).into(),
+        Value::Array(items) => items.iter().map(redacted).collect(),
         Value::Object(fields) => {
-            fields.iter().map(|(key, field)| (key.clone(), redacted(field, hide))).collect()
+            fields.iter().map(|(key, field)| (key.clone(), redacted(field))).collect()
         }
         other => other.clone(),
     }
@@ -114,11 +108,7 @@ impl Logger {
                 let mut line = Map::new();
                 line.extend(base.map(|(key, value)| (key.to_owned(), value.into())));
                 line.insert("msg".into(), message.into());
-                line.extend(
-                    fields
-                        .iter()
-                        .map(|(key, value)| ((*key).to_owned(), redacted(value, redact::message))),
-                );
+                line.extend(fields.iter().map(|(key, value)| ((*key).to_owned(), redacted(value))));
                 stdout().write_all(format!("{}\n", Value::Object(line)).as_bytes())
             }
             Style::Text | Style::Terminal => {

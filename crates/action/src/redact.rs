@@ -13,11 +13,11 @@ const HIDDEN: &str = "<hidden>";
 /// `text` without the passwords and tokens in it: the values of arguments with names such as
 /// `rd.iscsi.password`, and the credentials in URLs and in `netroot=iscsi:…`. Common typing errors
 /// around a secret do not reveal it.
-pub fn secrets(text: &str) -> String {
+fn secrets(text: &str) -> String {
     hide(text, search::secrets(text))
 }
 
-/// Like [`secrets`], and also without the queries of URLs.
+/// `text` without its passwords and tokens, however they are mistyped, and without URLs' queries.
 pub fn message(text: &str) -> String {
     let mut places = search::secrets(text);
     places.extend(search::queries(text));

@@ -149,7 +149,7 @@ impl Fat {
         editor.replace(entry_at, content)
     }
 
-    /// Removes the temporary file that an interrupted edit by tinplate 0.1.0 left on `volume`, as
+    /// Removes the temporary file that an interrupted edit by the first release left on `volume`, as
     /// [`Fat::replace`] does. A volume that has none is not opened for writing.
     pub fn remove_leftovers(volume: &Volume) -> io::Result<()> {
         if Editor::open(&Self::open(volume, Access::ReadOnly)?.device)?.leftovers()?.is_empty() {

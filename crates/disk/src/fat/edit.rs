@@ -58,7 +58,7 @@ impl<'a> Editor<'a> {
         self.free(&old_chain)
     }
 
-    /// The slots of the temporary file that an interrupted tinplate 0.1.0 may have left.
+    /// The slots of the temporary file that an interrupted edit by the first release may have left.
     pub fn leftovers(&self) -> io::Result<Vec<Entry>> {
         let mut entries = self.top_entries(&mut ClusterSet::new(&self.layout))?;
         entries.retain(Entry::is_leftover);

@@ -33,7 +33,7 @@ impl Entry {
         self.attributes() & DIRECTORY != 0
     }
 
-    /// Whether this is a slot of `TINPLATE.TMP`, the temporary file of tinplate 0.1.0.
+    /// Whether this is a slot of `TINPLATE.TMP`, the temporary file of the first release.
     ///
     /// That version wrote a slot field by field, names first. So the rest of a slot may still be
     /// that of a file which was deleted long ago.

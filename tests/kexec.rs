@@ -1,5 +1,8 @@
 //! What kexec finds on real filesystems. Outside a virtual machine it is only ever a dry run.
 
+mod command;
+pub mod loaders;
+
 use serde_json::json;
 use tinplate_rig::{ActionRun, LoopDevice, needs, talos};
 

@@ -1,1 +1,161 @@
 //! systemd-boot's default entry, against `bootctl list`.
+//!
+//! Where `bootctl` and systemd-boot's own source differ, the actions follow systemd-boot, and the
+//! generated disks avoid the case. systemd-boot:
+//! - hides an entry whose kernel is missing, or whose `architecture` is another one;
+//! - sorts file names in lower case;
+//! - drops the quotes around a whole value.
+//!
+//! The actions differ from both in that Talos's `~1` marks the newer of two UKIs, and in that a UKI
+//! without an os-release comes last instead of being left out.
+
+use fastrand::Rng;
+use tinplate_rig::judges::bootctl::{Bootctl, ESP, Entry, XBOOTLDR};
+use tinplate_rig::needs;
+
+use crate::bench::Bench;
+use crate::kexec::loaders::{Firmware, dry_run, efi_program};
+
+const NAMES: &[&str] = &["os", "os", "x_linux", "os-v2"];
+const VERSIONS: &[&str] = &[
+    "",
+    "-fallback",
+    "-6.9",
+    "-6.10",
+    "-6.10~rc1",
+    "-6.10-1",
+    "-6.10.1",
+    "-6.10^p1",
+    "-6.10a",
+    "-6.010_2",
+    "_lts",
+];
+const COUNTERS: &[&str] = &["", "", "", "+3", "+1-2", "+0-1", "+0"];
+const DEFAULTS: &[&str] =
+    &["os*", "*6.?.*", "OS-6.10*", "*[a-f].conf", "*-6.1[0-9]*", "*.efi", "@saved", "gone", "os"];
+/// An argument that GRUB would need escaped, and that systemd-boot must get as it is.
+const EXTRA: &str = "ds=nocloud;s=http://h/?a=$b&c";
+
+fn pick(random: &mut Rng, choices: &[&'static str]) -> &'static str {
+    choices[random.usize(..choices.len())]
+}
+
+/// `key` and one of `values` as a line, or nothing if the value is empty.
+fn line(random: &mut Rng, key: &str, values: &[&'static str]) -> String {
+    Some(pick(random, values))
+        .filter(|value| !value.is_empty())
+        .map_or(String::new(), |value| format!("{key}{value}\n"))
+}
+
+/// Fills both partitions' directories, and describes them.
+fn generate(bench: &Bench, random: &mut Rng) -> String {
+    let has_keys = random.bool();
+    let keys: &[_] = if has_keys { &["", "debian", "fedora", "fedora"] } else { &[""] };
+    let versions = &["", "6.9", "6.10", "6.10~rc1", "6.10-1"];
+    let family = pick(random, NAMES);
+    let mut description = String::new();
+    let mut ids = Vec::new();
+    for (index, version) in random.choose_multiple(VERSIONS, 5).into_iter().enumerate() {
+        let top = pick(random, &[ESP, ESP, XBOOTLDR]);
+        let stem =
+            format!("{}{version}", if random.u32(..4) == 0 { pick(random, NAMES) } else { family });
+        let counter = pick(random, COUNTERS);
+        let is_uki = has_keys && random.u32(..3) == 0;
+        let (directory, extension) =
+            if is_uki { ("EFI/Linux", "efi") } else { ("loader/entries", "conf") };
+        let path = format!("{top}/{directory}/{stem}{counter}.{extension}");
+        let mut text = String::new();
+        if is_uki {
+            text += &line(random, "ID=", &["debian", "\"fedora\""]);
+            text += &line(random, "IMAGE_ID=", &["", "", "appliance"]);
+            text += &line(random, "VERSION_ID=", versions);
+            text += &line(random, "IMAGE_VERSION=", versions);
+            let options = format!("entry={index} uki");
+            bench.put(
+                &path,
+                efi_program(&[(".osrel", &text), (".cmdline", &options), (".linux", "kernel")]),
+            );
+        } else {
+            text +=
+                &format!("title Entry {index}\nlinux /kernel\noptions entry={index}\n\n# A note\n");
+            text += &line(random, "sort-key ", keys);
+            text += &line(
+                random,
+                "machine-id ",
+                &["", "0123456789abcdef0123456789abcdef", "f123456789abcdef0123456789abcdef"],
+            );
+            text += &line(random, "version\t", versions);
+            text += &line(random, "architecture ", &["", "x64", "X64"]);
+            text += &line(random, "options  ", &["", r"a=b;c d=\x20 $e", "q=\"r s\""]);
+            text += &line(random, "initrd ", &["", "/kernel\ninitrd /initrd"]);
+            bench.put(&path, &text);
+        }
+        description += &format!("{path}:\n{text}\n");
+        ids.push(format!("{stem}.{extension}"));
+    }
+    let config = match random.u32(..5) {
+        0 => format!("default gone\ndefault {}\n", ids[0]),
+        1 | 2 => line(random, "default ", DEFAULTS),
+        _ => String::new(),
+    };
+    bench.put(&format!("{ESP}/loader/loader.conf"), &config);
+    // systemd-boot reads neither of these.
+    bench.put(&format!("{XBOOTLDR}/loader/loader.conf"), format!("default {}\n", ids[1]));
+    bench.put(
+        &format!("{ESP}/boot/loader/entries/zz.conf"),
+        "sort-key a\nlinux /kernel\noptions stray\n",
+    );
+    description + &config
+}
+
+#[track_caller]
+fn assert_kexec_agrees(bench: &Bench, bootctl: &Bootctl, case: &str) -> Entry {
+    let default = bootctl.list().unwrap().into_iter().find(|entry| entry.is_default).expect(case);
+    let finished = dry_run(bench);
+    let plan = finished.last_record();
+    let case = format!("{}\nbootctl boots {}; {case}", finished.log, default.path);
+    assert_eq!(plan["cmdline"], default.options, "{case}");
+    assert_eq!(plan["kernel"], default.kernel, "{case}");
+    if plan["source"] == "bls" {
+        assert_eq!(plan["initrds"], serde_json::json!(default.initrds), "{case}");
+    }
+    default
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn generated_menus_have_bootctls_default_before_and_after_bootargs() {
+    if !needs::root() {
+        return;
+    }
+    let bench = Bench::new();
+    let bootctl = Bootctl::new(&bench).unwrap();
+    Firmware::Uefi.pretend(&bench);
+    bench.put("base/EFI/BOOT/BOOTX64.EFI", std::fs::read(bootctl.loader().unwrap()).unwrap());
+    bench.put("base/kernel", "kernel");
+    bench.put("base/initrd", "initrd");
+    bench.sh("truncate -s 4M blank; sgdisk -n 1:1M:+1M -t 1:ef00 -n 2:2M:+960K -t 2:ea00 blank
+        mkfs.fat --offset 2048 blank 1024; mkfs.fat --offset 4096 blank 960");
+    for seed in 0..60 {
+        bench.sh(&format!(
+            "rm -rf {ESP} {XBOOTLDR}; cp -r base {ESP}; mkdir {XBOOTLDR}; cp base/[ki]* {XBOOTLDR}"
+        ));
+        let case = format!("seed {seed}:\n{}", generate(&bench, &mut Rng::with_seed(seed)));
+        bench.sh(&format!(
+            "cp blank disk; mcopy -s -i disk@@1M {ESP}/* ::; mcopy -s -i disk@@2M {XBOOTLDR}/* ::"
+        ));
+        let before = assert_kexec_agrees(&bench, &bootctl, &case);
+        if seed % 6 == 0 {
+            bench
+                .action("bootargs")
+                .set("DEST_DISK", "disk")
+                .set("CMD_LINE_APPEND", EXTRA)
+                .succeeds();
+            bench.sh(&format!(
+                "mcopy -sno -i disk@@1M '::*' {ESP}; mcopy -sno -i disk@@2M '::*' {XBOOTLDR}"
+            ));
+            let after = assert_kexec_agrees(&bench, &bootctl, &case);
+            assert_eq!(after.options, format!("{} {EXTRA}", before.options), "{case}");
+        }
+    }
+}

@@ -1,1 +1,192 @@
 //! GRUB's scripts, quoting and kernel arguments, against `grub-emu`.
+//!
+//! The actions differ from it on purpose in these ways, which the scripts avoid:
+//! - A kernel, an initrd and a sourced file are found whatever the disk's number in their device.
+//! - A command that has no say in what boots succeeds, even if GRUB does not have it. `regexp` and
+//!   `smbios` fail, wildcards are not expanded, and `$?` is only ever 0 or 1.
+//! - A grubenv is read even without its first line.
+//! - Red Hat's and SUSE's configs keep `\x20`, which Debian's GRUB does not.
+//! - An entry with an unescaped `&`, `|`, `<` or `>` is read with a warning. GRUB rejects it.
+
+mod scripts;
+
+use fastrand::Rng;
+use tinplate_rig::judges::grub::{Boot, Grub};
+use tinplate_rig::needs;
+
+use crate::bench::Bench;
+use crate::kexec::loaders::{Firmware, dry_run};
+
+const CONFIG: &str = "(hd0,gpt1)/grub/grub.cfg";
+
+/// A bench with the file `disk`, whose first partition [`write_files`] fills.
+fn bench() -> Bench {
+    let bench = Bench::new();
+    for file in ["one/kernel", "two/kernel", "two/second"] {
+        bench.put(file, "kernel");
+    }
+    bench.put("one/empty", "");
+    bench.put("one/grub/more.cfg", "sourced=\"$sourced$n\"\n");
+    bench.sh(&format!(
+        "truncate -s 1200K disk; sgdisk -a 1 -n 1:64:+512K -n 2:1088:+512K disk
+        mke2fs -q -t ext2 -L two -U {} -d two -E offset=557056 disk 512K",
+        scripts::UUID
+    ));
+    bench
+}
+
+fn write_files(bench: &Bench) {
+    bench.sh("mke2fs -q -F -t ext2 -L one -d one -E offset=32768,nodiscard disk 512K");
+}
+
+fn environment(variables: &str) -> String {
+    format!("{:#<1024}", format!("# GRUB Environment Block\n{variables}\n"))
+}
+
+/// A command line's arguments as the kernel parts them, without the quotes that it drops.
+fn kernel_view(line: &str) -> Vec<String> {
+    let mut is_quoted = false;
+    let arguments = line.split(|c: char| {
+        is_quoted ^= c == '"';
+        c == ' ' && !is_quoted
+    });
+    arguments.filter(|text| !text.is_empty()).map(|text| text.replace('"', "")).collect()
+}
+
+/// What the kernel gets. `grub-emu` lacks this last step, so it follows GRUB's `lib/cmdline.c`.
+fn received(boot: &Boot) -> Vec<String> {
+    let quoted = boot.arguments.iter().map(|argument| {
+        let escaped = argument.replace('\\', r"\\").replace('\'', r"\'").replace('"', "\\\"");
+        if argument.contains(' ') { format!("\"{escaped}\"") } else { escaped }
+    });
+    kernel_view(&quoted.collect::<Vec<_>>().join(" "))
+}
+
+#[track_caller]
+fn assert_kexec_agrees(bench: &Bench, boot: &Boot, case: &str) {
+    let finished = dry_run(bench);
+    let plan = finished.last_record();
+    assert_eq!(plan["kernel"], boot.kernel, "{}\n{case}", finished.log);
+    assert_eq!(plan["initrds"], serde_json::json!(boot.initrds), "{case}");
+    assert_eq!(kernel_view(plan["cmdline"].as_str().unwrap()), received(boot), "{case}");
+}
+
+fn add_arguments(bench: &Bench, extra: &[&str], case: &str) {
+    let mut run =
+        bench.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", extra.join(" "));
+    let finished = tinplate_rig::Finished::from(run.0.output());
+    assert_eq!(finished.code, Some(0), "{}\n{case}", finished.log);
+}
+
+/// Asserts that GRUB passes `extra`, and all that it passed before except what that replaces.
+#[track_caller]
+fn assert_added(before: &Boot, after: &Boot, extra: &[&str], case: &str) {
+    let extra: Vec<_> = extra.iter().map(|argument| argument.replace('"', "")).collect();
+    let key = |argument: &String| argument.split('=').next().unwrap().to_owned();
+    let stays = |old: &&String| !extra.iter().any(|new| key(new) == key(old));
+    let mut expected: Vec<_> = before.arguments.iter().filter(stays).chain(&extra).collect();
+    let mut passed: Vec<_> = after.arguments.iter().collect();
+    expected.sort();
+    passed.sort();
+    assert_eq!(passed, expected, "{case}");
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn generated_scripts_boot_what_grub_boots_before_and_after_bootargs() {
+    if !needs::root() {
+        return;
+    }
+    let bench = bench();
+    let grub = Grub::new(&bench).unwrap();
+    Firmware::Bios.pretend(&bench);
+    bench.put("one/grub/grubenv", environment("saved=more>1"));
+    let mut edited = 0;
+    for seed in 0..40 {
+        let mut random = Rng::with_seed(seed);
+        let config = scripts::config(&mut random);
+        let mut extra = scripts::kernel_arguments(&mut random);
+        extra.push("mac=${mac}");
+        let case = format!("seed {seed}, adding {extra:?} to:\n{config}");
+        bench.put("one/grub/grub.cfg", &config);
+        write_files(&bench);
+        let before = grub.boot("disk", CONFIG, "").expect(&case);
+        assert_kexec_agrees(&bench, &before, &case);
+
+        // With a quote among its arguments, an entry leaves the kernel inside a quotation.
+        if seed % 2 == 0 && !before.arguments.concat().contains('"') {
+            add_arguments(&bench, &extra, &case);
+            let after = grub.boot("disk", CONFIG, "").expect(&case);
+            assert_added(&before, &after, &extra, &case);
+            assert_kexec_agrees(&bench, &after, &case);
+            edited += 1;
+        }
+    }
+    assert!(edited >= 8, "only {edited} scripts were edited");
+}
+
+/// Debian's GRUB has no `blscfg`. This stands in for it with the script that Red Hat's builds from
+/// the entry that is on the disk now, so that GRUB itself judges the quoting.
+fn blscfg(bench: &Bench, kernelopts: &str) -> String {
+    let entry = bench.sh("debugfs -R 'cat loader/entries/os.conf' 'disk?offset=32768'");
+    let options = entry.lines().find_map(|line| line.strip_prefix("options ")).unwrap();
+    let options = options.replace("$kernelopts", kernelopts);
+    format!("function blscfg {{\nmenuentry os {{\nlinux /kernel {options}\ninitrd /empty\n}}\n}}")
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn bls_options_reach_the_kernel_through_grubs_script_language() {
+    if !needs::root() {
+        return;
+    }
+    let bench = bench();
+    let grub = Grub::new(&bench).unwrap();
+    Firmware::Bios.pretend(&bench);
+    let kernelopts = "saved='a;b' rw";
+    bench.put("one/grub/grubenv", environment(&format!("kernelopts={kernelopts}")));
+    bench.put("one/grub/grub.cfg", "load_env\nblscfg\n");
+    for seed in 0..16 {
+        let mut random = Rng::with_seed(seed);
+        let options = scripts::options(&mut random);
+        let extra = scripts::kernel_arguments(&mut random);
+        let case = format!("seed {seed}, adding {extra:?} to: {options}");
+        let entry = format!("title OS\nlinux /kernel\ninitrd /empty\noptions {options}\n");
+        bench.put("one/loader/entries/os.conf", entry);
+        write_files(&bench);
+        let before = grub.boot("disk", CONFIG, &blscfg(&bench, kernelopts)).expect(&case);
+        assert_kexec_agrees(&bench, &before, &case);
+
+        add_arguments(&bench, &extra, &case);
+        let after = grub.boot("disk", CONFIG, &blscfg(&bench, kernelopts)).expect(&case);
+        assert_added(&before, &after, &extra, &case);
+        assert_kexec_agrees(&bench, &after, &case);
+    }
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_stub_that_prefers_an_array_finds_the_boot_partition_by_its_label() {
+    if !needs::root() {
+        return;
+    }
+    let bench = bench();
+    let grub = Grub::new(&bench).unwrap();
+    Firmware::Bios.pretend(&bench);
+    bench.put(
+        "one/grub/grub.cfg",
+        "if [ -e (md/array) ]; then prefix=md/array; else search --label two --set prefix; fi
+        private=stub
+        configfile ($prefix)/real.cfg
+        set default=1",
+    );
+    let entry = |name| {
+        format!("menuentry {name} {{\nlinux /kernel {name} $prefix $private\ninitrd /empty\n}}\n")
+    };
+    bench.put("two/real.cfg", entry("first") + &entry("second"));
+    bench.sh("mke2fs -q -F -t ext2 -L two -d two -E offset=557056,nodiscard disk 512K");
+    write_files(&bench);
+    let boot = grub.boot("disk", CONFIG, "").unwrap();
+    assert_eq!(boot.arguments, ["first", "hd0,gpt2"]);
+    assert_kexec_agrees(&bench, &boot, "the stub");
+}

@@ -9,7 +9,8 @@ use tinplate_action::{Advise, log, signal};
 use tinplate_boot::defer::{self, Jump};
 use tinplate_boot::efi::NextBoot;
 use tinplate_boot::kexec::{self, Payload};
-use tinplate_boot::{BootDisk, Plan, Request, cmdline, hazard};
+use tinplate_boot::power_command::PowerCommand;
+use tinplate_boot::{BootDisk, Plan, Request, UnsupportedLoader, cmdline, hazard};
 use tinplate_disk::FilesystemSelector;
 
 /// Loads the installed system's kernel, and jumps to it after the agent has reported.
@@ -70,7 +71,14 @@ const EXAMPLE: &str = "Example:
 
 fn main() -> ExitCode {
     defer::serve_if_waiter();
-    tinplate_action::run(|settings: Kexec| settings.run())
+    tinplate_action::run(|settings: Kexec| {
+        // Other words are ignored, as upstream's kexec ignores them.
+        ensure!(
+            !matches!(PowerCommand::of::<Kexec>().jump(), Ok(Some(Jump::PowerOff))),
+            "the command asks to power off, which kexec does not do; use the reboot action"
+        );
+        settings.run()
+    })
 }
 
 impl Kexec {
@@ -108,7 +116,10 @@ impl Kexec {
             }
         }
 
-        let plan = Plan::make(&disk, &request)?;
+        let plan = match Plan::make(&disk, &request) {
+            Err(why) if why.is::<UnsupportedLoader>() => return self.fall_back(disk, why),
+            plan => plan?,
+        };
         let entry = plan.entry.as_ref().map(|title| format!(" for '{title}'")).unwrap_or_default();
         log::info(format_args!("found {}{entry}", disk.describe(&plan.kernel)));
         log::info(format_args!("arguments: {}", cmdline::redacted(&plan.cmdline)));

@@ -8,6 +8,7 @@ use tinplate_action::log;
 use tinplate_boot::BootDisk;
 use tinplate_boot::defer::{self, Jump};
 use tinplate_boot::efi::NextBoot;
+use tinplate_boot::power_command::PowerCommand;
 use tinplate_disk::{DiskSelector, FilesystemSelector};
 
 /// Restarts or powers off the machine, after the agent has reported.
@@ -39,11 +40,14 @@ const EXAMPLE: &str = "Example:
 
 fn main() -> ExitCode {
     defer::serve_if_waiter();
-    tinplate_action::run(Reboot::run)
+    let command = PowerCommand::of::<Reboot>();
+    command.set_words_apart();
+    tinplate_action::run(|settings: Reboot| settings.run(command.jump()?))
 }
 
 impl Reboot {
-    fn run(self) -> anyhow::Result<()> {
+    /// `commanded` is what the words of the template's `command` ask for.
+    fn run(self, commanded: Option<Jump>) -> anyhow::Result<()> {
         if !self.dry_run {
             defer::ensure_possible()?;
         }
@@ -53,7 +57,7 @@ impl Reboot {
         });
         let next_boot = next_boot.transpose().context("BOOT_DISK")?;
         let jump = match self.power_action {
-            PowerAction::Reboot => Jump::Reboot,
+            PowerAction::Reboot => commanded.unwrap_or(Jump::Reboot),
             PowerAction::Poweroff => Jump::PowerOff,
         };
         if self.dry_run {

@@ -1,10 +1,8 @@
-//! Boot Loader Specification entries, which both GRUB's `blscfg` and systemd-boot read.
-
-use std::cmp::Ordering;
+//! Boot Loader Specification entries, as far as GRUB's `blscfg` and systemd-boot treat them alike.
 
 use tinplate_action::log;
 
-use crate::menu::{Entry, Label, Linux};
+use crate::menu::Linux;
 use crate::{BootDisk, BootFile, uki};
 
 /// Where the entries are, on a boot partition and on a root filesystem.
@@ -19,16 +17,21 @@ pub fn field(line: &str) -> Option<(&str, &str)> {
     (!key.is_empty() && !key.starts_with('#')).then(|| (key, value.trim_ascii()))
 }
 
-/// The entries in `directory`, newest first. `expand` fills in variables, which only GRUB has.
-pub fn entries(
-    disk: &BootDisk,
-    directory: &BootFile,
-    expand: Option<&dyn Fn(&str) -> String>,
-) -> Vec<Entry> {
+/// The entries' files in `directory`.
+pub fn files(disk: &BootDisk, directory: &BootFile) -> Vec<BootFile> {
     let mut names = disk.list(directory).unwrap_or_default();
     names.retain(|name| !name.starts_with('.') && name.to_lowercase().ends_with(".conf"));
-    names.sort_by(|a, b| compare_versions(stem(b), stem(a)));
-    names.iter().filter_map(|name| entry(disk, directory.join(name), expand)).collect()
+    names.iter().map(|name| directory.join(name)).collect()
+}
+
+/// An entry's text, unless it cannot be read or is too long.
+pub fn read(disk: &BootDisk, file: &BootFile) -> Option<String> {
+    let text = disk.text(file).ok()?;
+    if text.len() > MAX_LEN {
+        log::warn(format_args!("passed over: {} is larger than 64 KiB", disk.describe(file)));
+        return None;
+    }
+    Some(text)
 }
 
 /// A file's name without its extension.
@@ -36,88 +39,32 @@ pub fn stem(name: &str) -> &str {
     name.rsplit_once('.').map_or(name, |(stem, _)| stem)
 }
 
-fn entry(
-    disk: &BootDisk,
-    file: BootFile,
-    expand: Option<&dyn Fn(&str) -> String>,
-) -> Option<Entry> {
-    let text = disk.text(&file).ok()?;
-    if text.len() > MAX_LEN {
-        log::warn(format_args!("passed over: {} is larger than 64 KiB", disk.describe(&file)));
-        return None;
-    }
-    let all = |wanted: &str| {
-        let values = text.lines().filter_map(field).filter(|(key, _)| *key == wanted);
-        Some(values.map(|(_, value)| value).collect::<Vec<_>>().join(" "))
-            .filter(|it| !it.is_empty())
-    };
-    let place = |path: &str| {
-        // Entries made for a separate /boot are sometimes copied into a root filesystem.
-        let [plain, in_boot] = ["", "boot/"].map(|top| {
-            BootFile::new(file.volume, &format!("{top}{}", path.trim_start_matches('/')))
-        });
-        if !disk.exists(&plain) && disk.exists(&in_boot) { in_boot } else { plain }
-    };
-    let variable = |name| expand.map(|expand| expand(name)).unwrap_or_default();
-    let expanded = |key| all(key).map(|text| expand.map_or(text.clone(), |expand| expand(&text)));
-    let options = expanded("options");
-    let initrds =
-        format!("{} {}", variable("$early_initrd"), expanded("initrd").unwrap_or_default());
-    let linux = match all("linux") {
-        Some(kernel) => Linux {
-            kernel: place(&kernel),
-            initrds: initrds.split_whitespace().map(place).collect(),
-            cmdline: options.unwrap_or_else(|| variable("$default_kernelopts")),
-        },
-        None => {
-            let image = uki::entries(disk, &place(&all("uki").or(all("efi"))?))
-                .ok()?
-                .into_iter()
-                .next()?
-                .linux?;
-            Linux { cmdline: options.unwrap_or(image.cmdline), ..image }
-        }
-    };
-    let id = stem(file.name()).to_owned();
-    let labels = vec![Label { index: 0, title: all("title").unwrap_or(id.clone()), id: Some(id) }];
-    Some(Entry { labels, linux: Some(linux), source: "bls", defined_in: file })
+/// Where the `file` that an entry names is. Entries made for a separate /boot are sometimes copied
+/// into a root filesystem.
+pub fn place(disk: &BootDisk, file: BootFile) -> BootFile {
+    let in_boot = BootFile::new(file.volume, &format!("boot{}", file.path));
+    if !disk.exists(&file) && disk.exists(&in_boot) { in_boot } else { file }
 }
 
-/// As RPM compares: numbers by value, a number after letters, and `~` before all.
-pub fn compare_versions(a: &str, b: &str) -> Ordering {
-    let key = |text: &str| {
-        let kind = |c: &u8| match c {
-            b'~' => Some(0),
-            _ if c.is_ascii_alphabetic() => Some(2),
-            _ => c.is_ascii_digit().then_some(3),
-        };
-        let pieces = text.as_bytes().chunk_by(|a, b| kind(a) == kind(b));
-        let rank = |piece: &[u8]| {
-            let kind = kind(&piece[0])?;
-            let digits: Vec<u8> = piece.iter().copied().skip_while(|c| *c == b'0').collect();
-            Some((kind, if kind == 3 { digits.len() } else { 0 }, digits))
-        };
-        pieces.filter_map(rank).chain([(1, 0, Vec::new())]).collect::<Vec<_>>()
-    };
-    key(a).cmp(&key(b))
+/// What the EFI program `file` boots, if it is a UKI. An entry's `options` replace its own.
+pub fn image(disk: &BootDisk, file: &BootFile, options: Option<String>) -> Option<Linux> {
+    let inside = uki::entries(disk, file).ok()?.into_iter().next()?.linux?;
+    Some(Linux { cmdline: options.unwrap_or(inside.cmdline), ..inside })
+}
+
+/// The entry `text` with `line` in place of all its `options` lines. It comes where the first of
+/// them was, but after at most `limit` other lines.
+pub fn with_options(text: &str, line: &str, limit: usize) -> String {
+    let is_options = |line: &str| field(line).is_some_and(|(key, _)| key == "options");
+    let before = text.lines().take(limit).take_while(|line| !is_options(line)).count();
+    let mut lines: Vec<_> = text.lines().filter(|line| !is_options(line)).collect();
+    lines.insert(before, line);
+    lines.join("\n") + "\n"
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn versions_sort_by_value() {
-        let sorted = [
-            "m-0-rescue",
-            "m-5.14.0-9.el9",
-            "m-5.14.0-10~rc1",
-            "m-5.14.0-10",
-            "m-5.14.0-10.el9",
-            "m-5.14.0-10.1.el9",
-        ];
-        assert!(sorted.is_sorted_by(|a, b| compare_versions(a, b).is_lt()));
-    }
 
     #[test]
     fn only_the_space_that_parts_arguments_is_trimmed() {

@@ -22,6 +22,14 @@ pub fn append(mut disk: BootDisk, extra: &str, uefi: bool) -> anyhow::Result<()>
     );
     ensure!(!cmdline::has_open_quote(extra), "a double quote in the arguments is not closed");
     let found = discover::for_firmware(&disk, uefi);
+    let default = found.firmware_menu().and_then(Menu::loaders_choice);
+    let unsupported = default.map_or(found.unsupported.clone(), Entry::unsupported_reason);
+    if let Some(reason) = unsupported {
+        bail!(
+            "cannot add arguments: {reason}; edit that loader's config with writefile or cexec, or \
+             build the arguments into the image"
+        );
+    }
     let Some(main) = found.firmware_menu() else {
         let problems: String =
             found.problems.iter().map(|problem| format!("; {problem}")).collect();
@@ -69,7 +77,11 @@ pub fn append(mut disk: BootDisk, extra: &str, uefi: bool) -> anyhow::Result<()>
 
     let after = discover::for_firmware(&disk, uefi);
     let default = after.firmware_menu().and_then(Menu::unattended_entry);
-    let line = &default.context("the edit broke the boot menu")?.1.cmdline;
+    let (default, linux) = default.context("the edit broke the boot menu")?;
+    if let Some(defect) = &default.defect {
+        bail!("{defect}; give that argument in CMD_LINE_APPEND too, or correct it in the image");
+    }
+    let line = &linux.cmdline;
     ensure!(
         line.len() <= MAX_LEN,
         "the command line would be longer than the kernel's {MAX_LEN} bytes; shorten it"
@@ -83,7 +95,7 @@ pub fn append(mut disk: BootDisk, extra: &str, uefi: bool) -> anyhow::Result<()>
     let [old, new] = [&found, &after].map(|it| it.menus.iter().flat_map(Menu::bootable));
     for ((entry, old), (_, new)) in old.zip(new) {
         ensure!(
-            cmdline::keeps(&old.cmdline, &new.cmdline, extra),
+            entry.defect.is_some() || cmdline::keeps(&old.cmdline, &new.cmdline, extra),
             "the entry '{}' would lose other arguments, which a GRUB variable adds to one that is \
              replaced; put a space before that variable in the image",
             entry.title()
@@ -107,35 +119,17 @@ fn edit(
     }
     // The text as the menu was read from it: without a byte order mark, and with plain line ends.
     let old = document::read(file)?;
+    let implied = entry.linux.as_ref().map_or("", |linux| &linux.cmdline);
     let new = match entry.source {
-        "grub" => grub::append(&old, extra)?,
+        "grub" => grub::append(&old, extra, menu.dialect)?,
+        _ if menu.is_grub => grub::append_to_entry(&old, extra, implied)?,
         _ => {
-            let implied = entry.linux.as_ref().map_or("", |it| &it.cmdline);
-            edit_entry(&old, extra, implied, menu.is_grub)?
+            // systemd-boot passes the options on as they are.
+            let line = format!("options {}", cmdline::append(implied, extra));
+            bls::with_options(&old, &line, usize::MAX)
         }
     };
     Ok((new != old).then(|| new.into()))
-}
-
-/// A BLS entry with all its options on one line, since GRUB reads only the first. `implied` is
-/// what the entry boots with if it has no options.
-fn edit_entry(text: &str, extra: &str, implied: &str, for_grub: bool) -> anyhow::Result<String> {
-    let options =
-        |line| bls::field(line).filter(|(key, _)| *key == "options").map(|(_, value)| value);
-    let mut old = text.lines().filter_map(options).collect::<Vec<_>>().join(" ");
-    if old.is_empty() {
-        ensure!(
-            !(for_grub && implied.contains('$')),
-            "it has no options, and GRUB would expand the $ in its default ones; give it an options line"
-        );
-        old = implied.to_owned();
-    }
-    let mut line = Some(format!("options {}", cmdline::append(&old, extra)));
-    let kept = text
-        .lines()
-        .filter_map(|old| if options(old).is_some() { line.take() } else { Some(old.into()) });
-    let lines: Vec<String> = kept.collect();
-    Ok(lines.into_iter().chain(line).map(|line| line + "\n").collect())
 }
 
 /// Other profiles that have a command line of their own, such as Talos's reset, keep it.

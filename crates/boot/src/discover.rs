@@ -1,10 +1,8 @@
 //! Finding a disk's boot menus, and which of them the firmware would reach.
 
-use std::io::Read;
-
-use crate::menu::Menu;
-use crate::pe::Pe;
-use crate::{BootDisk, BootFile, efi, grub, systemd_boot};
+use crate::foreign::{self, FirstStage};
+use crate::menu::{Entry, Menu};
+use crate::{BootDisk, BootFile, grub, systemd_boot};
 
 /// Where GRUB's config is, on a root filesystem and on a separate /boot.
 const GRUB_CONFIGS: [&str; 4] =
@@ -17,16 +15,37 @@ pub struct Found {
     pub menus: Vec<Menu>,
     /// Why other files and volumes were of no use.
     pub problems: Vec<String>,
+    /// Why only the disk's own loader can boot it, if the firmware would start such a one.
+    pub unsupported: Option<String>,
     /// Whether the firmware would start GRUB.
     wants_grub: bool,
+    /// Whether the firmware's loader is known to show none of the menus.
+    is_out_of_reach: bool,
 }
 
 impl Found {
     /// The menu that the firmware would show, unless that may be among what could not be read.
     pub fn firmware_menu(&self) -> Option<&Menu> {
-        self.menus
-            .first()
-            .filter(|menu| menu.is_grub == self.wants_grub || self.problems.is_empty())
+        if self.is_out_of_reach || self.unsupported.is_some() {
+            return None;
+        }
+        let first = self.menus.first();
+        first.filter(|menu| menu.is_grub == self.wants_grub || self.problems.is_empty())
+    }
+
+    /// Notes a GRUB config that has no entry for a kexec.
+    fn pass_over(&mut self, disk: &BootDisk, menu: &Menu) {
+        let config = disk.describe(&menu.origin);
+        let default = menu.loaders_choice();
+        let Some(reason) = default.and_then(Entry::unsupported_reason) else {
+            return self.problems.push(format!("{config} boots no Linux"));
+        };
+        let reason = format!("in {config}, {reason}");
+        let is_firmwares = self.wants_grub && self.menus.is_empty();
+        if is_firmwares && !default.is_some_and(Entry::is_special) {
+            self.unsupported.get_or_insert(reason.clone());
+        }
+        self.problems.push(reason);
     }
 
     /// Adds `menu`, unless it only leads to the files of one that is there already.
@@ -56,7 +75,15 @@ pub fn for_firmware(disk: &BootDisk, uefi: bool) -> Found {
 }
 
 fn search(disk: &BootDisk, volumes: &[usize], grub_config: Option<&str>, uefi: bool) -> Found {
-    let wants_grub = !uefi || !volumes.iter().any(|volume| starts_without_grub(disk, *volume));
+    let programs: Vec<_> = volumes.iter().map(|volume| foreign::efi_stage(disk, *volume)).collect();
+    let starts_without_grub = |(volume, program): (&usize, &FirstStage)| match program {
+        FirstStage::SystemdBoot | FirstStage::Uki => true,
+        FirstStage::Missing => {
+            disk.list(&BootFile::new(*volume, "EFI/Linux")).is_some_and(|names| !names.is_empty())
+        }
+        _ => false,
+    };
+    let wants_grub = !uefi || !volumes.iter().zip(&programs).any(starts_without_grub);
     let mut found = Found { wants_grub, ..Found::default() };
     let paths = grub_config.as_ref().map_or(&GRUB_CONFIGS[..], std::slice::from_ref);
     let usual = volumes.iter().flat_map(|volume| paths.iter().map(|it| BootFile::new(*volume, it)));
@@ -70,32 +97,46 @@ fn search(disk: &BootDisk, volumes: &[usize], grub_config: Option<&str>, uefi: b
     // Under UEFI, GRUB starts from the config beside it, which may lead to any partition.
     let configs: Vec<_> =
         if uefi { on_esp.chain(usual).collect() } else { usual.chain(on_esp).collect() };
-    for config in configs.into_iter().filter(|config| disk.exists(config)) {
-        match grub::menu(disk, &config, uefi) {
+    for config in configs.iter().filter(|config| disk.exists(config)) {
+        match grub::menu(disk, config, uefi) {
             Ok(menu) if menu.bootable().next().is_some() => found.add(menu),
-            Ok(_) => found.problems.push(format!("{} boots no Linux", disk.describe(&config))),
+            Ok(menu) => found.pass_over(disk, &menu),
             Err(error) => found.problems.push(format!("{error:#}")),
         }
     }
-    if grub_config.is_none()
-        && let Some(menu) = systemd_boot::menu(disk, volumes, &mut found.problems)
-    {
-        found.add(menu);
+    if grub_config.is_none() {
+        let esp = programs.iter().position(|program| *program == FirstStage::SystemdBoot);
+        add_systemd_boot(&mut found, disk, volumes, esp.map(|index| volumes[index]));
     }
     found.menus.sort_by_key(|menu| menu.is_grub != wants_grub);
+    if grub_config.is_none() && wants_grub && found.unsupported.is_none() {
+        let stage = match uefi {
+            true => programs.into_iter().find(|program| *program != FirstStage::Missing),
+            false => Some(foreign::bios_stage(disk)),
+        };
+        let has_grub_menu = found.menus.iter().any(|menu| menu.is_grub);
+        let stage = stage.unwrap_or(FirstStage::Missing);
+        found.unsupported = foreign::find(disk, volumes, stage, has_grub_menu);
+        found.problems.extend(found.unsupported.clone());
+    }
     found.problems.extend(disk.problems());
     found
 }
 
-/// Whether the volume's EFI program is systemd-boot or a UKI, or it has only their files.
-fn starts_without_grub(disk: &BootDisk, volume: usize) -> bool {
-    let Some(loader) = efi::loader(disk, volume) else {
-        return disk
-            .list(&BootFile::new(volume, "EFI/Linux"))
-            .is_some_and(|names| !names.is_empty());
-    };
-    let mut start = Vec::new();
-    let _ = disk.reader(&loader).map(|file| file.take(1 << 20).read_to_end(&mut start));
-    start.windows(12).any(|window| window == b"systemd-boot")
-        || Pe::parse(&start).is_some_and(|pe| pe.sections.iter().any(|it| it.name == ".linux"))
+/// Adds the BLS entries and UKIs. `esp` is the volume with systemd-boot itself, if there is one.
+fn add_systemd_boot(found: &mut Found, disk: &BootDisk, volumes: &[usize], esp: Option<usize>) {
+    if let Some(esp) = esp
+        && let Some(menu) = systemd_boot::menu(disk, esp, &mut found.problems)
+    {
+        return found.add(menu);
+    }
+    let Some(menu) = systemd_boot::any_entries(disk, volumes, &mut found.problems) else { return };
+    if esp.is_some() && !found.wants_grub {
+        found.is_out_of_reach = true;
+        found.problems.push(format!(
+            "systemd-boot has no entry, and does not look in {}",
+            disk.describe(&menu.origin)
+        ));
+    }
+    found.add(menu);
 }

@@ -13,6 +13,7 @@ pub mod defer;
 mod discover;
 mod disk;
 pub mod efi;
+mod foreign;
 mod grub;
 pub mod hazard;
 mod kernel;
@@ -21,12 +22,15 @@ mod menu;
 mod meta;
 mod pe;
 mod plan;
+pub mod power_command;
 mod systemd_boot;
 #[cfg(test)]
 mod tests;
 mod uki;
+mod version;
 
 pub use disk::{BootDisk, BootFile};
+pub use foreign::UnsupportedLoader;
 pub use plan::{Plan, Request};
 
 /// What the fuzz targets reach.

@@ -3,7 +3,8 @@
 use anyhow::{Context, anyhow};
 use tinplate_action::log;
 
-use crate::{BootFile, cmdline};
+use crate::grub::Dialect;
+use crate::{BootFile, UnsupportedLoader, cmdline};
 
 /// What an entry boots.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +38,10 @@ pub struct Entry {
     pub source: &'static str,
     /// The file that holds its arguments.
     pub defined_in: BootFile,
+    /// What it boots with, if only its own loader can follow that: "GRUB's `chainloader`".
+    pub unsupported: Option<String>,
+    /// Why its own loader would fail on it.
+    pub defect: Option<String>,
 }
 
 impl Entry {
@@ -47,6 +52,12 @@ impl Entry {
     /// Itself with what it boots, if that is Linux.
     pub fn bootable(&self) -> Option<(&Self, &Linux)> {
         Some((self, self.linux.as_ref()?))
+    }
+
+    /// Why a kexec cannot start it, if its own loader can.
+    pub fn unsupported_reason(&self) -> Option<String> {
+        let what = self.unsupported.as_ref()?;
+        Some(format!("the entry '{}' boots with {what}, which is not supported", self.title()))
     }
 
     /// Whether `name`, such as `1>2`, leads to this entry or to a submenu that holds it.
@@ -61,11 +72,15 @@ impl Entry {
 
     /// Whether it resets or wipes the machine, or boots it only for repair.
     pub fn is_special(&self) -> bool {
-        let Some(linux) = &self.linux else { return false };
-        let has = |key| cmdline::value(&linux.cmdline, key).is_some();
-        let unit = cmdline::value(&linux.cmdline, "systemd.unit").unwrap_or_default();
+        let (kernel, line) = match &self.linux {
+            Some(linux) => (&*linux.kernel.path, &*linux.cmdline),
+            None if self.unsupported.is_some() => ("", ""),
+            None => return false,
+        };
+        let has = |key| cmdline::value(line, key).is_some();
+        let unit = cmdline::value(line, "systemd.unit").unwrap_or_default();
         let id = self.labels.last().and_then(|label| label.id.as_deref()).unwrap_or_default();
-        let names = format!("{} {} {id} {unit}", self.title(), linux.kernel.path).to_lowercase();
+        let names = format!("{} {kernel} {id} {unit}", self.title()).to_lowercase();
         let mut words = names.split(|c: char| !c.is_alphanumeric());
         ["talos.experimental.wipe", "systemd.factory_reset", "single", "rescue"]
             .into_iter()
@@ -81,12 +96,27 @@ pub struct Menu {
     pub origin: BootFile,
     /// Submenus are flattened.
     pub entries: Vec<Entry>,
-    /// The loader's own choice: an index, id or title, or a path of them.
-    pub default: Option<String>,
+    /// Which of the entries the loader boots if nobody presses a key.
+    pub default: Option<usize>,
+    /// What the config names as its default, if the loader does not find that.
+    pub missing_default: Option<String>,
     pub is_grub: bool,
+    /// Which GRUB it is, if any.
+    pub dialect: Dialect,
 }
 
 impl Menu {
+    pub fn empty(origin: BootFile, is_grub: bool) -> Self {
+        Self {
+            origin,
+            entries: Vec::new(),
+            default: None,
+            missing_default: None,
+            is_grub,
+            dialect: Dialect::Upstream,
+        }
+    }
+
     pub fn bootable(&self) -> impl Iterator<Item = (&Entry, &Linux)> {
         self.entries.iter().filter_map(Entry::bootable)
     }
@@ -102,33 +132,36 @@ impl Menu {
     }
 
     /// What the loader itself boots if nobody presses a key, whatever that does.
-    pub fn unattended_entry(&self) -> Option<(&Entry, &Linux)> {
-        self.default
-            .as_deref()
-            .and_then(|name| self.find(name))
-            .or(self.entries.first())?
-            .bootable()
+    pub fn loaders_choice(&self) -> Option<&Entry> {
+        self.entries.get(self.default?)
     }
 
-    /// The loader's default, unless that is special or missing; then the first ordinary entry.
+    /// [`Menu::loaders_choice`], if that is Linux.
+    pub fn unattended_entry(&self) -> Option<(&Entry, &Linux)> {
+        self.loaders_choice()?.bootable()
+    }
+
+    /// The loader's default, unless that is special; then the first ordinary entry.
     pub fn default_entry(&self) -> anyhow::Result<(&Entry, &Linux)> {
-        let name = self.default.as_deref().unwrap_or("0");
-        let default = self.find(name);
-        if let Some(entry) = default.filter(|entry| !entry.is_special()) {
-            let linux = entry.linux.as_ref().with_context(|| {
-                anyhow!("the default entry, {:?}, does not boot Linux", entry.title())
-            })?;
-            return Ok((entry, linux));
+        if let Some(name) = &self.missing_default {
+            log::warn(format_args!("the default entry, {name:?}, does not exist"));
+        }
+        let default = self.loaders_choice().context("the default entry is an empty submenu")?;
+        if !default.is_special() {
+            if let Some(reason) = default.unsupported_reason() {
+                return Err(UnsupportedLoader(reason).into());
+            }
+            return default.bootable().with_context(|| {
+                anyhow!("the default entry, {:?}, does not boot Linux", default.title())
+            });
         }
         let first = self.bootable().find(|(entry, _)| !entry.is_special());
         let first = first.context("every entry resets, wipes or rescues the machine")?;
-        if self.default.is_some() {
-            let why = if default.is_some() { "resets, wipes or rescues" } else { "does not exist" };
-            log::warn(format_args!(
-                "the default entry {name:?} {why}; using {:?}",
-                first.0.title()
-            ));
-        }
+        log::warn(format_args!(
+            "the default entry, {:?}, resets, wipes or rescues; using '{}'",
+            default.title(),
+            first.0.title()
+        ));
         Ok(first)
     }
 

@@ -31,6 +31,8 @@ impl Section {
 #[derive(Debug)]
 pub struct Pe {
     pub sections: Vec<Section>,
+    /// The kind of processor that it is for.
+    pub machine: usize,
     /// Where the optional header is.
     optional: usize,
     /// Where the section table ends.
@@ -72,6 +74,7 @@ impl Pe {
         };
         Some(Self {
             sections: (0..count).map(section).collect::<Option<_>>()?,
+            machine: half(header + 4)?,
             optional,
             headers_len: table + count * SECTION_LEN,
             directories: (directories..table).step_by(8).map(directory).collect::<Option<_>>()?,

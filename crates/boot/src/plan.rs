@@ -5,7 +5,7 @@ use tinplate_action::{Advise, log};
 
 use crate::discover::{self, Found};
 use crate::menu::{Entry, Linux, Menu};
-use crate::{BootDisk, BootFile, cmdline, uki};
+use crate::{BootDisk, BootFile, UnsupportedLoader, cmdline, uki};
 
 /// What the operator asked for. Whatever is left out comes from the disk's own boot menu.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,13 +47,15 @@ impl Request<'_> {
         let overrides_files =
             [self.kernel, self.initrds, self.entry, self.grub_config] != [None; 4];
         let found = discover::for_firmware(disk, self.uefi);
-        let Some((entry, linux)) = found.firmware_menu().and_then(Menu::unattended_entry) else {
+        let default = found.firmware_menu().and_then(Menu::loaders_choice);
+        let is_unwanted = |entry: &Entry| entry.is_special() && self.entry.is_none();
+        if default.is_some_and(|entry| is_unwanted(entry) || entry.defect.is_some()) {
+            return false;
+        }
+        let Some(linux) = default.and_then(|entry| entry.linux.as_ref()) else {
             // Only its own loader knows what it boots.
             return !overrides_files && self.cmdline.or(self.append).is_none();
         };
-        if entry.is_special() && self.entry.is_none() {
-            return false;
-        }
         if !overrides_files {
             let line = cmdline::append(
                 self.cmdline.unwrap_or(&linux.cmdline),
@@ -70,7 +72,8 @@ impl Request<'_> {
 }
 
 impl Plan {
-    /// Reads `disk` and applies `request` to what it offers.
+    /// Reads `disk` and applies `request` to what it offers. If the disk boots in a way that only
+    /// its own loader can follow, the error is an [`UnsupportedLoader`].
     pub fn make(disk: &BootDisk, request: &Request) -> anyhow::Result<Self> {
         let found = discover::menus(disk, request.grub_config, request.uefi);
         let plan = Self::choose(disk, request, &found).and_then(|plan| {
@@ -86,7 +89,10 @@ impl Plan {
                 .iter()
                 .for_each(|problem| log::warn(format_args!("passed over: {problem}")));
         }
-        plan.advise(alternatives(disk, &found))
+        match plan {
+            Err(error) if error.is::<UnsupportedLoader>() => Err(error),
+            other => other.advise(alternatives(disk, &found)),
+        }
     }
 
     fn choose(disk: &BootDisk, request: &Request, found: &Found) -> anyhow::Result<Self> {
@@ -97,13 +103,22 @@ impl Plan {
         let entry = match (request.entry, &kernel, found.menus.first()) {
             (Some(name), ..) => {
                 let entry = found.menus.iter().find_map(|menu| menu.find(name));
+                if let Some(reason) = entry.and_then(Entry::unsupported_reason) {
+                    bail!("{reason}");
+                }
                 let entry = entry.and_then(Entry::bootable);
                 Some(entry.with_context(|| format!("BOOT_ENTRY {name:?} names no Linux entry"))?)
             }
             (None, Some(kernel), _) => matching_entry(disk, found, kernel).or(unified),
             (None, None, Some(menu)) => Some(menu.default_entry()?),
-            (None, None, None) => None,
+            (None, None, None) => match &found.unsupported {
+                Some(reason) => return Err(UnsupportedLoader(reason.clone()).into()),
+                None => None,
+            },
         };
+        if let Some(defect) = entry.and_then(|(entry, _)| entry.defect.as_ref()) {
+            log::warn(format_args!("the next boot through the firmware will fail: {defect}"));
+        }
         let linux = entry.map(|(_, linux)| linux);
         let kernel = unified.map(|(_, inside)| inside.kernel.clone()).or(kernel);
         let Some(kernel) = kernel.or_else(|| Some(linux?.kernel.clone())) else {
@@ -161,10 +176,9 @@ fn matching_entry<'a>(
     found: &'a Found,
     kernel: &BootFile,
 ) -> Option<(&'a Entry, &'a Linux)> {
-    let mut entries = found.menus.iter().flat_map(|menu| {
-        let default = menu.find(menu.default.as_deref().unwrap_or("0"));
-        default.and_then(Entry::bootable).into_iter().chain(menu.bootable())
-    });
+    let menus = found.menus.iter();
+    let mut entries =
+        menus.flat_map(|menu| menu.unattended_entry().into_iter().chain(menu.bootable()));
     entries.find(|(entry, linux)| !entry.is_special() && disk.is_same(&linux.kernel, kernel))
 }
 

@@ -239,7 +239,7 @@ fn an_entry_without_options_keeps_its_default_arguments_or_is_not_edited() {
     };
     for entry in ["linux /k", "linux /k\noptions"] {
         assert_eq!(edited("root=a", entry).unwrap(), "bls k : root=a b");
-        assert!(edited("root=a$c", entry).unwrap_err().contains("would expand"));
+        assert!(edited(r"root=a\$c", entry).unwrap_err().contains("would expand"));
     }
 }
 

@@ -12,7 +12,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         ("1/k", b"kernel"),
     ];
     boot::check_edit(&files, extra, true);
-    files.push(("1/grub/grub.cfg", b"load_env; set default=saved; blscfg"));
+    files.push(("1/grub/grub.cfg", b"load_env; set default=$saved_entry; blscfg"));
     files.push(("1/grub/grubenv", config));
     boot::check_edit(&files, extra, false);
 });

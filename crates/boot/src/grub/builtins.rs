@@ -1,231 +1,186 @@
 //! The GRUB commands that have a say in what boots.
 
-use super::parser::Block;
-use super::shell::{Item, Shell};
+use super::options::Takes::{Nothing, Value};
+use super::options::{Known, Options};
+use super::parser::{self, Block};
+use super::shell::{Flow, Item, ItemKind, Shell};
 use super::{condition, environment};
 use crate::menu::Linux;
-use crate::{BootFile, bls, cmdline};
 
-/// The fuel for a menu item, and for a BLS entry, which is read from a file of its own.
+/// The fuel for a menu item.
 const ITEM_COST: usize = 256;
-const ENTRY_COST: usize = 16 << 10;
 
-/// A command's arguments, with its options set apart.
-struct Options<'a> {
-    named: Vec<(&'a str, &'a str)>,
-    rest: Vec<&'a str>,
-}
+/// Commands that load something other than Linux, or read a config in another language.
+const UNSUPPORTED: [&str; 15] = [
+    "chainloader",
+    "freedos",
+    "kfreebsd",
+    "knetbsd",
+    "kopenbsd",
+    "legacy_configfile",
+    "legacy_kernel",
+    "multiboot",
+    "multiboot2",
+    "ntldr",
+    "plan9",
+    "syslinux_configfile",
+    "xen_hypervisor",
+    "xnu_kernel",
+    "xnu_kernel64",
+];
 
-impl<'a> Options<'a> {
-    /// `valued` are the options that take the next argument when they have no `=`.
-    fn parse(arguments: &'a [String], valued: &[&str]) -> Self {
-        let (mut named, mut rest) = (Vec::new(), Vec::new());
-        let mut arguments = arguments.iter().map(|argument| &**argument);
-        while let Some(argument) = arguments.next() {
-            match argument.split_once('=') {
-                _ if !argument.starts_with('-') => rest.push(argument),
-                Some(pair) => named.push(pair),
-                None if valued.contains(&argument) => {
-                    named.push((argument, arguments.next().unwrap_or_default()));
-                }
-                None => named.push((argument, "")),
-            }
-        }
-        Self { named, rest }
-    }
+const MENUENTRY: [Known; 5] = [
+    Known("class", None, Value),
+    Known("hotkey", None, Value),
+    Known("id", None, Value),
+    Known("unrestricted", None, Nothing),
+    Known("users", None, Value),
+];
 
-    fn get(&self, long: &str, short: &str) -> Option<&'a str> {
-        self.named.iter().find(|(name, _)| *name == long || *name == short).map(|(_, value)| *value)
-    }
-}
+const LOAD_ENV: [Known; 2] =
+    [Known("file", Some('f'), Value), Known("skip-sig", Some('s'), Nothing)];
 
 impl Shell<'_> {
-    /// Runs a command that is no function, and says whether it succeeded.
+    /// Runs a command that is no function. One that has no say in what boots just succeeds.
     pub fn builtin(
+        &mut self,
+        name: &str,
+        arguments: &[String],
+        body: Option<&Block>,
+    ) -> anyhow::Result<Flow> {
+        match (name, arguments) {
+            ("source" | "." | "configfile" | "normal", [path, ..]) => {
+                return self.include(name, path);
+            }
+            ("normal", []) => {
+                return self.include(name, &format!("{}/grub.cfg", self.get("prefix")));
+            }
+            ("eval", _) => {
+                let script = arguments.join(" ");
+                self.spend_on_parsing(&script)?;
+                return parser::parse(&script)
+                    .map_or(Ok(Flow::Next(false)), |block| self.run(&block));
+            }
+            ("boot", _) if self.linux.is_some() || self.unsupported.is_some() => {
+                self.items.clear();
+                return Ok(Flow::Leave);
+            }
+            _ => {}
+        }
+        Ok(Flow::Next(self.plain_command(name, arguments, body)?))
+    }
+
+    /// Runs a command after which the script goes on, and says whether it succeeded.
+    fn plain_command(
         &mut self,
         name: &str,
         arguments: &[String],
         body: Option<&Block>,
     ) -> anyhow::Result<bool> {
         match (name, arguments) {
-            ("set", _) => arguments.iter().for_each(|assignment| self.assign(assignment)),
-            ("unset", _) => arguments.iter().for_each(|name| drop(self.variables.remove(name))),
+            ("set", [assignment, ..]) => return Ok(self.assign(assignment)),
+            ("unset", [name, ..]) => {
+                self.variables.remove(name);
+                self.exported.remove(name);
+            }
+            ("export", _) => {
+                for name in arguments {
+                    self.variables.entry(name.clone()).or_default();
+                    self.exported.insert(name.clone());
+                }
+            }
             ("setparams", _) => self.arguments = arguments.to_vec(),
-            ("[", [test @ .., _]) | ("test", test) => return Ok(condition::holds(self, test)),
-            ("menuentry" | "submenu", _) => self.add_item(arguments, body, name == "submenu")?,
+            ("shift", _) => {
+                let count =
+                    arguments.first().map_or(1, |count| count.parse().unwrap_or(usize::MAX));
+                if count > self.arguments.len() {
+                    return Ok(false);
+                }
+                self.spend(self.arguments.len())?;
+                self.arguments.drain(..count);
+            }
+            ("[" | "test", _) => return Ok(condition::holds(self, arguments)),
+            ("menuentry" | "submenu", _) => return self.add_item(name, arguments, body),
             ("linux" | "linux16" | "linuxefi", [kernel, arguments @ ..]) => {
-                let arguments: Vec<_> = arguments.iter().map(|it| cmdline::quote(it)).collect();
-                let (kernel, cmdline) = (self.boot_file(kernel), arguments.join(" "));
+                if body.is_some() {
+                    self.reject('{');
+                }
+                let quoted =
+                    arguments.iter().map(|argument| self.dialect.kernel_argument(argument));
+                let cmdline = quoted.collect::<Vec<_>>().join(" ");
+                let kernel = self.boot_file(kernel);
                 self.linux = Some(Linux { kernel, initrds: Vec::new(), cmdline });
             }
             ("initrd" | "initrd16" | "initrdefi", _) => {
                 let initrds = arguments.iter().map(|path| self.boot_file(path)).collect();
                 self.linux = self.linux.take().map(|linux| Linux { initrds, ..linux });
             }
-            ("source" | "." | "configfile" | "normal", [path, ..]) => {
-                return self.include(name, path);
+            ("loopback", [.., device, image]) if !device.starts_with('-') => {
+                if !self.file(image).is_some_and(|file| self.disk.exists(&file)) {
+                    return Ok(false);
+                }
+                self.loopbacks.insert(device.clone());
             }
-            ("blscfg" | "bls_import", _) => return self.import_entries(),
+            ("blscfg" | "bls_import", _) => self.import_entries()?,
             ("load_env", _) => return self.load_environment(arguments),
             ("search" | "search.fs_uuid" | "search.fs_label" | "search.file", _) => {
                 return Ok(self.search(name, arguments).is_some());
             }
             ("probe", _) => return Ok(self.probe(arguments).is_some()),
             // No key is held down, no font loads, and no hardware quirk applies.
-            ("false" | "keystatus" | "loadfont" | "hwmatch" | "regexp" | "smbios", _) => {
+            ("false" | "keystatus" | "loadfont" | "hwmatch" | "regexp" | "smbios" | "boot", _) => {
                 return Ok(false);
             }
-            _ => self.assign(name),
+            _ if UNSUPPORTED.contains(&name) => self.unsupported = Some(format!("GRUB's `{name}`")),
+            _ => drop(self.assign(name)),
         }
         Ok(true)
     }
 
-    fn assign(&mut self, assignment: &str) {
-        if let Some((name, value)) = assignment.split_once('=') {
-            self.set(name, value);
-        }
+    /// Whether `word` was an assignment.
+    fn assign(&mut self, word: &str) -> bool {
+        word.split_once('=').map(|(name, value)| self.set(name, value)).is_some()
     }
 
     fn add_item(
         &mut self,
+        command: &str,
         arguments: &[String],
         body: Option<&Block>,
-        is_submenu: bool,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<bool> {
         self.spend(ITEM_COST + self.script.path.len())?;
-        let options = Options::parse(arguments, &["--class", "--users", "--hotkey", "--id"]);
-        let id = options.get("--id", "").map(Into::into);
-        let arguments = options.rest.iter().map(|it| (*it).to_owned()).collect();
-        self.items.push(Item::Script {
-            file: self.script.clone(),
-            arguments,
-            id,
+        let Some(options) = Options::parse(arguments, &MENUENTRY) else { return Ok(false) };
+        self.items.push(Item {
+            arguments: options.operands.iter().map(|operand| (*operand).to_owned()).collect(),
+            id: options.value("id").map(Into::into),
             body: body.cloned().unwrap_or_default(),
-            is_submenu,
+            kind: if command == "submenu" { ItemKind::Submenu } else { ItemKind::Entry },
+            file: self.script.clone(),
         });
-        Ok(())
-    }
-
-    /// GRUB's name for a volume.
-    pub fn device_name(&self, volume: usize) -> String {
-        match &self.disk.volume(volume).partition {
-            Some(partition) => format!("hd0,gpt{}", partition.number),
-            None => "hd0".to_owned(),
-        }
-    }
-
-    /// The volume that a name such as `hd0,msdos1` stands for. The disk's number is ignored.
-    fn volume_called(&self, device: &str) -> usize {
-        let partition = device.trim_matches(['(', ')']).split_once(',').unwrap_or_default().1;
-        let number = partition.trim_start_matches(char::is_alphabetic).parse().ok();
-        let mut volumes = self.disk.volumes();
-        let found = volumes.position(|volume| {
-            volume.filesystem().is_some() && volume.partition.as_ref().map(|it| it.number) == number
-        });
-        found.unwrap_or(self.home)
-    }
-
-    /// What `(device)/path`, or `/path` on `$root`, names.
-    pub fn file(&self, path: &str) -> BootFile {
-        let on_device = path.strip_prefix('(').and_then(|rest| rest.split_once(')'));
-        let (device, path) = on_device.unwrap_or((self.get("root"), path));
-        BootFile::new(self.volume_called(device), path)
-    }
-
-    /// Like [`Shell::file`], but an image that was built on another disk may have a stale `root`.
-    fn boot_file(&self, path: &str) -> BootFile {
-        let file = self.file(path);
-        let at_home = BootFile::new(self.home, &file.path);
-        if !self.disk.exists(&file) && self.disk.exists(&at_home) { at_home } else { file }
-    }
-
-    fn include(&mut self, command: &str, path: &str) -> anyhow::Result<bool> {
-        let file = self.file(path);
-        if !self.disk.exists(&file) {
-            return Ok(false);
-        }
-        if matches!(command, "configfile" | "normal") {
-            self.items.clear();
-            let directory = format!("({}){}", self.device_name(file.volume), file.directory());
-            self.set("config_directory", directory);
-        }
-        self.source(&file).map(|()| true)
-    }
-
-    fn import_entries(&mut self) -> anyhow::Result<bool> {
-        let own = Some(self.get("blsdir")).filter(|directory| !directory.is_empty());
-        let directories = own.into_iter().chain(bls::DIRECTORIES).map(|path| self.file(path));
-        let at_home = bls::DIRECTORIES.map(|path| BootFile::new(self.home, path));
-        let expand = |text: &str| self.substitute(text);
-        let mut found =
-            directories.chain(at_home).map(|it| bls::entries(self.disk, &it, Some(&expand)));
-        let entries = found.find(|entries| !entries.is_empty()).unwrap_or_default();
-        drop(found);
-        self.spend((entries.len() + 1) * ENTRY_COST)?;
-        self.items.extend(entries.into_iter().map(Item::Ready));
         Ok(true)
     }
 
-    /// `text` with its `$name` and `${name}` filled in. A BLS entry has no other syntax. Values
-    /// are left out once the fuel is spent, which the caller's next expense reports.
-    fn substitute(&self, text: &str) -> String {
-        let mut pieces = text.split('$');
-        let start = pieces.next().unwrap_or_default().to_owned();
-        pieces.fold(start, |done, piece| {
-            let end =
-                piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len());
-            let braced = piece.strip_prefix('{').and_then(|rest| rest.split_once('}'));
-            let (name, rest) = braced.unwrap_or(piece.split_at(end));
-            let value = self.get(name);
-            done + self.spend_on_parsing(value).map_or("", |()| value) + rest
-        })
+    fn include(&mut self, command: &str, path: &str) -> anyhow::Result<Flow> {
+        self.note_loopback(path);
+        match self.file(path).filter(|file| self.disk.exists(file)) {
+            // GRUB reports success even then.
+            None => Ok(Flow::Next(true)),
+            Some(file) if matches!(command, "source" | ".") => self.source(&file),
+            Some(file) => self.switch_config(&file, command == "normal"),
+        }
     }
 
     fn load_environment(&mut self, arguments: &[String]) -> anyhow::Result<bool> {
-        let options = Options::parse(arguments, &["--file", "-f"]);
+        let Some(options) = Options::parse(arguments, &LOAD_ENV) else { return Ok(false) };
         let usual = format!("{}/grubenv", self.get("prefix"));
-        let file = self.file(options.get("--file", "-f").unwrap_or(&usual));
-        let Ok(text) = self.disk.text(&file) else { return Ok(false) };
+        let file = self.file(options.value("file").unwrap_or(&usual));
+        let Some(text) = file.and_then(|file| self.disk.text(&file).ok()) else { return Ok(false) };
         self.spend_on_parsing(&text)?;
-        let wanted = |name: &str| options.rest.is_empty() || options.rest.contains(&name);
-        self.variables
-            .extend(environment::parse(&text).into_iter().filter(|(name, _)| wanted(name)));
-        Ok(true)
-    }
-
-    fn search(&mut self, command: &str, arguments: &[String]) -> Option<()> {
-        let options = Options::parse(arguments, &["--hint", "-h"]);
-        let is = |long, short, own| command == own || options.get(long, short).is_some();
-        let (key, variable) = match (options.get("--set", "-s"), &options.rest[..]) {
-            (_, [key, variable, ..]) if command != "search" => (*key, *variable),
-            (Some(""), [variable, key]) => (*key, *variable),
-            (Some("") | None, [key]) => (*key, "root"),
-            (Some(variable), [key, ..]) => (*key, variable),
-            _ => return None,
-        };
-        let found = self.disk.volumes().enumerate().position(|(index, volume)| {
-            if is("--fs-uuid", "-u", "search.fs_uuid") {
-                volume.uuid().eq_ignore_ascii_case(key)
-            } else if is("--label", "-l", "search.fs_label") {
-                volume.label() == key
-            } else {
-                volume.filesystem().is_some() && self.disk.exists(&BootFile::new(index, key))
+        for (name, value) in environment::parse(&text) {
+            if options.operands.is_empty() || options.operands.contains(&&*name) {
+                self.set(&name, value);
             }
-        })?;
-        self.set(variable, self.device_name(found));
-        Some(())
-    }
-
-    fn probe(&mut self, arguments: &[String]) -> Option<()> {
-        let options = Options::parse(arguments, &["--set", "-s"]);
-        let volume = self.disk.volume(self.volume_called(options.rest.first()?));
-        let value = (options.get("--fs-uuid", "-u").map(|_| volume.uuid()))
-            .or(options.get("--label", "-l").map(|_| volume.label()))
-            .or(options
-                .get("--part-uuid", "")
-                .and(volume.partition.as_ref())
-                .map(|it| &*it.uuid))?;
-        self.set(options.get("--set", "-s")?, value);
-        Some(())
+        }
+        Ok(true)
     }
 }

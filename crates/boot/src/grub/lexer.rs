@@ -4,6 +4,8 @@ use std::iter::Peekable;
 use std::ops::Range;
 use std::str::CharIndices;
 
+use super::dialect::starts_with_hex_code;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Part {
     Text(String),
@@ -12,6 +14,10 @@ pub enum Part {
         name: String,
         quoted: bool,
     },
+    /// The backslash of an unquoted `\x20` or the like, which only some builds of GRUB keep.
+    HexBackslash,
+    /// An unquoted `&`, `|`, `<` or `>`, which GRUB's grammar reserves and then rejects.
+    Reserved(char),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,11 +74,19 @@ impl Lexer<'_> {
         self.chars.next_if(|(_, c)| wanted(*c)).map(|(_, c)| c)
     }
 
+    fn rest(&mut self) -> &str {
+        self.chars.peek().map_or("", |(at, _)| &self.script[*at..])
+    }
+
     fn word(&mut self, start: usize) -> Result<Word, SyntaxError> {
         let unclosed = || SyntaxError(start, "a quote is not closed");
         let mut parts = Vec::new();
         while let Some(c) = self.take_if(|c| !" \t\r\n;{}".contains(c)) {
             match c {
+                '\\' if starts_with_hex_code(self.rest()) => parts.push(Part::HexBackslash),
+                '&' | '|' | '<' | '>' => parts.push(Part::Reserved(c)),
+                // `$"…"` marks text for translation.
+                '$' if self.rest().starts_with('"') => {}
                 '\\' => push(&mut parts, self.take_if(|_| true).filter(|c| *c != '\n')),
                 '\'' => {
                     push(&mut parts, std::iter::from_fn(|| self.take_if(|c| c != '\'')));
@@ -107,6 +121,9 @@ impl Lexer<'_> {
         let braced = self.take_if(|c| c == '{').is_some();
         let name: String = match self.take_if(|c| "?#@*".contains(c)) {
             Some(special) => special.into(),
+            None if self.rest().starts_with(|c: char| c.is_ascii_digit()) => {
+                std::iter::from_fn(|| self.take_if(|c| c.is_ascii_digit())).collect()
+            }
             None => std::iter::from_fn(|| self.take_if(|c| c.is_ascii_alphanumeric() || c == '_'))
                 .collect(),
         };

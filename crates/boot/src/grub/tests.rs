@@ -8,6 +8,7 @@ if [ -s $prefix/grubenv ]; then
 fi
 if [ "${next_entry}" ] ; then set default="${next_entry}"; else set default="${saved_entry}"; fi
 if [ x"${feature_menuentry_id}" = xy ]; then id_option="--id"; else id_option=""; fi
+export id_option
 function handoff {
     if [ "${1}" = keep -a ! -e /nothing ]; then set vt_handoff=vt.handoff=7; else set vt_handoff=; fi
 }
@@ -60,7 +61,7 @@ fn variables_functions_quotes_and_search_decide_the_entry() {
 
 #[test]
 fn a_saved_default_is_an_index_an_id_or_a_title() {
-    for saved in ["1>1", "advanced>linux-1", "Advanced >> more>Linux 1", "advanced>1", "linux-1"] {
+    for saved in ["1>1", "advanced>linux-1", "Advanced >> more>Linux 1", "advanced>1"] {
         assert_eq!(
             generated(&format!("saved_entry={saved}"), false),
             "16/vmlinuz-1: n=1",
@@ -69,7 +70,10 @@ fn a_saved_default_is_an_index_an_id_or_a_title() {
     }
     assert_eq!(generated("saved_entry=2>1", true), "16/vmlinuz-1: n=1");
     assert_eq!(generated("saved_entry=1>1\nnext_entry=advanced", false), "16/vmlinuz-2: n=2");
-    assert_eq!(generated("saved_entry=99", false), generated("", false));
+    // GRUB looks for a bare id at the top level only.
+    for missing in ["saved_entry=99", "saved_entry=linux-1"] {
+        assert_eq!(generated(missing, false), generated("", false));
+    }
 }
 
 #[test]

@@ -3,3 +3,4 @@
 pub mod bootctl;
 pub mod cloud_init;
 pub mod grub;
+mod jail;

@@ -33,11 +33,23 @@ pub fn exit(step: &Step) -> Option<Exit> {
     // What these start runs on another machine, or outlives the action.
     let hands_over = pattern!(r"\b(?:(?:docker|nerdctl|podman) +run|systemd-run|ssh) ");
     let calls = pattern!(
-        r#"(?m)(?:^|(?:^|sh(?: -\w+)* )-\w*c ['"]?|-- |[;&|(] *)(?:/s?bin/|busybox |systemctl )?(?:reboot|poweroff|shutdown -r|kexec -e)(?:$|[ ;'"]|\) *&)"#
+        r#"(?m)(?:^|(?:^|sh(?: -\w+)* )-\w*c ['"]?|-- |[;&|(] *)(?:/s?bin/|busybox |systemctl )?(?:reboot|poweroff|halt|shutdown (?:-[rhP]|now)|kexec -e)(?:$|[ ;'"]|\) *&)"#
     );
     let restarts = calls.is_in(&without_text(&script))
         || pattern!("echo b *> */proc/sysrq|/worker/reboot").is_in(&script);
     (is_own && restarts && !hands_over.is_in(&script)).then_some(Exit::Reboot)
+}
+
+/// Whether a step that leaves the installer switches the machine off.
+fn powers_off(step: &Step) -> bool {
+    let script = step.setting("CMD_LINE").filter(|_| step.is(&["cexec"]));
+    let script = script.map_or_else(|| step.command(), str::to_owned);
+    let is_set =
+        step.setting("POWER_ACTION").is_some_and(|word| word.eq_ignore_ascii_case("poweroff"));
+    // Upstream's reboot ignores both.
+    step.origin() != Origin::Upstream("reboot")
+        && (is_set && step.is_ours()
+            || pattern!(r"\b(?:poweroff|halt|shutdown (?:-[hP]|now)|reboot -p)\b").is_in(&script))
 }
 
 /// A script without what it has in quotes, unless that is the script of another `sh -c`.
@@ -167,6 +179,18 @@ fn followers(step: &Step, exit: Exit, after: &[Step], report: &mut Report) {
                 "Make this the worker's last action.",
             ],
         );
+    } else if exit == Exit::Reboot && powers_off(step) {
+        if let Some(waiting) = after.iter().find(|later| talos::needs_the_system(later)) {
+            report.warning(
+                Rule::NeverBoots,
+                step.line("name"),
+                [
+                    &format!("the machine powers off here, but {:?} needs its system", waiting.action.name),
+                    "That step fails or waits until its timeout, unless something switches the machine on.",
+                    "Use tinplate/kexec, or on UEFI tinplate/reboot with BOOT_DISK and no poweroff.",
+                ],
+            );
+        }
     } else if exit == Exit::Reboot
         && !after.is_empty()
         && !(step.is_ours() && step.setting("BOOT_DISK").is_some())
@@ -193,7 +217,7 @@ fn waitdaemon(step: &Step, report: &mut Report) {
     };
     let fix = match exit(step) {
         Some(Exit::Kexec) => replace("kexec", "IMAGE"),
-        Some(Exit::Reboot) if step.command().contains("poweroff") => replace("reboot", "IMAGE, command") + " Add POWER_ACTION: poweroff.",
+        Some(Exit::Reboot) if powers_off(step) => replace("reboot", "IMAGE, command") + " Add POWER_ACTION: poweroff.",
         Some(Exit::Reboot) => replace("reboot", "IMAGE, command"),
         None => "Run the image as an ordinary action. To leave the installer, use tinplate/kexec or tinplate/reboot.".into(),
     };

@@ -76,12 +76,10 @@ pub fn plan(
 /// Gives `action` our image, if it has upstream's and we have its like.
 fn substitute(action: &mut Action) {
     let wrapped = action.environment.get("IMAGE").and_then(|image| Origin::of(image).name());
+    let is_waitdaemon = action.origin() == Origin::Upstream("waitdaemon");
+    let power_action = power_action(&action.command).filter(|_| is_waitdaemon && wrapped.is_none());
     let twin = match action.origin() {
-        Origin::Upstream("waitdaemon")
-            if action.command.iter().any(|it| it.ends_with("reboot")) =>
-        {
-            Some("reboot")
-        }
+        _ if power_action.is_some() => Some("reboot"),
         Origin::Upstream("waitdaemon") => wrapped,
         Origin::Upstream(name) => Some(name),
         Origin::Tinplate(_) | Origin::Other => None,
@@ -89,6 +87,24 @@ fn substitute(action: &mut Action) {
     let Some(twin) = twin.filter(|name| !WITHOUT_TWIN.contains(name)) else { return };
     say(format_args!("tinplate/{twin} stands in for {} in {}", action.image, action.name));
     action.image = own_image(twin);
+    if let Some(power_action) = power_action {
+        // The command was for the image that waitdaemon starts, and may be a whole script.
+        action.command.clear();
+        action.environment.insert("POWER_ACTION".into(), power_action.into());
+    }
+}
+
+/// The `POWER_ACTION` that does what `command` does, if that restarts or stops the machine.
+fn power_action(command: &[String]) -> Option<&'static str> {
+    let words = command.iter().flat_map(|script| script.split([' ', '\n', ';', '&', '/']));
+    let mut words =
+        words.skip_while(|word| !["reboot", "poweroff", "halt", "shutdown"].contains(word));
+    let restarts = match words.next()? {
+        "reboot" => !words.any(|word| word == "-p"),
+        "shutdown" => words.any(|word| word == "-r"),
+        _ => false,
+    };
+    Some(if restarts { "reboot" } else { "poweroff" })
 }
 
 /// What Docker calls one of our actions once its archive is loaded.
@@ -120,4 +136,31 @@ pub fn leaves_after(action: &Action) -> Option<Duration> {
     let wait =
         setting("WAIT_SECONDS").and_then(|seconds| seconds.parse::<u32>().ok()).unwrap_or(10);
     (jumps(action) && !is_dry).then(|| Duration::from_secs(wait.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use tinplate_template::Template;
+
+    use super::*;
+
+    #[test]
+    fn our_reboot_stands_in_for_waitdaemon_around_a_power_command() {
+        for (command, expected) in [
+            (&["poweroff"][..], "poweroff"),
+            (&["shutdown", "-h", "now"], "poweroff"),
+            (&["sh", "-c", "sleep 1; /sbin/reboot -f"], "reboot"),
+        ] {
+            let text = format!(
+                "name: t\ntasks: [{{name: a, worker: b, actions: [{{name: c, image: a.b/waitdaemon, \
+                 command: {command:?}, environment: {{IMAGE: alpine}} }}] }}]"
+            );
+            let workflow = Template::find(&text).unwrap().render(&Hardware::sample().unwrap(), &[]);
+            let mut action = workflow.unwrap().tasks[0].actions[0].clone();
+            substitute(&mut action);
+            assert_eq!(action.image, own_image("reboot"));
+            assert_eq!(action.environment["POWER_ACTION"], expected);
+            assert!(action.command.is_empty());
+        }
+    }
 }

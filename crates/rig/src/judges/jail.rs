@@ -1,0 +1,48 @@
+//! A root directory for the boot loaders' programs, which would otherwise look at the host's disks
+//! and firmware.
+
+use std::path::PathBuf;
+
+use tinplate_vm::debian::Sysroot;
+use tinplate_vm::process::shell_quote;
+
+use crate::Workshop;
+
+/// The directory `jail` of a workshop. It has no /dev, /proc or /sys, and no kexec program.
+#[derive(Debug)]
+pub struct Jail<'a> {
+    shop: &'a Workshop,
+    programs: Sysroot,
+}
+
+impl<'a> Jail<'a> {
+    pub fn new(shop: &'a Workshop) -> anyhow::Result<Self> {
+        let programs = Sysroot::of("boot-loaders", "trixie", &["grub-emu", "systemd-boot"])?;
+        shop.run("mkdir -p jail/usr; ln -sfn usr/lib jail/lib; ln -sfn usr/lib64 jail/lib64")?;
+        Ok(Self { shop, programs })
+    }
+
+    /// Where a file of Debian's packages is on the host.
+    pub fn packaged(&self, path: &str) -> PathBuf {
+        self.programs.path(path)
+    }
+
+    /// Runs `command` inside, with `variables` such as `A=1 B=2`, and gives its output. Each of `mount_points` is a directory of the
+    /// jail that is to look like a filesystem of its own. Needs root.
+    pub fn run(
+        &self,
+        mount_points: &[&str],
+        variables: &str,
+        command: &str,
+    ) -> anyhow::Result<String> {
+        let usr = shell_quote(self.programs.path("usr").display());
+        let mut script = format!("mount --bind -o ro {usr} jail/usr\n");
+        for directory in mount_points {
+            script += &format!("mount --bind jail/{directory} jail/{directory}\n");
+        }
+        // GRUB waits for a key when it has nothing to boot.
+        script +=
+            &format!("exec env {variables} timeout 60 unshare --root jail {command} </dev/null");
+        self.shop.run(&format!("exec unshare --mount --net sh -ec {}", shell_quote(script)))
+    }
+}

@@ -1,0 +1,45 @@
+//! What reboot and kexec make of a template's `command`. Every run is a dry run.
+
+use tinplate_rig::ActionRun;
+
+use crate::bench::Bench;
+
+fn dry_run(bench: &Bench, action: &str, command: &[&str]) -> ActionRun {
+    let mut run = bench.action(action).set("DRY_RUN", "true");
+    run.0.args(command);
+    run
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn reboot_does_what_waitdaemons_command_would() {
+    let bench = Bench::new();
+    for (command, expected) in [
+        (&["poweroff"][..], "poweroff would follow 10 s"),
+        (&["/waitdaemon", "/sbin/poweroff", "-f"], "poweroff would"),
+        (&["halt"], "poweroff would"),
+        (&["shutdown", "-h", "now"], "poweroff would"),
+        (&["reboot", "-p"], "poweroff would"),
+        (&["sh", "-c", "sync; systemctl poweroff"], "poweroff would"),
+        (&["poweroff", "-f", "--wait-seconds", "3"], "poweroff would follow 3 s"),
+        (&["reboot", "--power-action", "poweroff"], "poweroff would"),
+        (&["shutdown", "-r", "now"], "reboot would"),
+        (&["-wait-seconds", "4", "reboot", "-f"], "reboot would follow 4 s"),
+        (&[], "reboot would"),
+    ] {
+        let finished = dry_run(&bench, "reboot", command).succeeds();
+        assert!(finished.last_line().contains(expected), "{command:?}: {}", finished.log);
+    }
+    let leftover = dry_run(&bench, "reboot", &["reboot"]).set("POWER_ACTION", "poweroff");
+    leftover.succeeds().assert_logged(&["poweroff would"]);
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_command_that_is_not_understood_restarts_nothing() {
+    let bench = Bench::new();
+    dry_run(&bench, "reboot", &["powerof"]).fails_with(&["powerof", "POWER_ACTION"]);
+    dry_run(&bench, "reboot", &["reboot", "--wait-second=3"]).fails_with(&["--wait-second"]);
+    dry_run(&bench, "reboot", &["reboot", "poweroff"]).fails_with(&["both reboot and poweroff"]);
+    dry_run(&bench, "kexec", &["poweroff"]).set("BLOCK_DEVICE", "disk").fails_with(&["power off"]);
+}

@@ -1,0 +1,250 @@
+//! Disks with boot loaders that no real program here can judge.
+
+use tinplate_rig::{ActionRun, Finished, needs};
+
+use crate::bench::Bench;
+
+/// How the machine that the actions see has started.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Firmware {
+    Bios,
+    Uefi,
+}
+
+impl Firmware {
+    /// Hides the host's firmware, and its network, from all that the calling thread starts.
+    pub fn pretend(self, bench: &Bench) {
+        bench.isolate().unwrap();
+        bench.sh("mount -t tmpfs tmpfs /sys/firmware");
+        if self == Self::Uefi {
+            bench.sh("mkdir /sys/firmware/efi");
+        }
+    }
+
+    fn bench(self) -> Bench {
+        let bench = Bench::new();
+        self.pretend(&bench);
+        bench
+    }
+}
+
+fn kexec(bench: &Bench) -> ActionRun {
+    super::dry_run(bench, "disk")
+}
+
+/// What kexec makes of the file `disk`.
+pub fn dry_run(bench: &Bench) -> Finished {
+    Finished::from(kexec(bench).0.output())
+}
+
+fn bootargs(bench: &Bench, extra: &str) -> ActionRun {
+    bench.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", extra)
+}
+
+/// An amd64 EFI program with these sections, of at most 512 bytes each, and no code.
+pub fn efi_program(sections: &[(&str, &str)]) -> Vec<u8> {
+    let mut file = vec![0; 1024 + 512 * sections.len()];
+    let mut put = |at: usize, bytes: &[u8]| file[at..at + bytes.len()].copy_from_slice(bytes);
+    let word = |value: usize| u32::try_from(value).unwrap().to_le_bytes();
+    put(0, b"MZ");
+    put(60, &word(64));
+    put(64, b"PE\0\0\x64\x86");
+    // The optional header: its length and kind, the alignments, the image's size, the subsystem
+    // and the number of data directories.
+    let count = sections.len();
+    let image_len = 4096 * (count + 1);
+    let fields = [
+        (70, count),
+        (84, 240),
+        (88, 0x20b),
+        (120, 4096),
+        (124, 512),
+        (144, image_len),
+        (148, 1024),
+        (156, 10),
+        (196, 16),
+    ];
+    fields.into_iter().for_each(|(at, value)| put(at, &word(value)));
+    for (index, (name, content)) in sections.iter().enumerate() {
+        let offset = 1024 + 512 * index;
+        put(328 + 40 * index, name.as_bytes());
+        put(336 + 40 * index, &[content.len(), 4096 * (index + 1), 512, offset].map(word).concat());
+        put(offset, content.as_bytes());
+    }
+    file
+}
+
+/// Makes the file `disk`, with a kernel and `files` in one FAT partition.
+fn write_disk<T: AsRef<[u8]>>(bench: &Bench, files: &[(&str, T)]) {
+    bench.sh("rm -rf files disk");
+    bench.put("files/kernel", "kernel");
+    files.iter().for_each(|(path, content)| bench.put(&format!("files/{path}"), content));
+    bench.sh("truncate -s 3M disk; echo 2048,2048,ef | sfdisk -q disk
+        mkfs.fat --offset 2048 disk 1024; mcopy -s -i disk@@1M files/* ::");
+}
+
+fn write_boot_code(bench: &Bench, code: &str) {
+    bench.sh(&format!("printf '%-440s' '{code}' | dd of=disk conv=notrunc status=none"));
+}
+
+#[track_caller]
+fn assert_needs_firmware(bench: &Bench, name: &str) {
+    kexec(bench).fails_with(&[name, "FALLBACK=reboot"]);
+    let fallback = || kexec(bench).set("FALLBACK", "reboot");
+    assert_eq!(fallback().succeeds().last_record()["jump"], "reboot", "{name}");
+    fallback().set("CMD_LINE_APPEND", "a=1").fails_with(&[name, "would not boot"]);
+    assert_bootargs_refuses(bench, name);
+}
+
+#[track_caller]
+fn assert_bootargs_refuses(bench: &Bench, name: &str) {
+    let before = bench.get("disk");
+    bootargs(bench, "a=1").fails_with(&[name]);
+    assert!(bench.get("disk") == before, "bootargs changed a disk with {name}");
+}
+
+const ORDINARY: &str = "menuentry os {\n linux /kernel root=x\n}\n";
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_bios_loader_that_is_not_supported_leads_to_the_firmware() {
+    if !needs::root() {
+        return;
+    }
+    let bench = Firmware::Bios.bench();
+    let in_image = "loopback loop0 /kernel\n source (loop0)/args.cfg\n linux (loop0)$kernel $args";
+    for (commands, name) in [
+        (in_image, "loopback"),
+        ("loopback loop /kernel\n linux (loop)/kernel", "loopback"),
+        ("chainloader +1", "chainloader"),
+        ("multiboot2 /xen.gz\n module2 /kernel", "multiboot2"),
+        ("linux (lvm/vg-root)/boot/vmlinuz", "lvm/vg-root"),
+    ] {
+        for others in ["", ORDINARY] {
+            write_disk(
+                &bench,
+                &[("grub/grub.cfg", format!("menuentry a {{\n {commands}\n}}\n{others}"))],
+            );
+            assert_needs_firmware(&bench, name);
+        }
+    }
+    for (config, name) in
+        [("boot/extlinux.conf", "extlinux"), ("syslinux/syslinux.cfg", "syslinux")]
+    {
+        write_disk(&bench, &[(config, "LABEL os\n LINUX /kernel\n")]);
+        assert_needs_firmware(&bench, name);
+    }
+    write_disk::<&str>(&bench, &[]);
+    write_boot_code(&bench, "LILO");
+    assert_needs_firmware(&bench, "MBR");
+
+    // Files that the firmware's loader never reads are no way to give it arguments.
+    let entry = ("loader/entries/os.conf", "linux /kernel\noptions root=x\n");
+    write_disk(&bench, &[("extlinux/extlinux.conf", ""), entry]);
+    assert_bootargs_refuses(&bench, "extlinux");
+    write_disk(&bench, &[("extlinux/extlinux.conf", ""), ("grub/grub.cfg", ORDINARY)]);
+    write_boot_code(&bench, "SYSLINUX");
+    assert_bootargs_refuses(&bench, "extlinux");
+    write_boot_code(&bench, "GRUB");
+    bootargs(&bench, "a=1").succeeds();
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn an_efi_loader_that_is_not_supported_leads_to_the_firmware() {
+    if !needs::root() {
+        return;
+    }
+    let bench = Firmware::Uefi.bench();
+    let loader = "EFI/BOOT/BOOTX64.EFI";
+    let other = efi_program(&[(".text", "another loader")]);
+    write_disk(&bench, &[(loader, &other)]);
+    assert_needs_firmware(&bench, loader);
+    write_disk(&bench, &[(loader, &other[..]), ("grub/grub.cfg", ORDINARY.as_bytes())]);
+    assert_bootargs_refuses(&bench, loader);
+
+    let systemd_boot = efi_program(&[(".sdmagic", "systemd-boot")]);
+    let entry = ("loader/entries/os.conf", &b"efi /other.efi\n"[..]);
+    write_disk(&bench, &[(loader, &systemd_boot[..]), ("other.efi", &other), entry]);
+    assert_needs_firmware(&bench, "/other.efi");
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_disk_with_nothing_to_boot_fails_whatever_the_fallback() {
+    if !needs::root() {
+        return;
+    }
+    let bench = Firmware::Bios.bench();
+    let assert_fails = |why: &str| kexec(&bench).set("FALLBACK", "reboot").fails_with(&[why]);
+    write_disk::<&str>(&bench, &[]);
+    assert_fails("found nothing to boot");
+    for code in ["GRUB", "Missing operating system"] {
+        write_boot_code(&bench, code);
+        assert_fails("found nothing to boot");
+    }
+    for (config, why) in [
+        ("menuentry a {\n loopback l /gone\n linux (l)/vmlinuz\n}", "cannot read /vmlinuz"),
+        ("menuentry Reset {\n chainloader +1\n}", "found nothing to boot"),
+    ] {
+        write_disk(&bench, &[("grub/grub.cfg", config)]);
+        assert_fails(why);
+    }
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn red_hats_and_suses_grub_keep_hexadecimal_escapes() {
+    if !needs::root() {
+        return;
+    }
+    let bench = Firmware::Bios.bench();
+    let config = "menuentry os {\n linux /kernel root=LABEL=Our\\x20Linux\n}\n";
+    for path in ["boot/grub2/grub.cfg", "EFI/redhat/grub.cfg"] {
+        write_disk(&bench, &[(path, config)]);
+        bootargs(&bench, r"resume=LABEL=Our\x20Swap").succeeds();
+        let expected = r"root=LABEL=Our\x20Linux resume=LABEL=Our\x20Swap";
+        assert_eq!(dry_run(&bench).last_record()["cmdline"], expected);
+    }
+    write_disk(&bench, &[("boot/grub/grub.cfg", config)]);
+    bootargs(&bench, r"resume=LABEL=Our\x20Swap").fails_with(&["GRUB cannot pass"]);
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn an_entry_with_unescaped_arguments_is_reported_and_can_be_repaired() {
+    if !needs::root() {
+        return;
+    }
+    let bench = Firmware::Bios.bench();
+    let extra = "u=http://h/?a&b ds=nocloud;s=http://h/";
+    let entry = format!("linux /kernel\noptions root=x {extra}\n");
+    write_disk(&bench, &[("grub2/grub.cfg", "blscfg"), ("loader/entries/os.conf", &entry)]);
+    dry_run(&bench).assert_logged(&["GRUB rejects the unescaped &", "ds=nocloud\""]);
+    kexec(&bench).set("FALLBACK", "always").fails_with(&["would not boot"]);
+    assert_bootargs_refuses(&bench, "unescaped &");
+    bootargs(&bench, "mac=$mac").fails_with(&["would expand a $"]);
+    bootargs(&bench, extra).succeeds();
+    assert_eq!(dry_run(&bench).last_record()["cmdline"], format!("root=x {extra}"));
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn systemd_boot_hides_what_it_cannot_start_and_ignores_case() {
+    if !needs::root() {
+        return;
+    }
+    let bench = Firmware::Uefi.bench();
+    write_disk(
+        &bench,
+        &[
+            ("efi/boot/bootx64.efi", "systemd-boot"),
+            ("LOADER/ENTRIES/os-4.conf", "linux /gone\noptions missing"),
+            ("LOADER/ENTRIES/os-3.conf", "architecture aa64\nlinux /kernel\noptions arm"),
+            ("LOADER/ENTRIES/OS-2.CONF", "linux \\KERNEL\noptions \"root=x ro\""),
+            ("LOADER/ENTRIES/os-1.conf", "linux /kernel\noptions old"),
+        ],
+    );
+    bootargs(&bench, "a=1").succeeds();
+    assert_eq!(dry_run(&bench).last_record()["cmdline"], "root=x ro a=1");
+}

@@ -28,10 +28,12 @@ pub fn check_edit(files: &[(&str, &[u8])], extra: &[u8], uefi: bool) -> Option<V
     let added = arguments(extra);
     for (old, new) in before.iter().zip(&after) {
         assert_eq!((&old.labels, old.linux.is_some()), (&new.labels, new.linux.is_some()));
+        // What GRUB itself rejects is read only roughly, and an edit may repair it.
+        let is_sound = old.defect.is_none();
         let Some((old, new)) = old.linux.as_ref().zip(new.linux.as_ref()) else { continue };
         assert_eq!(old.kernel.path, new.kernel.path);
         assert!(old.initrds.iter().map(|it| &it.path).eq(new.initrds.iter().map(|it| &it.path)));
-        if !has_open_quote(&old.cmdline) {
+        if is_sound && !has_open_quote(&old.cmdline) {
             let kept = arguments(&new.cmdline);
             for lost in arguments(&old.cmdline).iter().filter(|it| !kept.contains(it)) {
                 assert!(added.iter().any(|it| key(it) == key(lost)), "{lost:?}: {old:?} {new:?}");

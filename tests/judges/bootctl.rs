@@ -4,6 +4,7 @@
 //! generated disks avoid the case. systemd-boot:
 //! - hides an entry whose kernel is missing, or whose `architecture` is another one;
 //! - sorts file names in lower case;
+//! - takes any file name, and matches `default` against a name with its boot counter too;
 //! - drops the quotes around a whole value.
 //!
 //! The actions differ from both in that Talos's `~1` marks the newer of two UKIs, and in that a UKI
@@ -22,10 +23,10 @@ const VERSIONS: &[&str] = &[
     "-fallback",
     "-6.9",
     "-6.10",
-    "-6.10~rc1",
+    "-6.10-rc1",
     "-6.10-1",
     "-6.10.1",
-    "-6.10^p1",
+    "-6.10.a",
     "-6.10a",
     "-6.010_2",
     "_lts",
@@ -51,7 +52,7 @@ fn line(random: &mut Rng, key: &str, values: &[&'static str]) -> String {
 fn generate(bench: &Bench, random: &mut Rng) -> String {
     let has_keys = random.bool();
     let keys: &[_] = if has_keys { &["", "debian", "fedora", "fedora"] } else { &[""] };
-    let versions = &["", "6.9", "6.10", "6.10~rc1", "6.10-1"];
+    let versions = &["", "6.9", "6.10", "6.10~rc1", "6.10-1", "6.10^p1", "6.10.1"];
     let family = pick(random, NAMES);
     let mut description = String::new();
     let mut ids = Vec::new();

@@ -4,6 +4,7 @@
 //! - A kernel, an initrd and a sourced file are found whatever the disk's number in their device.
 //! - A command that has no say in what boots succeeds, even if GRUB does not have it. `regexp` and
 //!   `smbios` fail, wildcards are not expanded, and `$?` is only ever 0 or 1.
+//! - `search` does not remember where it found the same key before.
 //! - A grubenv is read even without its first line.
 //! - Red Hat's and SUSE's configs keep `\x20`, which Debian's GRUB does not.
 //! - An entry with an unescaped `&`, `|`, `<` or `>` is read with a warning. GRUB rejects it.
@@ -25,18 +26,22 @@ fn bench() -> Bench {
     for file in ["one/kernel", "two/kernel", "two/second"] {
         bench.put(file, "kernel");
     }
+    for index in 0..scripts::EXPERIMENTS {
+        bench.put(&format!("one/both-{index}"), "");
+        bench.put(&format!("two/both-{index}"), "");
+    }
     bench.put("one/empty", "");
     bench.put("one/grub/more.cfg", "sourced=\"$sourced$n\"\n");
     bench.sh(&format!(
         "truncate -s 1200K disk; sgdisk -a 1 -n 1:64:+512K -n 2:1088:+512K disk
-        mke2fs -q -t ext2 -L two -U {} -d two -E offset=557056 disk 512K",
+        mke2fs -q -t ext2 -N 64 -L two -U {} -d two -E offset=557056 disk 512K",
         scripts::UUID
     ));
     bench
 }
 
 fn write_files(bench: &Bench) {
-    bench.sh("mke2fs -q -F -t ext2 -L one -d one -E offset=32768,nodiscard disk 512K");
+    bench.sh("mke2fs -q -F -t ext2 -N 64 -L one -d one -E offset=32768,nodiscard disk 512K");
 }
 
 fn environment(variables: &str) -> String {
@@ -101,10 +106,14 @@ fn generated_scripts_boot_what_grub_boots_before_and_after_bootargs() {
     let grub = Grub::new(&bench).unwrap();
     Firmware::Bios.pretend(&bench);
     bench.put("one/grub/grubenv", environment("saved=more>1"));
-    let mut edited = 0;
-    for seed in 0..40 {
+    for seed in 0..200 {
         let mut random = Rng::with_seed(seed);
-        let config = scripts::config(&mut random);
+        let mut config = scripts::config(&mut random);
+        let is_edited = seed % 2 == 0;
+        if is_edited {
+            // A lone quote would hide all later arguments from the kernel, so bootargs refuses it.
+            config = config.replace(r#""\$\"""#, r#""\$""#);
+        }
         let mut extra = scripts::kernel_arguments(&mut random);
         extra.push("mac=${mac}");
         let case = format!("seed {seed}, adding {extra:?} to:\n{config}");
@@ -113,16 +122,13 @@ fn generated_scripts_boot_what_grub_boots_before_and_after_bootargs() {
         let before = grub.boot("disk", CONFIG, "").expect(&case);
         assert_kexec_agrees(&bench, &before, &case);
 
-        // With a quote among its arguments, an entry leaves the kernel inside a quotation.
-        if seed % 2 == 0 && !before.arguments.concat().contains('"') {
+        if is_edited {
             add_arguments(&bench, &extra, &case);
             let after = grub.boot("disk", CONFIG, "").expect(&case);
             assert_added(&before, &after, &extra, &case);
             assert_kexec_agrees(&bench, &after, &case);
-            edited += 1;
         }
     }
-    assert!(edited >= 8, "only {edited} scripts were edited");
 }
 
 /// Debian's GRUB has no `blscfg`. This stands in for it with the script that Red Hat's builds from
@@ -184,7 +190,7 @@ fn a_stub_that_prefers_an_array_finds_the_boot_partition_by_its_label() {
         format!("menuentry {name} {{\nlinux /kernel {name} $prefix $private\ninitrd /empty\n}}\n")
     };
     bench.put("two/real.cfg", entry("first") + &entry("second"));
-    bench.sh("mke2fs -q -F -t ext2 -L two -d two -E offset=557056,nodiscard disk 512K");
+    bench.sh("mke2fs -q -F -t ext2 -N 64 -L two -d two -E offset=557056,nodiscard disk 512K");
     write_files(&bench);
     let boot = grub.boot("disk", CONFIG, "").unwrap();
     assert_eq!(boot.arguments, ["first", "hd0,gpt2"]);

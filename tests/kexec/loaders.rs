@@ -137,6 +137,10 @@ fn a_bios_loader_that_is_not_supported_leads_to_the_firmware() {
     write_disk::<&str>(&bench, &[]);
     write_boot_code(&bench, "LILO");
     assert_needs_firmware(&bench, "MBR");
+    write_boot_code(&bench, "Missing operating system");
+    bench.sh("sfdisk -q --activate disk 1
+        printf '%-400s' NTLDR | dd of=disk bs=1 seek=$((1048576 + 90)) conv=notrunc status=none");
+    assert_needs_firmware(&bench, "boot sector");
 
     // Files that the firmware's loader never reads are no way to give it arguments.
     let entry = ("loader/entries/os.conf", "linux /kernel\noptions root=x\n");

@@ -87,9 +87,14 @@ pub fn append(mut disk: BootDisk, extra: &str, uefi: bool) -> anyhow::Result<()>
         "the command line would be longer than the kernel's {MAX_LEN} bytes; shorten it"
     );
     ensure!(
+        !cmdline::has_open_quote(line) || cmdline::has(line, extra),
+        "the default entry has a double quote that is not closed, and that would take in the \
+         arguments; correct it in the image"
+    );
+    ensure!(
         cmdline::has(line, extra),
-        "the default entry would boot with `{}`, because a GRUB variable supplies or alters one of \
-         the arguments; change it in the image's grubenv or grub.cfg",
+        "the default entry would boot with `{}`, because a GRUB variable supplies, alters or cuts \
+         off one of the arguments; change it in the image's grubenv or grub.cfg",
         cmdline::redacted(line)
     );
     let [old, new] = [&found, &after].map(|it| it.menus.iter().flat_map(Menu::bootable));

@@ -152,10 +152,10 @@ pub(crate) fn same(a: &str, b: &str) -> bool {
 
 /// One argument as the kernel must be given it: with quotes if it holds a space.
 pub(crate) fn quote(argument: &str) -> String {
-    if split(argument).len() <= 1 {
+    if !argument.contains(' ') {
         return argument.to_owned();
     }
-    match argument.split_once('=').filter(|(key, _)| split(key).len() == 1) {
+    match argument.split_once('=').filter(|(key, _)| !key.contains(' ')) {
         Some((key, value)) => format!("{key}=\"{value}\""),
         None => format!("\"{argument}\""),
     }
@@ -218,6 +218,7 @@ mod tests {
     fn spaces_are_quoted() {
         assert_eq!(quote("dyndbg=file a.c +p"), "dyndbg=\"file a.c +p\"");
         assert_eq!(quote("a b"), "\"a b\"");
+        assert_eq!(quote(" a=b"), "\" a=b\"");
         assert_eq!(value("x a=\"b c\" a=d", "a"), Some("b c"));
     }
 }

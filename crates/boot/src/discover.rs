@@ -17,6 +17,8 @@ pub struct Found {
     pub problems: Vec<String>,
     /// Why only the disk's own loader can boot it, if the firmware would start such a one.
     pub unsupported: Option<String>,
+    /// Whether systemd-boot itself is on the disk.
+    pub has_systemd_boot: bool,
     /// Whether the firmware would start GRUB.
     wants_grub: bool,
     /// Whether the firmware's loader is known to show none of the menus.
@@ -106,6 +108,7 @@ fn search(disk: &BootDisk, volumes: &[usize], grub_config: Option<&str>, uefi: b
     }
     if grub_config.is_none() {
         let esp = programs.iter().position(|program| *program == FirstStage::SystemdBoot);
+        found.has_systemd_boot = esp.is_some();
         add_systemd_boot(&mut found, disk, volumes, esp.map(|index| volumes[index]));
     }
     found.menus.sort_by_key(|menu| menu.is_grub != wants_grub);

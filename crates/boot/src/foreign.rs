@@ -2,8 +2,11 @@
 
 use std::fmt;
 use std::io::Read;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+
+use tinplate_disk::Volume;
 
 use crate::pe::Pe;
 use crate::{BootDisk, BootFile, efi};
@@ -18,6 +21,9 @@ const CONFIGS: [(&str, &[&str]); 5] = [
 ];
 /// The part of an MBR that is code.
 const MBR_CODE_LEN: usize = 440;
+const MBR_TABLE: Range<usize> = 446..510;
+/// How the entry of the partition to boot starts.
+const ACTIVE: u8 = 0x80;
 /// How the code starts that parted puts in every new MBR.
 const PARTED_CODE: &[u8] = b"\xfa\xb8\x00\x10\x8e\xd0\xbc\x00\xb0";
 
@@ -114,14 +120,24 @@ pub fn bios_stage(disk: &BootDisk) -> FirstStage {
     if contains(&mbr, "GRUB") {
         return FirstStage::Grub;
     }
+    if disk.volumes().all(|volume| volume.partition.is_none()) {
+        // This is a filesystem's own first sector, which has code whether it boots or not.
+        return FirstStage::Missing;
+    }
     // The code of parted, syslinux and Windows only passes on to a partition's first sector.
-    let passes_on = mbr.starts_with(PARTED_CODE)
-        || ["Missing operating system", "Missing OS"].iter().any(|text| contains(&mbr, text));
+    let is_for_gpt = contains(&mbr, "Missing OS");
+    let passes_on =
+        is_for_gpt || mbr.starts_with(PARTED_CODE) || contains(&mbr, "Missing operating system");
     if !passes_on {
         return FirstStage::Other(format!("the boot code in the MBR of {}", device.display()));
     }
+    let mut entries = mbr[MBR_TABLE].chunks(16).zip(1..);
+    let active = entries.find(|(entry, _)| entry[0] == ACTIVE).map(|(_, number)| number);
+    let may_be_started = |volume: &&Volume| {
+        volume.partition.as_ref().is_some_and(|entry| is_for_gpt || Some(entry.number) == active)
+    };
     let mut stage = FirstStage::Missing;
-    for volume in disk.volumes().filter(|volume| volume.partition.is_some()) {
+    for volume in disk.volumes().filter(may_be_started) {
         match boot_sector(&volume.device, volume.range.start) {
             Some(sector) if contains(&sector, "GRUB") => return FirstStage::Grub,
             Some(_) => stage = FirstStage::Other(format!("the boot sector of {volume}")),

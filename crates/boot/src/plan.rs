@@ -137,6 +137,7 @@ impl Plan {
             line.trim().is_empty() || line.split_whitespace().any(|it| it.starts_with('$'));
         ensure!(
             !is_unfilled
+                || found.has_systemd_boot
                 || request.cmdline.is_some()
                 || entry.is_none_or(|(it, _)| it.source != "bls"),
             "the entry's options come from a GRUB variable that is not set, so it would find no root"

@@ -4,6 +4,8 @@ use fastrand::Rng;
 
 /// The second partition's filesystem.
 pub const UUID: &str = "0a1b2c3d-1111-4222-8333-444455556666";
+/// How many a config makes. Each may search for a file `both-N`, which is on both partitions.
+pub const EXPERIMENTS: usize = 24;
 
 const NUMBERS: &[&str] = &["0", "1", "2", "10", "010", "0x10", "-1", "7up", "$n", "8"];
 const TEXTS: &[&str] =
@@ -55,7 +57,7 @@ const PIECES: &[&str] = &[
     "${empty}",
     "${slashed}",
     "$1z",
-    "$\"t\"",
+    "''$\"t\"",
     "\\\n-",
     "${saved}",
 ];
@@ -82,7 +84,7 @@ const KERNEL_ARGUMENTS: &[&str] = &[
     "x=(y)!~`",
 ];
 
-fn pick(random: &mut Rng, choices: &[&'static str]) -> &'static str {
+fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
     choices[random.usize(..choices.len())]
 }
 
@@ -119,33 +121,34 @@ fn expression(random: &mut Rng, depth: u32) -> String {
 }
 
 /// A `search` that may set `found` or `root`.
-fn search(random: &mut Rng) -> String {
+fn search(random: &mut Rng, index: usize) -> String {
+    let on_both = format!("/both-{index}");
     let (kinds, command, key) = match random.u32(..3) {
         0 => (&["--label", "-l", "-nl"], "search.fs_label", pick(random, &["one", "two", "three"])),
         1 => (&["--fs-uuid", "-u", "-nu"], "search.fs_uuid", pick(random, &[UUID, "1234-ABCD"])),
         _ => (
             &["--file", "-f", "-nf"],
             "search.file",
-            pick(random, &["/second", "/kernel", "/none"]),
+            pick(random, &["/second", &on_both, &on_both, "/none"]),
         ),
     };
     if random.u32(..5) == 0 {
         return format!(
             "{command} {key} {}",
-            pick(random, &["", "found", "root", "found hd0,gpt2"])
+            pick(random, &["", "found", "root", "found hd0,gpt1"])
         );
     }
     let set =
         pick(random, &["--set=found", "--set found", "-s found", "--set", "-s", "--set=root", ""]);
     let other =
-        pick(random, &["--no-floppy", "--hint hd0,gpt2", "--hint=hd0,gpt2", "--hint-new=x", ""]);
+        pick(random, &["--no-floppy", "--hint hd0,gpt1", "--hint=hd0,gpt1", "--hint-new=x", ""]);
     let mut words = [pick(random, kinds), key, set, other];
     random.shuffle(&mut words);
     format!("search {}", words.join(" "))
 }
 
 /// Commands that leave what they found in the variable `result`.
-fn experiment(random: &mut Rng) -> String {
+fn experiment(random: &mut Rng, index: usize) -> String {
     let condition = expression(random, 3);
     match random.u32(..12) {
         0..=2 => format!("if [ {condition} ]; then result=yes; else result=no; fi"),
@@ -153,8 +156,8 @@ fn experiment(random: &mut Rng) -> String {
             "if ! test {condition}; then result=not; elif [ $empty ]; then result=empty; fi"
         ),
         4..=6 => format!(
-            "unset found; {}; result=\"$?:$found:$root\"; set root=(hd0,gpt1)",
-            search(random)
+            "unset found; if {}; then result=ok; fi; result=\"$result:$found:$root\"; set root=(hd0,gpt1)",
+            search(random, index)
         ),
         7 => format!("set result={} other=1; result=\"$result$other\"", word(random)),
         8 => format!(
@@ -196,8 +199,8 @@ pub fn config(random: &mut Rng) -> String {
          function count { result=\"$#:$1\"; }\n",
     );
     let mut results = String::new();
-    for index in 0..24 {
-        script += &format!("result=\n{}\nr{index}=\"$result\"\n", experiment(random));
+    for index in 0..EXPERIMENTS {
+        script += &format!("result=\n{}\nr{index}=\"$result\"\n", experiment(random, index));
         // What is not exported is empty in a submenu.
         if index % 8 != 0 {
             script += &format!("export r{index}\n");

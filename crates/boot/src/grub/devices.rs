@@ -1,5 +1,7 @@
 //! GRUB's names for volumes and files, and the commands that look for volumes.
 
+use std::cmp::Reverse;
+
 use super::options::Takes::{Nothing, OptionalValue, Value};
 use super::options::{Known, Options};
 use super::shell::Shell;
@@ -136,7 +138,7 @@ impl Shell<'_> {
             None => self.query(arguments)?,
         };
         let hinted = query.hints.iter().filter_map(|hint| self.volume_called(hint));
-        let found = hinted.chain(self.disk.all()).find(|index| {
+        let found = hinted.chain(self.search_order()).find(|index| {
             let volume = self.disk.volume(*index);
             match query.kind {
                 "label" => !query.key.is_empty() && volume.label() == query.key,
@@ -148,6 +150,18 @@ impl Shell<'_> {
             self.set(variable, self.device_name(found));
         }
         Some(())
+    }
+
+    /// GRUB goes through a disk's partitions from the last to the first. One that the operator has
+    /// named comes before them all.
+    fn search_order(&self) -> Vec<usize> {
+        let named: Vec<_> = self.disk.named().collect();
+        let mut volumes: Vec<_> = self.disk.all().collect();
+        volumes.sort_by_key(|volume| {
+            let number = self.disk.volume(*volume).partition.as_ref().map(|entry| entry.number);
+            (named != [*volume], Reverse(number))
+        });
+        volumes
     }
 
     fn query<'q>(&self, arguments: &'q [String]) -> Option<Query<'q>> {

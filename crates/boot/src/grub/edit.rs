@@ -65,10 +65,13 @@ pub fn append_to_entry(text: &str, extra: &str, implied: &str) -> anyhow::Result
     // although GRUB sees several words or commands in it.
     let arguments = plain_arguments(&old);
     let replaced = cmdline::replaced(&arguments, &cmdline::split(extra));
-    let for_kernel = arguments.iter().take_while(|argument| **argument != "--").count();
+    let ends_arguments = |argument: &str| argument == "--" || argument.starts_with('#');
+    let for_kernel = arguments.iter().take_while(|argument| !ends_arguments(argument)).count();
     let mut kept = Vec::new();
     for (index, argument) in arguments.into_iter().enumerate() {
-        if !(replaced[index] && index < for_kernel && !is_one_word(argument)) {
+        // After a quote that is not closed, the rest of the line looks like one argument.
+        let is_plain_text = !is_one_word(argument) && !argument.contains([' ', '\t']);
+        if !(is_plain_text && replaced[index] && index < for_kernel) {
             kept.push(argument);
         }
     }

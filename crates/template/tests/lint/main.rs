@@ -224,6 +224,8 @@ fn only_kexec_can_hand_over_to_another_worker() {
         [""; 0]
     );
     assert_eq!(check("image: T/reboot:1, pid: host"), ["warning never-boots"]);
+    // A machine that is switched off does not netboot.
+    assert_eq!(check("image: T/reboot:1, pid: host, command: [poweroff]"), [""; 0]);
 }
 
 #[test]

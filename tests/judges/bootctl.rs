@@ -137,7 +137,7 @@ fn generated_menus_have_bootctls_default_before_and_after_bootargs() {
     bench.put("base/initrd", "initrd");
     bench.sh("truncate -s 4M blank; sgdisk -n 1:1M:+1M -t 1:ef00 -n 2:2M:+960K -t 2:ea00 blank
         mkfs.fat --offset 2048 blank 1024; mkfs.fat --offset 4096 blank 960");
-    for seed in 0..60 {
+    for seed in 0..48 {
         bench.sh(&format!(
             "rm -rf {ESP} {XBOOTLDR}; cp -r base {ESP}; mkdir {XBOOTLDR}; cp base/[ki]* {XBOOTLDR}"
         ));

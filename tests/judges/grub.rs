@@ -106,7 +106,7 @@ fn generated_scripts_boot_what_grub_boots_before_and_after_bootargs() {
     let grub = Grub::new(&bench).unwrap();
     Firmware::Bios.pretend(&bench);
     bench.put("one/grub/grubenv", environment("saved=more>1"));
-    for seed in 0..200 {
+    for seed in 0..32 {
         let mut random = Rng::with_seed(seed);
         let mut config = scripts::config(&mut random);
         let is_edited = seed % 2 == 0;

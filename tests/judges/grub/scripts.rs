@@ -72,7 +72,7 @@ const KERNEL_ARGUMENTS: &[&str] = &[
     "3",
     "q=\"r s\"",
     "\"t u\"",
-    "w=*?[a]",
+    "glob=*?[a]",
     "quiet",
     "console=ttyS0,115200",
     "old=new",
@@ -81,7 +81,7 @@ const KERNEL_ARGUMENTS: &[&str] = &[
     "fi",
     "[[",
     "function",
-    "x=(y)!~`",
+    "odd=(y)!~`",
 ];
 
 fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {

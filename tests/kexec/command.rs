@@ -25,6 +25,15 @@ fn reboot_does_what_waitdaemons_command_would() {
         (&["reboot", "--power-action", "poweroff"], "poweroff would"),
         (&["shutdown", "-r", "now"], "reboot would"),
         (&["-wait-seconds", "4", "reboot", "-f"], "reboot would follow 4 s"),
+        (&["init", "0"], "poweroff would"),
+        (
+            &["sh", "-c", "echo s >/proc/sysrq-trigger; echo o >/proc/sysrq-trigger"],
+            "poweroff would",
+        ),
+        (&["sh", "-c", "sleep 5 && echo b > /proc/sysrq-trigger"], "reboot would"),
+        (&["nsenter", "-t1", "-m", "--", "reboot"], "reboot would"),
+        (&["touch", "/worker/reboot"], "reboot would"),
+        (&["left", "over"], "reboot would"),
         (&[], "reboot would"),
     ] {
         let finished = dry_run(&bench, "reboot", command).succeeds();
@@ -40,6 +49,6 @@ fn a_command_that_is_not_understood_restarts_nothing() {
     let bench = Bench::new();
     dry_run(&bench, "reboot", &["powerof"]).fails_with(&["powerof", "POWER_ACTION"]);
     dry_run(&bench, "reboot", &["reboot", "--wait-second=3"]).fails_with(&["--wait-second"]);
-    dry_run(&bench, "reboot", &["reboot", "poweroff"]).fails_with(&["both reboot and poweroff"]);
+    dry_run(&bench, "reboot", &["reboot; poweroff"]).fails_with(&["both reboot and poweroff"]);
     dry_run(&bench, "kexec", &["poweroff"]).set("BLOCK_DEVICE", "disk").fails_with(&["power off"]);
 }

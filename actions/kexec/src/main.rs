@@ -4,10 +4,10 @@ use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use tinplate_action::{Advise, log, signal};
 use tinplate_boot::defer::{self, Jump};
-use tinplate_boot::efi::NextBoot;
+use tinplate_boot::efi::{NextBoot, SecureBoot};
 use tinplate_boot::kexec::{self, Payload};
 use tinplate_boot::power_command::PowerCommand;
 use tinplate_boot::{BootDisk, Plan, Request, UnsupportedLoader, cmdline, hazard};
@@ -131,6 +131,9 @@ impl Kexec {
         if let Err(refusal) = kexec::load(&payload) {
             return self.fall_back(disk, refusal);
         }
+        if let Err(refusal) = check_secure_boot(&disk) {
+            log::warn(format_args!("the next boot through the firmware will fail: {refusal:#}"));
+        }
         drop(disk);
         defer::schedule(Jump::Kexec, self.wait_seconds).inspect_err(|_| kexec::unload())
     }
@@ -138,6 +141,10 @@ impl Kexec {
     /// Boots the disk through the firmware, if that is allowed and gives what was asked for.
     fn fall_back(&self, disk: BootDisk, why: anyhow::Error) -> anyhow::Result<()> {
         if self.fallback == Fallback::Fail {
+            // The firmware is no way out for a disk that it would refuse.
+            if let Err(refusal) = check_secure_boot(&disk) {
+                bail!("{why:#}; {refusal:#}");
+            }
             return Err(why).advise("set FALLBACK=reboot to boot the disk through the firmware");
         }
         let request = self.request();
@@ -148,13 +155,25 @@ impl Kexec {
         );
         log::warn(format_args!("booting through the firmware: {why:#}"));
         let next_boot = NextBoot::plan(&disk, request.uefi)?;
+        let plan = Plan::make(&disk, &request);
+        // This is no failure, since a loader can read much that cannot be read here.
+        if let Err(doubt) = &plan
+            && self.fallback == Fallback::Always
+        {
+            log::warn(format_args!("cannot confirm that the disk boots: {doubt:#}"));
+        }
         if self.dry_run {
-            return print(Plan::make(&disk, &request).ok().as_ref(), Jump::Reboot);
+            return print(plan.ok().as_ref(), Jump::Reboot);
         }
         drop(disk);
         next_boot.apply()?;
         defer::schedule(Jump::Reboot, self.wait_seconds)
     }
+}
+
+/// Fails if Secure Boot is on, and would stop a boot of `disk` through the firmware.
+fn check_secure_boot(disk: &BootDisk) -> anyhow::Result<()> {
+    SecureBoot::of_this_machine().map_or(Ok(()), |secure_boot| secure_boot.check(disk))
 }
 
 /// A system that only its own loader can start has no `plan`.

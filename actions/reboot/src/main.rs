@@ -41,8 +41,9 @@ const EXAMPLE: &str = "Example:
 fn main() -> ExitCode {
     defer::serve_if_waiter();
     let command = PowerCommand::of::<Reboot>();
-    command.set_words_apart();
-    tinplate_action::run(|settings: Reboot| settings.run(command.jump()?))
+    tinplate_action::run_with_arguments(command.settings.clone(), |settings: Reboot| {
+        settings.run(command.jump()?)
+    })
 }
 
 impl Reboot {

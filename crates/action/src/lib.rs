@@ -13,6 +13,7 @@ pub mod settings;
 pub mod signal;
 pub mod units;
 
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
@@ -22,13 +23,21 @@ use settings::Request;
 
 /// Reads the settings, runs `job` and turns its result into a last log line and an exit status.
 pub fn run<S: clap::Parser>(job: impl FnOnce(S) -> anyhow::Result<()>) -> ExitCode {
+    run_with_arguments(std::env::args_os(), job)
+}
+
+/// Like [`run`], with `arguments` in place of the process's own. The first is the program's name.
+pub fn run_with_arguments<S: clap::Parser>(
+    arguments: impl IntoIterator<Item = OsString>,
+    job: impl FnOnce(S) -> anyhow::Result<()>,
+) -> ExitCode {
     log::init(S::command().get_name());
     #[cfg(unix)]
     let watching = signal::watch();
     #[cfg(not(unix))]
     let watching = anyhow::Ok(());
     let result = watching.and_then(|()| {
-        match settings::read::<S>(std::env::args_os(), |name| std::env::var_os(name))? {
+        match settings::read::<S>(arguments, |name| std::env::var_os(name))? {
             Request::Run(settings) => job(settings),
             Request::Print(text) => Ok(writeln!(std::io::stdout(), "{}", text.trim_end())?),
         }

@@ -81,7 +81,8 @@ pub fn load(payload: &Payload) -> anyhow::Result<()> {
         let why = match error {
             Errno::ENOSYS => "the running kernel was built without kexec_file_load",
             Errno::EPERM => "kexec is disabled or locked down, or the container is not privileged",
-            Errno::EKEYREJECTED | Errno::ENOKEY | Errno::ENODATA => "its signature is not trusted",
+            Errno::EKEYREJECTED | Errno::ENOKEY => "its signature is not trusted",
+            Errno::ENODATA => "it is not signed",
             Errno::ENOMEM | Errno::EADDRNOTAVAIL => "there is not enough free memory",
             Errno::EINVAL if cmdline.len() > 2000 => "its command line is too long",
             Errno::ENOEXEC | Errno::EINVAL => "it is damaged, or is no kernel for this machine",

@@ -1,8 +1,9 @@
-//! PE files, as far as unified kernel images need: finding a section, and giving it new content.
+//! PE files, as far as booting needs: their sections, new content for one, and their signatures.
 
 use std::ops::Range;
 
 use anyhow::{Context, ensure};
+use ring::digest::{self, Digest};
 use tinplate_disk::bytes_at;
 
 /// Enough of a file's start to hold any section table.
@@ -37,6 +38,8 @@ pub struct Pe {
     optional: usize,
     /// Where the section table ends.
     headers_len: usize,
+    /// Where the list of data directories is.
+    directories_at: usize,
     /// The address and length of each data directory.
     directories: Vec<(u64, u64)>,
 }
@@ -77,14 +80,33 @@ impl Pe {
             machine: half(header + 4)?,
             optional,
             headers_len: table + count * SECTION_LEN,
+            directories_at: directories,
             directories: (directories..table).step_by(8).map(directory).collect::<Option<_>>()?,
         })
     }
 
     /// Whether a signature, or a signed TPM policy, covers its sections.
     pub fn is_signed(&self) -> bool {
+        self.has_signature() || self.sections.iter().any(|section| section.name == ".pcrsig")
+    }
+
+    /// Whether it has a signature for Secure Boot, whoever made that.
+    pub fn has_signature(&self) -> bool {
         self.directories.get(CERTIFICATES).is_some_and(|(_, len)| *len > 0)
-            || self.sections.iter().any(|section| section.name == ".pcrsig")
+    }
+
+    /// The SHA-256 by which Secure Boot knows `file`, which this was parsed from. It leaves out what
+    /// signing changes: the checksum, the signatures at the end, and their entry in the header.
+    pub fn authenticode_hash(&self, file: &[u8]) -> Option<Digest> {
+        let checksum_at = self.optional + 64;
+        let entry_at = self.directories_at + CERTIFICATES * 8;
+        let (_, signatures_len) = self.directories.get(CERTIFICATES)?;
+        let end = file.len().checked_sub(*signatures_len as usize)?;
+        let mut hash = digest::Context::new(&digest::SHA256);
+        for covered in [0..checksum_at, checksum_at + 4..entry_at, entry_at + 8..end] {
+            hash.update(file.get(covered)?);
+        }
+        Some(hash.finish())
     }
 
     /// Whether `section` shares no byte with the headers or another section, and all are whole.

@@ -229,6 +229,11 @@ impl BootDisk {
     pub(crate) fn commit(mut self) -> anyhow::Result<()> {
         // A filesystem cannot be mounted for writing while it is mounted read-only.
         self.slots.iter_mut().for_each(|(_, files)| drop(files.take()));
+        for volume in self.volumes().filter(|volume| volume.filesystem() == Some("vfat")) {
+            if let Err(error) = Fat::remove_leftovers(volume) {
+                log::warn(format_args!("cannot check {volume} for a leftover file: {error}"));
+            }
+        }
         for (file, content) in &self.staged {
             let replaced = match Files::open(
                 self.volume(file.volume),

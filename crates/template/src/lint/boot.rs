@@ -68,9 +68,6 @@ pub fn check(subject: &Subject, report: &mut Report) {
         if step.is_waitdaemon() {
             waitdaemon(step, report);
         }
-        if step.is_ours() && step.is(&["reboot"]) {
-            power_command(step, report);
-        }
         if let Some(exit) = exit(step) {
             deferral(step, exit, report);
             followers(step, exit, after, report);
@@ -84,25 +81,6 @@ pub fn check(subject: &Subject, report: &mut Report) {
                 "End the machine's task with tinplate/kexec. A plain reboot would netboot the installer again.",
             ]);
         }
-    }
-}
-
-/// Our reboot fails on a program that it does not know. Only the first word is checked here.
-fn power_command(step: &Step, report: &mut Report) {
-    let Some(program) = step.action.command.first() else { return };
-    let known = pattern!(
-        r"(?i)^-|^$|(?:^|/)(?:reboot|poweroff|halt|shutdown|waitdaemon|busybox|systemctl|sudo|sh|bash|sync)(?:$|[ ;])"
-    );
-    if is_known(program) && !known.is_in(program) {
-        report.error(
-            Rule::BadSetting,
-            step.line("command"),
-            [
-                &format!("reboot does not run the command {program:?}"),
-                "The action fails, and the machine stays in the installer.",
-                "Use command: [reboot] or [poweroff], or remove it and set POWER_ACTION.",
-            ],
-        );
     }
 }
 

@@ -30,8 +30,10 @@ const EXAMPLE: &str = "Example:
 fn main() -> ExitCode {
     tinplate_action::run(|mut settings: QemuImg2Disk| {
         if let Some(flags) = &settings.extra_args {
-            if qemu_flags::check(flags)? == qemu_flags::Input::Raw {
-                settings.imaging.write_as_is();
+            match qemu_flags::check(flags)? {
+                qemu_flags::Input::ByContent => {}
+                qemu_flags::Input::Qcow2 => settings.imaging.expect_packed("-f qcow2"),
+                qemu_flags::Input::Raw => settings.imaging.write_as_is(),
             }
             log::warn("qemu-img is not run, so the tuning flags in EXTRA_ARGS have no effect");
         }

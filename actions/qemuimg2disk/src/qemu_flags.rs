@@ -28,6 +28,7 @@ const VALUED: &str = "tTmSrfOo";
 #[derive(Debug, PartialEq)]
 pub enum Input {
     ByContent,
+    Qcow2,
     Raw,
 }
 
@@ -61,7 +62,7 @@ pub fn check(flags: &str) -> anyhow::Result<Input> {
             value.with_context(|| format!("EXTRA_ARGS ends with {name}; add its value"))?,
         ) {
             ('f', "raw") => input = Input::Raw,
-            ('f', "qcow2") => {}
+            ('f', "qcow2") => input = Input::Qcow2,
             ('O', output) if RAW_OUTPUTS.contains(&output) => {}
             ('o', options) if options.split(',').all(|it| it.starts_with("preallocation=")) => {}
             ('f' | 'O' | 'o', _) => bail!(refusal),
@@ -77,11 +78,10 @@ mod tests {
 
     #[test]
     fn tuning_passes() {
-        for flags in
-            ["-W -m 16 -t none", "-pWm8 -S0 --target-is-zero", "-f qcow2 --parallel=4 -O raw"]
-        {
+        for flags in ["-W -m 16 -t none", "-pWm8 -S0 --target-is-zero", "--parallel=4 -O raw"] {
             assert_eq!(check(flags).unwrap(), Input::ByContent, "{flags}");
         }
+        assert_eq!(check("-f qcow2").unwrap(), Input::Qcow2);
         assert_eq!(check("-n -f raw").unwrap(), Input::Raw);
     }
 

@@ -7,11 +7,7 @@ use crate::inventory::BlockDevice;
 
 /// What uses `path` or its partitions, as far as this container can see.
 pub fn explain(path: &Path) -> String {
-    let device = BlockDevice::of(path);
-    let family = device
-        .iter()
-        .flat_map(|disk| disk.partitions().into_iter().chain([disk.clone()]).chain(disk.parent()));
-    let mut users: Vec<String> = family.flat_map(|device| users_of(&device)).collect();
+    let mut users = kernel_users(path);
     if users.is_empty() {
         users = processes_with_open(path);
     }
@@ -19,6 +15,15 @@ pub fn explain(path: &Path) -> String {
         return "another process or container holds it (with `pid: host` it would be named)".into();
     }
     users.join(", ")
+}
+
+/// The mounts, swap areas, arrays and volumes on `path`, its partitions or its disk.
+pub fn kernel_users(path: &Path) -> Vec<String> {
+    let device = BlockDevice::of(path);
+    let family = device
+        .iter()
+        .flat_map(|disk| disk.partitions().into_iter().chain([disk.clone()]).chain(disk.parent()));
+    family.flat_map(|device| users_of(&device)).collect()
 }
 
 fn users_of(device: &BlockDevice) -> Vec<String> {

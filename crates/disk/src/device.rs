@@ -1,19 +1,17 @@
 //! A disk, partition or file, held exclusively and written with direct I/O.
 
-use std::fs::{File, OpenOptions, TryLockError};
+use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, FileTypeExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
-use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, FcntlArg, OFlag, fallocate, fcntl};
-use tinplate_action::Advise;
 
 use crate::inventory::BlockDevice;
-use crate::{AlignedBuffer, busy, ioctl, nodes};
+use crate::{AlignedBuffer, exclusive, ioctl, member, nodes, udev};
 
 /// Direct I/O on a file needs its filesystem's block size, and none in common use is larger.
 const FILE_ALIGNMENT: u64 = 4096;
@@ -32,6 +30,9 @@ pub enum Kind {
 /// A target that nothing else can mount or claim until this is dropped.
 #[derive(Debug)]
 pub struct Disk {
+    /// Declared first, so that it is released first: udev answers the closing of `file` by probing
+    /// the disk, and older versions give that up if the disk is locked.
+    _lock: File,
     file: File,
     path: PathBuf,
     kind: Kind,
@@ -44,8 +45,14 @@ pub struct Disk {
 }
 
 impl Disk {
-    /// Claims `path`, which must exist. Fails, naming the user, if it is in use.
+    /// Claims `path`, which must exist. Waits while udev or another process has it, and fails,
+    /// naming the user, if it stays in use.
     pub fn claim(path: &Path) -> anyhow::Result<Self> {
+        Self::claim_within(path, udev::TIMEOUT)
+    }
+
+    fn claim_within(path: &Path, timeout: Duration) -> anyhow::Result<Self> {
+        let _partitions = udev::keep_node(path);
         let name = path.display();
         let file_type = path.metadata().with_context(|| format!("cannot use {name}"))?.file_type();
         let device = BlockDevice::of(path);
@@ -60,7 +67,12 @@ impl Disk {
             Some(device) if device.partition_number().is_some() => Kind::Partition,
             _ => Kind::Whole,
         };
-        let mut file = open_exclusively(path, kind)?;
+        let disk = device.and_then(|device| device.parent());
+        if let Some(disk) = disk.filter(|disk| disk.open().is_some()) {
+            member::ensure_own_partitions(&disk.node()?)?;
+        }
+        let lock = exclusive::lock(path, timeout)?;
+        let mut file = exclusive::open(path, kind, timeout)?;
         let size = file.seek(SeekFrom::End(0)).with_context(|| format!("cannot size {name}"))?;
         let mut sector_size = None;
         if kind != Kind::File {
@@ -70,7 +82,8 @@ impl Disk {
         }
         let direct = fcntl(&file, FcntlArg::F_SETFL(OFlag::O_DIRECT)).is_ok().then_some(true);
         let zero_step = Some(256 << 20);
-        Ok(Self { file, path: path.to_owned(), kind, size, sector_size, direct, zero_step })
+        let path = path.to_owned();
+        Ok(Self { _lock: lock, file, path, kind, size, sector_size, direct, zero_step })
     }
 
     /// The path that was claimed.
@@ -211,31 +224,6 @@ fn next_zero_step(step: u64, done: u64, took: Duration) -> u64 {
     }
 }
 
-/// `O_EXCL` keeps mounts, RAID and LVM off a device. The lock keeps udev from probing a
-/// half-written one, and is all that a file has. udev holds either briefly, hence the patience.
-fn open_exclusively(path: &Path, kind: Kind) -> anyhow::Result<File> {
-    let flags = if kind == Kind::File { OFlag::empty() } else { OFlag::O_EXCL };
-    let deadline = Instant::now() + Duration::from_secs(2);
-    loop {
-        match OpenOptions::new().read(true).write(true).custom_flags(flags.bits()).open(path) {
-            Ok(file) if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) => {
-                return Ok(file);
-            }
-            Err(error) if error.raw_os_error() != Some(Errno::EBUSY as i32) => {
-                return Err(error)
-                    .with_context(|| format!("cannot open {} for writing", path.display()))
-                    .advise("the action needs a writable disk and a privileged container");
-            }
-            _ if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(50)),
-            _ => bail!(
-                "{} is in use: {}; release it, or name another disk",
-                path.display(),
-                busy::explain(path)
-            ),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -271,7 +259,8 @@ mod tests {
     fn a_second_claim_is_refused() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let _held = Disk::claim(file.path()).unwrap();
-        assert!(Disk::claim(file.path()).unwrap_err().to_string().contains("is in use"));
+        let error = Disk::claim_within(file.path(), Duration::ZERO).unwrap_err();
+        assert!(error.to_string().contains("is in use"));
     }
 
     #[test]

@@ -111,23 +111,37 @@ impl FilesystemSelector {
     }
 
     fn search(&self) -> anyhow::Result<Volume> {
-        LATE_NODE.repeat(|| {
-            let all = Volume::all();
-            match all.iter().filter(|volume| self.matches(volume)).collect::<Vec<_>>()[..] {
-                [volume] => Ok(volume.clone()),
-                [] => {
-                    let all = inventory::list(&all);
-                    Err((Fault::Absent, anyhow!("nothing has {self}; choose from: {all}")))
-                }
-                ref several => {
-                    let several = inventory::list(several);
-                    let error = anyhow!(
-                        "{self} is ambiguous; name the disk and PARTITION of one of: {several}"
-                    );
-                    Err((Fault::Lasting, error))
-                }
+        LATE_NODE.repeat(|| self.choose(Volume::all()))
+    }
+
+    /// The one of `all` that this names. A mirror's filesystem also shows on each of its members,
+    /// which count only if the array is not there.
+    pub(crate) fn choose(&self, all: Vec<Volume>) -> Result<Volume, (Fault, anyhow::Error)> {
+        let matching: Vec<_> = all.iter().filter(|volume| self.matches(volume)).cloned().collect();
+        let topmost = Volume::topmost(&matching);
+        let candidates = if topmost.is_empty() { matching } else { topmost };
+        match &candidates[..] {
+            [volume] => Ok(volume.clone()),
+            [] => {
+                let all = inventory::list(&all);
+                Err((Fault::Absent, anyhow!("nothing has {self}; choose from: {all}")))
             }
-        })
+            members if members.iter().all(Volume::is_member) => {
+                let members = inventory::list(members);
+                let error = anyhow!(
+                    "{self} is only on members of an array that is not running: {members}; \
+                     assemble the array in an earlier action"
+                );
+                Err((Fault::Lasting, error))
+            }
+            several => {
+                let several = inventory::list(several);
+                let error = anyhow!(
+                    "{self} is ambiguous; name the disk and PARTITION of one of: {several}"
+                );
+                Err((Fault::Lasting, error))
+            }
+        }
     }
 
     pub(crate) fn matches(&self, volume: &Volume) -> bool {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use tinplate_action::{document, log};
 
-use crate::{DiskSelector, FilesystemSelector, Root, Volume, inventory};
+use crate::{DiskSelector, FilesystemSelector, Root, Volume, inventory, links};
 
 /// Ordering compares each entry with every other, so their number is bounded.
 const MAX_ENTRIES: usize = 2000;
@@ -122,8 +122,7 @@ impl Entry {
     }
 
     fn selector(&self) -> Option<FilesystemSelector> {
-        let link = self.source.strip_prefix("/dev/disk/by-").and_then(|it| it.split_once('/'));
-        let by_link = link.and_then(|(key, value)| format!("{key}={value}").parse().ok());
+        let by_link = links::selector(Path::new(&self.source));
         let is_device = self.source.starts_with("/dev/") || self.source.contains('=');
         by_link.or_else(|| self.source.parse().ok()).filter(|_| is_device && !self.is_bind())
     }
@@ -137,9 +136,16 @@ impl Entry {
             return by_path(path, &found);
         }
         found.retain(|volume| selector.matches(volume));
-        if found.is_empty() {
-            found = Volume::all();
-            found.retain(|volume| selector.matches(volume));
+        // What is on the root's disk may be only one member of the array that is meant.
+        if Volume::topmost(&found).is_empty() {
+            let mut elsewhere = Volume::all();
+            elsewhere.retain(|volume| selector.matches(volume));
+            let topmost = Volume::topmost(&elsewhere);
+            if !topmost.is_empty() {
+                found = topmost;
+            } else if found.is_empty() {
+                found = elsewhere;
+            }
         }
         match &found[..] {
             [volume] => Ok(volume.clone()),

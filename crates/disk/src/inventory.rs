@@ -51,7 +51,23 @@ impl BlockDevice {
     /// The device that `path` leads to, if it is a block device that sysfs knows.
     pub fn of(path: &Path) -> Option<Self> {
         let id = fs::metadata(path).ok().filter(|file| file.file_type().is_block_device())?.rdev();
+        Self::numbered(id)
+    }
+
+    pub(crate) fn numbered(id: u64) -> Option<Self> {
         Self::at(Path::new(&format!("/sys/dev/block/{}:{}", major(id), minor(id))))
+    }
+
+    /// Its major and minor number.
+    pub(crate) fn number(&self) -> Option<u64> {
+        let id = self.attribute("dev")?;
+        let (major, minor) = id.split_once(':')?;
+        Some(makedev(major.parse().ok()?, minor.parse().ok()?))
+    }
+
+    /// Opens it for reading, if this container may.
+    pub(crate) fn open(&self) -> Option<fs::File> {
+        fs::File::open(self.node().ok()?).ok()
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {
@@ -110,6 +126,11 @@ impl BlockDevice {
         devices_in(&self.sysfs.join("holders"))
     }
 
+    /// The devices that this array or device-mapper volume is built on.
+    pub(crate) fn slaves(&self) -> Vec<Self> {
+        devices_in(&self.sysfs.join("slaves"))
+    }
+
     /// The serial number: virtio, NVMe and SCSI each keep it somewhere else.
     pub fn serial(&self) -> Option<String> {
         let scsi = || text(fs::read(self.sysfs.join("device/vpd_pg80")).ok()?.get(4..)?);
@@ -130,11 +151,7 @@ impl BlockDevice {
     /// existed when it started, so a missing one is made.
     pub fn node(&self) -> anyhow::Result<PathBuf> {
         let path = Path::new("/dev").join(self.name());
-        let id = self.attribute("dev").and_then(|id| {
-            let (major, minor) = id.split_once(':')?;
-            Some(makedev(major.parse().ok()?, minor.parse().ok()?))
-        });
-        let id = id.with_context(|| format!("{} has gone", path.display()))?;
+        let id = self.number().with_context(|| format!("{} has gone", path.display()))?;
         match mknod(&path, SFlag::S_IFBLK, Mode::S_IRUSR | Mode::S_IWUSR, id) {
             Err(error) if !path.exists() => {
                 Err(error).with_context(|| format!("cannot create {}", path.display()))?;

@@ -39,6 +39,20 @@ struct LoopConfig {
     names_and_reserved: [u64; 30],
 }
 
+/// `struct loop_info64`: what a loop device is attached to.
+#[derive(Default)]
+#[repr(C)]
+pub struct LoopStatus {
+    /// The device number of the backing file's filesystem.
+    pub filesystem: u64,
+    pub inode: u64,
+    /// The backing file's own device number, or 0 for a regular file.
+    pub backing_device: u64,
+    pub offset: u64,
+    rest: [u64; 25],
+}
+
+const _: () = assert!(size_of::<LoopStatus>() == 232);
 const _: () = assert!(size_of::<LoopConfig>() == 304 && size_of::<BlkpgPartition>() == 152);
 
 ioctl_none!(blkrrpart, 0x12, 95);
@@ -46,6 +60,7 @@ ioctl_read_bad!(blksszget, request_code_none!(0x12, 104), c_int);
 ioctl_write_ptr_bad!(blkpg, request_code_none!(0x12, 105), BlkpgRequest);
 ioctl_write_ptr_bad!(blkzeroout, request_code_none!(0x12, 127), [u64; 2]);
 ioctl_write_ptr_bad!(loop_configure, 0x4c0a, LoopConfig);
+ioctl_read_bad!(loop_get_status64, 0x4c05, LoopStatus);
 ioctl_none_bad!(loop_ctl_get_free, 0x4c82);
 
 pub fn logical_sector_size(device: &File) -> nix::Result<u64> {
@@ -80,6 +95,13 @@ pub fn set_partition(device: &File, number: u32, range: Option<Range<u64>>) -> n
 pub fn free_loop_number(control: &File) -> nix::Result<c_int> {
     // SAFETY: the request takes no argument.
     unsafe { loop_ctl_get_free(control.as_raw_fd()) }
+}
+
+pub fn loop_status(device: &File) -> nix::Result<LoopStatus> {
+    let mut status = LoopStatus::default();
+    // SAFETY: the structure has the size and layout of the one that the kernel writes.
+    unsafe { loop_get_status64(device.as_raw_fd(), &mut status) }?;
+    Ok(status)
 }
 
 /// Attaches part of `backing` until the loop device's last user closes it. The device is

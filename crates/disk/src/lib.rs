@@ -5,11 +5,14 @@
 mod buffer;
 mod busy;
 mod device;
+mod exclusive;
 mod fat;
 mod filesystem;
 pub mod fstab;
 pub mod inventory;
 mod ioctl;
+mod links;
+mod member;
 mod mount;
 mod new_partition;
 mod nodes;
@@ -18,7 +21,9 @@ mod random;
 mod root;
 mod selector;
 mod settings;
+mod storage;
 pub mod table;
+mod udev;
 mod volume;
 mod write;
 
@@ -30,7 +35,8 @@ pub use mount::Access;
 pub use root::Root;
 pub use selector::DiskSelector;
 pub use settings::FilesystemSettings;
-pub use volume::Volume;
+pub use storage::Storage;
+pub use volume::{OpenVolume, Volume};
 pub use write::Attributes;
 
 /// What the fuzz targets reach.

@@ -4,7 +4,7 @@ use anyhow::Context;
 use uuid::{Uuid, uuid};
 
 use crate::table::{HEAD_LEN, Partition, Table};
-use crate::{Disk, random};
+use crate::{Disk, member, random};
 
 const LINUX_DATA: Uuid = uuid!("0fc63daf-8483-4772-8e79-3d69d8477de4");
 const ALIGNMENT: u64 = 1 << 20;
@@ -21,6 +21,8 @@ impl Disk {
         at_end: bool,
     ) -> anyhow::Result<u32> {
         const NO_GPT: &str = "it has no valid GPT; write the image again";
+        // The backup table would also land on the array's metadata.
+        member::ensure_own_partitions(self.path())?;
         let mut head = vec![0; HEAD_LEN];
         self.read_at(0, &mut head)?;
         let table = Table::parse(&head, self.sector_size().unwrap_or(512)).context(NO_GPT)?;

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use nix::errno::Errno;
@@ -10,13 +9,13 @@ use tinplate_action::log;
 
 use crate::inventory::BlockDevice;
 use crate::table::Table;
-use crate::{busy, ioctl};
+use crate::{busy, ioctl, udev};
 
 /// Asks the kernel to reread the table, then adds whatever it did not find: a loop device, or a
 /// kernel without partition parsers, finds nothing.
 pub fn refresh(file: &File, path: &Path) -> anyhow::Result<()> {
     let name = path.display();
-    match patiently(|| ioctl::reread_partitions(file)) {
+    match while_busy(path, || ioctl::reread_partitions(file)) {
         Ok(()) | Err(Errno::EINVAL | Errno::ENOTTY) => {}
         Err(Errno::EBUSY) => bail!(
             "the kernel still has the old partitions of {name} open: {}; release them, or reboot",
@@ -51,7 +50,7 @@ pub fn reconcile(file: &File, path: &Path) -> anyhow::Result<()> {
             present.push(number);
         } else if current.is_some() || disk.attribute("loop/partscan").is_some() {
             // Others come from a table format that only the kernel reads, and are kept.
-            patiently(|| ioctl::set_partition(file, number, None))
+            while_busy(path, || ioctl::set_partition(file, number, None))
                 .with_context(|| format!("cannot remove the old partition {number} of {name}"))?;
         }
     }
@@ -71,14 +70,7 @@ pub fn reconcile(file: &File, path: &Path) -> anyhow::Result<()> {
 }
 
 /// udev opens partitions for a moment when it probes them.
-fn patiently(request: impl Fn() -> nix::Result<()>) -> nix::Result<()> {
-    let deadline = Instant::now() + Duration::from_secs(3);
-    loop {
-        match request() {
-            Err(Errno::EBUSY) if Instant::now() < deadline => {
-                std::thread::sleep(Duration::from_millis(50));
-            }
-            result => return result,
-        }
-    }
+fn while_busy(disk: &Path, request: impl Fn() -> nix::Result<()>) -> nix::Result<()> {
+    let result = udev::while_busy(disk, udev::TIMEOUT, || Ok(request()?));
+    result.map_err(|error| Errno::from_raw(error.raw_os_error().unwrap_or_default()))
 }

@@ -8,6 +8,7 @@ use anyhow::anyhow;
 use tinplate_action::retry::{Fault, Policy};
 
 use crate::inventory::{self, BlockDevice};
+use crate::{links, udev};
 
 /// A device, link or existing file, or `serial=…`, `wwn=…` or `model=…`.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,10 +54,22 @@ impl fmt::Display for DiskSelector {
 
 impl DiskSelector {
     /// The path of the one disk that this names. A missing disk is waited for if `retry` says so.
-    pub fn find(&self, retry: Policy) -> anyhow::Result<PathBuf> {
-        retry.repeat(|| match self {
-            Self::Path(path) if path.exists() => Ok(path.clone()),
-            _ => self.choose(inventory::disks())?.node().map_err(|error| (Fault::Lasting, error)),
+    /// A link that udev has yet to make is waited for unless `retry` forbids all retries.
+    pub fn find(&self, mut retry: Policy) -> anyhow::Result<PathBuf> {
+        if matches!(self, Self::Path(path) if links::is_expected(path)) {
+            retry.budget = match retry.retries {
+                Some(Fault::Absent) => retry.budget.map(|budget| budget.max(udev::TIMEOUT)),
+                _ => Some(udev::TIMEOUT),
+            };
+            retry.retries = retry.retries.map(|_| Fault::Absent);
+        }
+        retry.repeat(|| {
+            if let Self::Path(path) = self
+                && let Some(found) = links::resolve(path)
+            {
+                return Ok(found);
+            }
+            self.choose(inventory::disks())?.node().map_err(|error| (Fault::Lasting, error))
         })
     }
 
@@ -66,6 +79,9 @@ impl DiskSelector {
             (_, [disk]) => Ok((*disk).clone()),
             (_, []) => {
                 let problem = match self {
+                    Self::Path(path) if path.exists() => {
+                        format!("{self} is an old link, and no one device has that name now")
+                    }
                     Self::Path(_) => format!("{self} does not exist"),
                     _ => format!("no disk matches {self}"),
                 };

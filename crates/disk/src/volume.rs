@@ -2,17 +2,19 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{Seek, SeekFrom};
+use std::io::{self, Seek, SeekFrom};
 use std::ops::Range;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use nix::fcntl::OFlag;
 
 use crate::inventory::{self, BlockDevice};
-use crate::probe::{self, Superblock};
-use crate::table::{Partition, Table, read_up_to};
+use crate::probe::{self, LVM, Superblock};
+use crate::table::{self, Partition, Table, read_up_to};
+use crate::{Access, udev};
 
-const LVM: &str = "LVM2_member";
 pub(crate) const LVM_ADVICE: &str = "LVM volumes are not activated here, so run `vgchange -ay` in an earlier \
                           action and name the volume's node, or use an image without LVM";
 
@@ -29,10 +31,20 @@ pub struct Volume {
     pub superblock: Option<Superblock>,
 }
 
+/// A volume that is open for reading or writing its bytes.
+#[derive(Debug)]
+pub struct OpenVolume {
+    /// Its own node if it has one, or else its disk.
+    pub file: File,
+    /// The bytes of `file` that the volume covers.
+    pub range: Range<u64>,
+}
+
 impl Volume {
     /// The partitions of `device`, or all of it if it has no table. The table is read here, so
     /// this works where the kernel has made no partition nodes.
     pub(crate) fn all_on(device: &Path) -> anyhow::Result<Vec<Self>> {
+        let _partitions = udev::keep_node(device);
         let read = || {
             if BlockDevice::of(device).is_none() && !device.is_file() {
                 bail!("it is not a block device or a file");
@@ -41,6 +53,10 @@ impl Volume {
             let size = file.seek(SeekFrom::End(0))?;
             let places = match Table::read(&file)? {
                 Some(table) => table.partitions.into_iter().map(Some).collect(),
+                None if has_only_an_unreadable_gpt(&file)? => bail!(
+                    "its primary GPT is damaged, or of an unusual form; Linux does not fall back \
+                     on the backup, so repair it with sgdisk or write the image again"
+                ),
                 None => vec![None],
             };
             let volume = |partition: Option<Partition>| {
@@ -62,6 +78,7 @@ impl Volume {
 
     /// All the volumes of its disk, itself among them.
     pub fn neighbours(&self) -> Vec<Self> {
+        let _partitions = udev::keep_node(&self.device);
         let disk = BlockDevice::of(&self.device).and_then(|node| node.parent()?.node().ok());
         Self::all_on(disk.as_ref().unwrap_or(&self.device)).unwrap_or_default()
     }
@@ -94,6 +111,24 @@ impl Volume {
             .unwrap_or(512)
     }
 
+    /// Opens the volume without mounting it. For writing, it must be neither in use nor
+    /// [part of something else](Volume::ensure_writable).
+    pub fn open(&self, access: Access) -> io::Result<OpenVolume> {
+        let _partitions = udev::keep_partitions_of(self);
+        let write = access == Access::ReadWrite;
+        if write {
+            self.ensure_writable().map_err(|error| io::Error::other(format!("{error:#}")))?;
+        }
+        let (path, range) = match self.node() {
+            Some(node) => (node, 0..self.range.end - self.range.start),
+            None => (self.device.clone(), self.range.clone()),
+        };
+        let flags = if write && !path.is_file() { OFlag::O_EXCL } else { OFlag::empty() };
+        let open =
+            || File::options().read(true).write(write).custom_flags(flags.bits()).open(&path);
+        Ok(OpenVolume { file: udev::while_busy(&path, udev::TIMEOUT, open)?, range })
+    }
+
     /// The node of a device that is exactly this volume, if the kernel has one.
     pub(crate) fn node(&self) -> Option<PathBuf> {
         let device = BlockDevice::of(&self.device)?;
@@ -109,19 +144,15 @@ impl Volume {
         if volumes.iter().any(Self::is_lvm) { format!("{list}; {LVM_ADVICE}") } else { list }
     }
 
-    /// What to do about a volume that holds no filesystem.
-    pub(crate) fn way_in(&self) -> &'static str {
-        match self.superblock.as_ref().map(|found| found.kind) {
-            Some(LVM) => LVM_ADVICE,
-            Some("crypto_LUKS") => "unlock it in an earlier action, and name the unlocked device",
-            Some("linux_raid_member") => "assemble the array in an earlier action, and name that",
-            _ => "name another partition",
-        }
-    }
-
     pub(crate) fn is_lvm(&self) -> bool {
         self.superblock.as_ref().is_some_and(|found| found.kind == LVM)
     }
+}
+
+/// A filesystem that was made over a GPT can leave the protective MBR in place.
+fn has_only_an_unreadable_gpt(disk: &File) -> io::Result<bool> {
+    let start = read_up_to(disk, 0, probe::PROBE_LEN)?;
+    Ok(table::has_protective_mbr(&start) && !probe::is_known(&start))
 }
 
 impl fmt::Display for Volume {

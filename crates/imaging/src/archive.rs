@@ -11,10 +11,10 @@ use crate::tarfile::{Kind, Next, Reader};
 const MAX_OTHER_FILES: usize = 16;
 const NOT_A_TREE: &str = "pack just one disk image, or unpack a file tree with archive2disk";
 
-/// Calls `unpack` with the archive's one image and its length, and reads the archive to its end.
+/// Calls `unpack` with the archive's one image, its name and its length, and reads the archive to its end.
 pub fn with_image<T>(
     input: Lookahead,
-    mut unpack: impl FnMut(Lookahead, u64) -> anyhow::Result<T>,
+    mut unpack: impl FnMut(Lookahead, &str, u64) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     let mut archive = Reader::new(input);
     let mut found: Option<(String, u64, T)> = None;
@@ -34,7 +34,8 @@ pub fn with_image<T>(
                 bail!("the tar holds several images, {first} and {name}; {NOT_A_TREE}");
             }
             log::info(format_args!("taking {name} from the tar"));
-            let result = unpack(content, len).with_context(|| format!("{name} in the tar"))?;
+            let result =
+                unpack(content, &name, len).with_context(|| format!("{name} in the tar"))?;
             found = Some((name, len, result));
         } else {
             others.push(name);

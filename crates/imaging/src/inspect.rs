@@ -2,7 +2,7 @@
 
 use anyhow::{Context, ensure};
 use tinplate_action::{log, units};
-use tinplate_disk::table::{Gpt, Table, gpt_sector_sizes};
+use tinplate_disk::table::{Gpt, Table, gpt_sector_sizes, has_protective_mbr, mbr_extent};
 use tinplate_disk::{Kind, probe};
 
 use crate::sink::ensure_fits;
@@ -12,13 +12,42 @@ use crate::target::Shape;
 pub struct Inspection<'a> {
     head: &'a [u8],
     table: Option<Table>,
+    /// Where the last partition ends.
+    end: u64,
     disk: &'a Shape,
 }
 
 impl<'a> Inspection<'a> {
     pub fn new(head: &'a [u8], disk: &'a Shape) -> Self {
-        // Nearly every MBR image is made for 512-byte sectors, and its sizes make sense only so.
-        Self { head, table: Table::parse(head, 512), disk }
+        Self::with_records(head, disk, |_| None)
+    }
+
+    /// `read_sector` gives the 512 bytes at an offset of the image, if it can. They tell where
+    /// logical partitions end, which are otherwise taken to fill their extended partition.
+    pub fn with_records(
+        head: &'a [u8],
+        disk: &'a Shape,
+        read_sector: impl FnMut(u64) -> Option<Vec<u8>>,
+    ) -> Self {
+        let table = Table::parse(head, 512);
+        let end = mbr_extent(head, mbr_sector_size(disk), read_sector);
+        let end = end.or(table.as_ref().map(Table::end)).unwrap_or(0);
+        Self { head, table, end, disk }
+    }
+
+    /// The sector sizes that the image's GPT is made for. A leftover behind an MBR has none.
+    fn gpt_sector_sizes(&self) -> Vec<u64> {
+        if has_protective_mbr(self.head) { gpt_sector_sizes(self.head) } else { Vec::new() }
+    }
+
+    /// Explains sizes that come from an MBR on a disk with large sectors.
+    fn note_on_sectors(&self) -> String {
+        match (&self.table, mbr_sector_size(self.disk)) {
+            (Some(Table { gpt: None, .. }), size) if size != 512 => {
+                format!(", read in this disk's {size}-byte sectors")
+            }
+            _ => String::new(),
+        }
     }
 
     fn gpt(&self) -> Option<&Gpt> {
@@ -32,7 +61,7 @@ impl<'a> Inspection<'a> {
 
     /// Refuses an image that cannot work on the disk. `len` is its exact length, if that is known.
     pub fn ensure_suits(&self, len: Option<u64>) -> anyhow::Result<()> {
-        let made_for = gpt_sector_sizes(self.head);
+        let made_for = self.gpt_sector_sizes();
         if let (Kind::Whole, Some(sector), [first, ..]) =
             (self.disk.kind, self.disk.sector_size, &made_for[..])
         {
@@ -44,19 +73,20 @@ impl<'a> Inspection<'a> {
         }
         // A shrunk image can be smaller than its GPT says, so a known length is the better guide.
         let size = len.or(self.declared_size()).unwrap_or(0);
-        let needed = size.max(self.table.as_ref().map_or(0, Table::end));
-        ensure_fits(needed, self.disk.capacity).context("by its partition table")
+        ensure_fits(size.max(self.end), self.disk.capacity)
+            .with_context(|| format!("by its partition table{}", self.note_on_sectors()))
     }
 
     /// Refuses an image of `len` bytes that stops before its last partition does.
     pub fn ensure_whole(&self, len: u64) -> anyhow::Result<()> {
-        let end = self.table.as_ref().map_or(0, Table::end);
+        let end = self.end;
         ensure!(
             len >= end,
             "the image is truncated: it ends after {} ({len} bytes) but its partitions run to {} \
-             ({end} bytes); copy or upload it again, or set IMG_CHECKSUM if it is meant to be so",
+             ({end} bytes){}; copy or upload it again, or set IMG_CHECKSUM if it is meant to be so",
             units::bytes(len),
             units::bytes(end),
+            self.note_on_sectors(),
         );
         Ok(())
     }
@@ -65,10 +95,11 @@ impl<'a> Inspection<'a> {
     pub fn warn(&self) {
         let sector = self.disk.sector_size.filter(|_| self.disk.kind == Kind::Whole);
         match &self.table {
-            None if !gpt_sector_sizes(self.head).is_empty() => {
-                log::warn("the image's GPT is damaged or unusual, and is written as it is");
-            }
-            None if probe::identify(self.head).is_none() => {
+            None if has_protective_mbr(self.head) => log::warn(
+                "the image's GPT is damaged or unusual, and is written as it is; Linux finds no \
+                 partitions if the primary GPT is damaged",
+            ),
+            None if !probe::is_known(self.head) => {
                 log::warn("the image starts with no partition table or known filesystem");
             }
             Some(Table { gpt: None, .. }) if sector.is_some_and(|size| size != 512) => log::warn(
@@ -94,4 +125,9 @@ impl<'a> Inspection<'a> {
         }
         Some(gpt.clone())
     }
+}
+
+/// An MBR does not record its sector size, and the kernel reads it in that of the disk.
+fn mbr_sector_size(disk: &Shape) -> u64 {
+    disk.sector_size.filter(|_| disk.kind == Kind::Whole).unwrap_or(512)
 }

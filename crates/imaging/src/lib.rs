@@ -14,6 +14,7 @@
 
 mod archive;
 mod codec;
+mod declared;
 mod format;
 mod inspect;
 mod intake;
@@ -31,13 +32,11 @@ mod target;
 pub mod tree;
 mod unpack;
 
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use tinplate_action::{log, progress, signal, units};
-use tinplate_disk::Disk;
+use tinplate_disk::{Disk, Storage};
 use tinplate_fetch::{Client, Location};
 
 use meter::Meter;
@@ -63,12 +62,18 @@ pub fn install(source: &Location, settings: &Settings) -> anyhow::Result<()> {
     let interval = settings.progress_interval_seconds.at_least(1, "PROGRESS_INTERVAL_SECONDS", 3);
 
     let path = settings.dest_disk.find(client.retry).context("DEST_DISK")?;
-    if let Location::File(image) = source {
-        ensure!(!same_file(image, &path), "IMG_URL and DEST_DISK are the same; name another disk");
+    if let Location::File(image) = source
+        && let Some((image, disk)) = Storage::of(image).zip(Storage::of(&path))
+    {
+        ensure!(!image.overlaps(&disk), "IMG_URL and DEST_DISK are the same; name another disk");
     }
     signal::stop_leaves(format_args!("{} is untouched", path.display()));
+    // A wrong name in either setting fails before anything is written.
+    let to_wipe = other_disks::find(settings.wipe_disks(), &path, client.retry);
+    let to_wipe = to_wipe.context("WIPE_DISKS")?;
     let mut disk = Disk::claim(&path)?;
-    let to_wipe = other_disks::claim(settings.wipe_disks(), &path, client.retry)?;
+    let to_wipe = to_wipe.iter().map(|other| Disk::claim(other).context("WIPE_DISKS"));
+    let to_wipe = to_wipe.collect::<anyhow::Result<Vec<_>>>()?;
     log::info(format_args!(
         "writing {source} to {} ({})",
         path.display(),
@@ -81,6 +86,7 @@ pub fn install(source: &Location, settings: &Settings) -> anyhow::Result<()> {
         source,
         checksum: settings.img_checksum.as_ref(),
         as_is: settings.img_format == settings::ImageFormat::Raw,
+        packed_by: settings.packed_by(),
         fix_gpt: settings.fix_gpt,
         verify_write: settings.verify_write,
         meter: &meter,
@@ -94,13 +100,4 @@ pub fn install(source: &Location, settings: &Settings) -> anyhow::Result<()> {
     other_disks::warn_of_rivals(&disk);
     meter.log_totals(&path);
     Ok(())
-}
-
-/// Whether two paths lead to one file or one device.
-fn same_file(a: &Path, b: &Path) -> bool {
-    let identity = |path: &Path| {
-        let file = path.metadata().ok()?;
-        Some(if file.rdev() == 0 { (file.dev(), file.ino()) } else { (0, file.rdev()) })
-    };
-    identity(a).is_some_and(|a| Some(a) == identity(b))
 }

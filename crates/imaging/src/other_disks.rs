@@ -1,33 +1,47 @@
 //! The machine's other disks, where an old install can capture the boot.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use tinplate_action::log;
 use tinplate_action::retry::Policy;
 use tinplate_disk::inventory::{self, BlockDevice};
 use tinplate_disk::table::{Partition, Table};
-use tinplate_disk::{Disk, DiskSelector, Kind};
+use tinplate_disk::{Disk, DiskSelector, Kind, Storage};
 
-use crate::same_file;
 use crate::target::Target;
 
-/// Claims the disks that `WIPE_DISKS` names, so that a wrong name fails before anything is written.
-pub fn claim(
+/// The disks that `selectors` name, each once and without `target`, by whichever way they name it.
+pub fn find(
     selectors: &[DiskSelector],
     target: &Path,
     retry: Policy,
-) -> anyhow::Result<Vec<Disk>> {
-    let mut disks: Vec<Disk> = Vec::new();
+) -> anyhow::Result<Vec<PathBuf>> {
+    let storage_of = |path: &Path| {
+        Storage::of(path).with_context(|| format!("{} does not exist", path.display()))
+    };
+    let mut taken = vec![(target.to_owned(), storage_of(target)?)];
     for selector in selectors {
-        let path = selector.find(retry).context("WIPE_DISKS")?;
+        let path = selector.find(retry)?;
+        let storage = storage_of(&path)?;
+        let name = path.display();
         // A template may list every disk, the target among them.
-        if !disks.iter().map(Disk::path).chain([target]).any(|held| same_file(held, &path)) {
-            disks.push(Disk::claim(&path).context("WIPE_DISKS")?);
+        if let Some((same, _)) = taken.iter().find(|(_, other)| other.has_same_start(&storage)) {
+            if *same != path {
+                log::info(format_args!("skipping {name}, which is also {}", same.display()));
+            }
+        } else if let Some((other, _)) = taken.iter().find(|(_, other)| other.overlaps(&storage)) {
+            bail!(
+                "{name} shares its storage with {}, which clearing it would damage; take it off \
+                 the list",
+                other.display()
+            );
+        } else {
+            taken.push((path, storage));
         }
     }
-    Ok(disks)
+    Ok(taken.into_iter().skip(1).map(|(path, _)| path).collect())
 }
 
 /// Clears both ends of `disk`.
@@ -47,12 +61,13 @@ pub fn warn_of_rivals(target: &Disk) {
         return;
     };
     let ours = partitions(target.path()).unwrap_or_default();
-    // Two paths to one multipath disk share a WWN.
-    let is_other =
-        |disk: &BlockDevice| *disk != own && (own.wwn().is_none() || disk.wwn() != own.wwn());
-    for disk in inventory::disks().into_iter().filter(is_other) {
+    let own_storage = Storage::of_device(&own);
+    for disk in inventory::disks().into_iter().filter(|disk| *disk != own) {
         let theirs = disk.node().ok().and_then(|node| partitions(&node)).unwrap_or_default();
-        if let Some(why) = rivalry(&ours, &theirs) {
+        // A mirror's members, and a second path to the disk, show the new table too.
+        if let Some(why) = rivalry(&ours, &theirs)
+            && !Storage::of_device(&disk).overlaps(&own_storage)
+        {
             log::warn(format_args!(
                 "{disk} {why}, so it may capture the boot; add it to WIPE_DISKS to clear it"
             ));

@@ -1,5 +1,7 @@
 //! Joins the stages: from a source, through the unpacker and the sink, to a target.
 
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::sync::OnceLock;
 use std::sync::mpsc::TryRecvError;
 
@@ -8,6 +10,7 @@ use tinplate_action::retry::Fault;
 use tinplate_action::{Advise, log, signal};
 use tinplate_fetch::{Changed, Checksum, ChecksumSource, Client, Location, Stream};
 
+use crate::declared::Declared;
 use crate::inspect::Inspection;
 use crate::intake::Intake;
 use crate::lookahead::Lookahead;
@@ -25,6 +28,8 @@ pub struct Job<'a> {
     pub source: &'a Location,
     pub checksum: Option<&'a ChecksumSource>,
     pub as_is: bool,
+    /// A setting that says that the image is packed.
+    pub packed_by: Option<&'static str>,
     pub fix_gpt: bool,
     pub verify_write: bool,
     pub meter: &'a Meter,
@@ -72,8 +77,13 @@ impl Job<'_> {
             written.map_err(|_| anyhow!("the writing thread crashed"))?.and(unpacked)
         })?;
 
-        self.admit(target, shape, Some(len))?;
-        let inspection = Inspection::new(target.head(), shape);
+        let progress = |owed| self.meter.counts().zeros_owed = owed;
+        self.meter.time(|counts| &mut counts.waited_for_disk, || target.finish_zeros(progress))?;
+        let head = target.head().to_vec();
+        let read_sector = |at: u64| if at + 512 <= len { target.read_sector(at) } else { None };
+        let inspection = Inspection::with_records(&head, shape, read_sector);
+        self.check(&inspection, Some(len))?;
+        Self::blank_once(target, shape)?;
         inspection.warn();
         if self.fix_gpt
             && let Some(gpt) = inspection.gpt_to_move(len)
@@ -81,18 +91,29 @@ impl Job<'_> {
         {
             log::warn("the disk is too small for the backup GPT to be moved");
         }
-        let progress = |owed| self.meter.counts().zeros_owed = owed;
-        self.meter.time(|counts| &mut counts.waited_for_disk, || target.commit(len, progress))
+        self.meter.time(|counts| &mut counts.waited_for_disk, || target.commit(len))
     }
 
-    /// Checks the image's start against the disk, and blanks the disk if it is not blank yet.
-    fn admit(
-        &self,
-        target: &mut Target<impl Medium>,
-        shape: &Shape,
-        len: Option<u64>,
-    ) -> anyhow::Result<()> {
-        let inspection = Inspection::new(target.head(), shape);
+    /// Inspects the image's start before the rest has come. A raw file can be read ahead in.
+    fn inspect_early<'a>(&self, head: &'a [u8], shape: &'a Shape) -> Inspection<'a> {
+        let file = match self.source {
+            Location::File(path) if path.is_file() => File::open(path).ok(),
+            _ => None,
+        };
+        let read_sector = |offset: u64| {
+            let mut sector = vec![0; 512];
+            file.as_ref()?.read_exact_at(&mut sector, offset).ok()?;
+            Some(sector)
+        };
+        if read_sector(0).is_some_and(|first| head.starts_with(&first)) {
+            Inspection::with_records(head, shape, read_sector)
+        } else {
+            Inspection::new(head, shape)
+        }
+    }
+
+    /// Checks the image against the disk. `len` is its exact length, if that is known.
+    fn check(&self, inspection: &Inspection, len: Option<u64>) -> anyhow::Result<()> {
         let mut checked = inspection.ensure_suits(len);
         if let Some(len) = len.filter(|_| !self.as_is && self.checksum.is_none()) {
             checked = checked.and_then(|()| inspection.ensure_whole(len));
@@ -101,6 +122,10 @@ impl Job<'_> {
         if let Some(size) = len.or(inspection.declared_size()) {
             self.meter.counts().image_size = size;
         }
+        Ok(())
+    }
+
+    fn blank_once(target: &mut Target<impl Medium>, shape: &Shape) -> anyhow::Result<()> {
         if target.is_touched() {
             return Ok(());
         }
@@ -140,7 +165,8 @@ impl Job<'_> {
             let data = buffer.as_ref().map(|buffer| &buffer[..len as usize]);
             if target.needs_blanking_for(&range) {
                 data.inspect(|data| target.hold(range.start, data));
-                self.admit(target, shape, exact_len.get().copied())?;
+                self.check(&self.inspect_early(target.head(), shape), exact_len.get().copied())?;
+                Self::blank_once(target, shape)?;
             }
             match data {
                 Some(data) => target.write(range.start, data)?,
@@ -166,6 +192,7 @@ impl Job<'_> {
             sink,
             as_is: self.as_is,
             vouched_for: checksum.is_some(),
+            declared: Declared::default(),
             announce: &|len| _ = exact_len.set(len),
             formats: Vec::new(),
             qcow2: None,
@@ -207,6 +234,7 @@ impl Job<'_> {
         counts.checksum_verified = !expected.is_empty();
         drop(counts);
 
+        unpacker.declared = Declared::new(&stream.name, self.packed_by);
         let length = stream.size.map_or(Length::AtLeast(0), Length::Exact);
         let encoding = stream.encoding.clone();
         let verifiers = expected.iter().map(|checksum| checksum.verifier()).collect();

@@ -26,9 +26,13 @@ pub struct Settings {
     /// Other disks whose partition tables to clear, named like DEST_DISK and separated by commas
     #[arg(long, env)]
     wipe_disks: Option<List<DiskSelector>>,
-    /// Accepted for existing templates and not used: the content decides
+    /// Refuse a file that is not packed and has no partition table or filesystem; the content
+    /// decides how it is unpacked
     #[arg(long, env)]
     compressed: bool,
+    /// Another setting that says that the image is packed.
+    #[arg(skip)]
+    packed_by: Option<&'static str>,
     /// Seconds between progress lines
     #[arg(long, env, default_value = "3")]
     pub(crate) progress_interval_seconds: Lenient,
@@ -42,6 +46,17 @@ impl Settings {
     /// Has the bytes written as they come, whatever `IMG_FORMAT` says.
     pub fn write_as_is(&mut self) {
         self.img_format = ImageFormat::Raw;
+    }
+
+    /// Notes that `setting`, which messages will quote, says that the image is packed, as
+    /// `COMPRESSED=true` does.
+    pub fn expect_packed(&mut self, setting: &'static str) {
+        self.packed_by = Some(setting);
+    }
+
+    /// The setting that says that the image is packed, if one does.
+    pub(crate) fn packed_by(&self) -> Option<&'static str> {
+        self.packed_by.or(self.compressed.then_some("COMPRESSED=true"))
     }
 
     pub(crate) fn wipe_disks(&self) -> &[DiskSelector] {

@@ -6,6 +6,7 @@ use anyhow::{bail, ensure};
 use tinplate_fetch::Verifier;
 
 use crate::codec::{self, Decoder};
+use crate::declared::Declared;
 use crate::format::{Format, SNIFF_LEN, is_message};
 use crate::lookahead::Lookahead;
 use crate::sink::Sink;
@@ -29,6 +30,8 @@ pub struct Unpacker<'a> {
     pub as_is: bool,
     /// The source's bytes are checked against a checksum.
     pub vouched_for: bool,
+    /// The packing that the layer in hand is said to have.
+    pub declared: Declared,
     /// Told the image's exact length, if that is known before any of it is put.
     pub announce: &'a dyn Fn(u64),
     /// The formats found in this pass, outermost first.
@@ -51,9 +54,10 @@ impl Unpacker<'_> {
             "the server applied Content-Encoding {encoding} unasked; turn that off for this file"
         );
         // Object stores repeat whatever an uploader said, true or not.
-        if codec::Codec::of(input.peek(SNIFF_LEN)?).is_none() {
+        let Some(codec) = codec::Codec::of(input.peek(SNIFF_LEN)?) else {
             return self.pass(input, length);
-        }
+        };
+        self.declared = self.declared.clone().inside_encoding(codec);
         self.formats.push("Content-Encoding");
         let decoded = Hashed(Decoder::new(input, self.vouched_for), verifier);
         self.pass(Lookahead::unbuffered(decoded), Length::AtLeast(0))
@@ -69,13 +73,17 @@ impl Unpacker<'_> {
             Format::Compressed => {
                 let codec = codec::next_member(&mut input)?;
                 self.formats.push(codec.map_or("zstd", codec::Codec::name));
+                self.declared = self.declared.clone().inside_layer();
                 let at_least = codec::zstd_content_size(input.peek(SNIFF_LEN)?).unwrap_or(0);
                 let decoded = Decoder::new(input, self.vouched_for);
                 self.pass(Lookahead::unbuffered(decoded), Length::AtLeast(at_least))
             }
             Format::Tar => {
                 self.formats.push("tar");
-                archive::with_image(input, |image, len| self.pass(image, Length::Exact(len)))
+                archive::with_image(input, |image, name, len| {
+                    self.declared = Declared::new(name, None);
+                    self.pass(image, Length::Exact(len))
+                })
             }
             Format::Qcow2 => {
                 self.formats.push("qcow2");
@@ -96,6 +104,9 @@ impl Unpacker<'_> {
                     "it is {} bytes of text, not a disk image; use the URL of the file itself",
                     start.len()
                 );
+                if !self.as_is {
+                    self.declared.ensure_raw(start)?;
+                }
                 if self.formats.is_empty() {
                     self.formats.push("raw");
                 }

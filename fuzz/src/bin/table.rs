@@ -1,7 +1,7 @@
 //! A disk's start, whose GPT checksums are mended so that damage gets past them.
 #![no_main]
 
-use tinplate_disk::table::Table;
+use tinplate_disk::table::{Table, mbr_extent};
 use tinplate_disk::{bytes_at, probe};
 
 fn mend(head: &mut [u8]) -> Option<()> {
@@ -19,6 +19,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut head = input.to_vec();
     mend(&mut head);
     probe::identify(&head);
+    // Small sectors bring the records of logical partitions within reach of a short input.
+    let record = |at: u64| Some(head.get(usize::try_from(at).ok()?..)?.to_vec());
+    if let Some(extent) = mbr_extent(&head, 16, record) {
+        assert!(extent >= Table::parse(&head, 16).unwrap().end());
+    }
     let Some(Table { partitions, gpt }) = Table::parse(&head, 512) else { return };
     assert!(partitions.iter().all(|partition| !partition.range.is_empty()));
     if let Some((at, backup)) = gpt.and_then(|gpt| gpt.relocate(&mut head, 1 << 40)) {

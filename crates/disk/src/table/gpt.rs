@@ -143,7 +143,9 @@ mod tests {
         let config = gpt::GptConfig::new().writable(true).logical_block_size(sector);
         let mut disk = config.create_from_device(Cursor::new(vec![0; 4 << 20]), None).unwrap();
         disk.add_partition("BOOT", 1 << 20, gpt::partition_types::LINUX_FS, 1 << 60, None).unwrap();
-        disk.write().unwrap().into_inner()
+        let mut image = disk.write().unwrap();
+        gpt::mbr::ProtectiveMBR::new().overwrite_lba0(&mut image).unwrap();
+        image.into_inner()
     }
 
     #[test]

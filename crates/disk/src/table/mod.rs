@@ -11,6 +11,7 @@ use std::os::unix::fs::FileExt;
 use uuid::{Uuid, uuid};
 
 pub use self::gpt::{Gpt, gpt_sector_sizes};
+pub use self::mbr::{has_protective_mbr, mbr_extent};
 use crate::ioctl;
 
 /// How much of a disk's start holds its table, its boot code and any superblock.
@@ -46,22 +47,26 @@ pub struct Table {
 impl Table {
     /// The table in `head`, the start of a disk, without an MBR's logical partitions. An MBR does
     /// not record its sector size, so it is read in units of `sector_size`.
+    ///
+    /// As for the kernel, a GPT counts only if the MBR has a protective entry, and then the MBR's
+    /// other entries do not.
     pub fn parse(head: &[u8], sector_size: u64) -> Option<Self> {
-        let sizes = gpt_sector_sizes(head);
-        match sizes.iter().find(|size| **size == sector_size).or(sizes.first()) {
-            Some(size) => gpt::parse(head, *size),
-            None => mbr::parse(head, sector_size, |_| None),
+        if !has_protective_mbr(head) {
+            return mbr::parse(head, sector_size, |_| None);
         }
+        let sizes = gpt_sector_sizes(head);
+        let size = sizes.iter().find(|size| **size == sector_size).or(sizes.first())?;
+        gpt::parse(head, *size)
     }
 
     /// The table on a disk or in an image file.
     pub fn read(disk: &File) -> io::Result<Option<Self>> {
         let sector_size = ioctl::logical_sector_size(disk).unwrap_or(512);
         let head = read_up_to(disk, 0, HEAD_LEN)?;
-        if gpt_sector_sizes(&head).is_empty() {
-            return Ok(mbr::parse(&head, sector_size, |at| read_up_to(disk, at, 512).ok()));
+        if has_protective_mbr(&head) {
+            return Ok(Self::parse(&head, sector_size));
         }
-        Ok(Self::parse(&head, sector_size))
+        Ok(mbr::parse(&head, sector_size, |at| read_up_to(disk, at, 512).ok()))
     }
 
     /// Where the last partition ends.

@@ -165,6 +165,7 @@ fn run(seed: u64, client: &Client, images: &[Arc<Versions>]) -> (&'static str, O
         source: &server.url("image").parse().unwrap(),
         checksum: has_checksum.then_some(&checksum),
         as_is: false,
+        packed_by: None,
         fix_gpt: true,
         verify_write,
         meter: &Meter::start(),

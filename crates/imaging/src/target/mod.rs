@@ -182,13 +182,30 @@ impl<'a, M: Medium> Target<'a, M> {
         moved.map(|(offset, backup)| self.tail.keep(offset, &backup)).is_some()
     }
 
-    /// Makes the image, `len` bytes long, the disk's content. `progress` is told of each change in
+    /// Writes the zeros that have been put off. `progress` is told of each change in
     /// [`Target::zeros_owed`].
-    pub fn commit(&mut self, len: u64, progress: impl Fn(u64)) -> anyhow::Result<()> {
+    pub fn finish_zeros(&mut self, progress: impl Fn(u64)) -> anyhow::Result<()> {
         while let Some(run) = self.backlog.as_mut().and_then(Backlog::next_run) {
             zero(self.medium, run)?;
             progress(self.zeros_owed());
         }
+        Ok(())
+    }
+
+    /// The 512 bytes of the image at `offset`, once it is all there and no zeros are owed.
+    pub fn read_sector(&mut self, offset: u64) -> Option<Vec<u8>> {
+        if let Some(end) = [&self.head, &self.tail].iter().find(|end| end.range.contains(&offset)) {
+            let at = (offset - end.range.start) as usize;
+            return end.content().get(at..at + 512).map(Vec::from);
+        }
+        let mut sector = vec![0; 512];
+        self.medium.read_at(offset, &mut sector).ok()?;
+        Some(sector)
+    }
+
+    /// Makes the image, `len` bytes long, the disk's content.
+    pub fn commit(&mut self, len: u64) -> anyhow::Result<()> {
+        self.finish_zeros(|_| {})?;
         if self.medium.shape().capacity.is_none() {
             self.head.range.end = self.head.range.end.min(len);
         }

@@ -1,0 +1,44 @@
+//! Getting a device or a file to oneself.
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use nix::fcntl::OFlag;
+use tinplate_action::Advise;
+
+use crate::{Kind, busy, udev};
+
+/// The lock keeps udev from probing a half-written device, and is all that protects a file. It is
+/// taken through a read-only descriptor, whose closing gives udev nothing more to do.
+pub fn lock(path: &Path, timeout: Duration) -> anyhow::Result<File> {
+    let file = File::open(path).or_else(|error| cannot_open(path, error))?;
+    if !udev::wait_for_lock(path, timeout, || file.try_lock()) {
+        return Err(in_use(path));
+    }
+    Ok(file)
+}
+
+/// `O_EXCL` keeps mounts, RAID and LVM off a device.
+pub fn open(path: &Path, kind: Kind, timeout: Duration) -> anyhow::Result<File> {
+    let flags = if kind == Kind::File { OFlag::empty() } else { OFlag::O_EXCL };
+    let open = || OpenOptions::new().read(true).write(true).custom_flags(flags.bits()).open(path);
+    match udev::while_busy(path, timeout, open) {
+        Err(error) if udev::is_busy(&error) => Err(in_use(path)),
+        result => result.or_else(|error| cannot_open(path, error)),
+    }
+}
+
+fn cannot_open(path: &Path, error: io::Error) -> anyhow::Result<File> {
+    Err(error)
+        .with_context(|| format!("cannot open {} for writing", path.display()))
+        .advise("the action needs a writable disk and a privileged container")
+}
+
+fn in_use(path: &Path) -> anyhow::Error {
+    let users = busy::explain(path);
+    anyhow!("{} is in use: {users}; release it, or name another disk", path.display())
+}

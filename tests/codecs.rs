@@ -2,6 +2,8 @@
 
 use tinplate_rig::Nginx;
 
+use crate::bench::Bench;
+
 const CODECS: [&str; 5] = ["gzip", "zstd", "xz", "bzip2", "lz4"];
 
 rig_tests! {
@@ -130,5 +132,58 @@ rig_tests! {
             bench.write("file").fails_with(&[&format!("the {name} format"), command]);
             bench.assert_untouched();
         }
+    }
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_packed_file_with_a_damaged_magic_number_is_not_taken_for_a_raw_image() {
+    let bench = &Bench::new();
+    bench.sh("truncate -s 3M raw; sgdisk -n 1:0:0 raw; truncate -s 8M disk");
+    let untouched = bench.get("disk");
+    let refused = |action: &str, name: &str, setting: Option<(&str, &str)>, cause: &str| {
+        let run = bench.action(action).set("IMG_URL", name).set("DEST_DISK", "disk");
+        let run = setting.into_iter().fold(run, |run, (name, value)| run.set(name, value));
+        run.fails_with(&[cause, "damaged"]);
+        assert!(bench.get("disk") == untouched, "{name} was written");
+    };
+    let mut random = fastrand::Rng::with_seed(3);
+    for (ending, pack) in [
+        ("gz", "gzip <raw >file"),
+        ("zst", "zstd <raw >file"),
+        ("zst", "pzstd -c <raw >file"),
+        ("xz", "xz -0 <raw >file"),
+        ("bz2", "bzip2 <raw >file"),
+        ("lz4", "lz4 <raw >file"),
+        ("tar", "tar -cf file raw"),
+        ("qcow2", "qemu-img convert -O qcow2 raw file"),
+    ] {
+        bench.sh(pack);
+        let mut damaged = bench.get("file");
+        // Each format fixes its second byte. A tar's has a checksum.
+        damaged[1] ^= 1 << random.u8(..8);
+        let name = format!("disk.raw.{ending}");
+        bench.put(&name, &damaged);
+        bench.put("unnamed", &damaged);
+        let cause = format!("the .{ending} in its name");
+        refused("image2disk", &name, None, &cause);
+        refused("image2disk", "unnamed", Some(("COMPRESSED", "true")), "COMPRESSED=true");
+        refused("qemuimg2disk", "unnamed", Some(("EXTRA_ARGS", "-f qcow2")), "-f qcow2");
+        // The same inside a layer that is sound.
+        bench.sh(&format!("gzip -1 <{name} >{name}.gz"));
+        refused("image2disk", &format!("{name}.gz"), None, &cause);
+    }
+    bench.sh("truncate -s 32K disk.raw.xz; tar -cf outer disk.raw.xz");
+    refused("image2disk", "outer", None, "the .xz in its name");
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_raw_disk_or_filesystem_is_written_whatever_it_is_called() {
+    let bench = &Bench::new();
+    for make in ["sgdisk -n 1:0:0 raw", "echo , | sfdisk raw", "mke2fs -q raw", "mkfs.fat raw"] {
+        bench.sh(&format!("rm -f raw; truncate -s 3M raw; {make}; cp raw disk.raw.gz"));
+        bench.write("disk.raw.gz").set("COMPRESSED", "true").set("FIX_GPT", "false").succeeds();
+        bench.assert_written(make);
     }
 }

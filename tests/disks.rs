@@ -1,5 +1,8 @@
 //! Loop devices as targets, checked with sgdisk, wipefs and strace.
 
+mod aliases;
+mod udev;
+
 use std::os::unix::fs::{FileExt, FileTypeExt, OpenOptionsExt};
 
 use tinplate_rig::data::{MIB, is_all, noise};
@@ -36,10 +39,6 @@ rig_tests! {
         let log = bench.sh(&script);
         let expected = format!("{path} is in use: {path}p1 is mounted at {}", bench.path("point").display());
         assert!(log.contains(&expected) && log.ends_with("exit 1"), "{log}");
-
-        let exclusive = std::fs::File::options().read(true).custom_flags(0o200).open(path).unwrap();
-        write(bench, "raw", path).fails_with(&["is in use", &format!("process {}", std::process::id())]);
-        drop(exclusive);
     }
 
     fn the_disk_is_held_from_before_the_first_byte_arrives(bench) {

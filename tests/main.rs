@@ -31,6 +31,7 @@ mod judges;
 mod kexec;
 mod limits;
 mod local;
+mod long;
 mod manual;
 mod policy;
 mod publish;

@@ -1,1 +1,269 @@
 //! Partition tables, against `sfdisk`.
+//!
+//! The actions differ from sfdisk on purpose in two ways:
+//!
+//! - Like the kernel, they do not fall back on the backup of a damaged primary GPT.
+//! - Where an image's logical partitions cannot be seen before writing begins, they are taken to
+//!   fill their extended partition.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use fastrand::Rng;
+use tinplate_rig::data::{MIB, is_all};
+use tinplate_rig::scripted::{Reply, Server};
+use tinplate_rig::{Finished, LoopDevice, needs};
+
+use crate::bench::Bench;
+
+const IMAGE_LEN: u64 = 24 * MIB as u64;
+
+/// A partition, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    number: u32,
+    start: u64,
+    end: u64,
+}
+
+#[derive(Debug, Default)]
+struct Listing {
+    /// Those that can hold data.
+    partitions: Vec<Place>,
+    extended: Option<Place>,
+}
+
+/// What sfdisk finds on a device or in a file.
+fn sfdisk(bench: &Bench, path: &str) -> Listing {
+    // It prints its remarks before the JSON, and fails if there is no table.
+    let output = bench.sh(&format!("sfdisk --json {path} 2>/dev/null | sed -n '/^{{/,$p' || true"));
+    let json: serde_json::Value = serde_json::from_str(&output).unwrap_or_default();
+    let table = &json["partitiontable"];
+    let mut listing = Listing::default();
+    for entry in table["partitions"].as_array().into_iter().flatten() {
+        let bytes = |key| entry[key].as_u64().unwrap() * table["sectorsize"].as_u64().unwrap();
+        let number = entry["node"].as_str().unwrap()[path.len()..].trim_start_matches('p');
+        let start = bytes("start");
+        let place = Place { number: number.parse().unwrap(), start, end: start + bytes("size") };
+        match entry["type"].as_str().unwrap() {
+            "5" | "f" | "85" => listing.extended = Some(place),
+            _ => listing.partitions.push(place),
+        }
+    }
+    listing
+}
+
+/// The partitions that the kernel has been told of. It gives an extended one a sector or two.
+fn nodes(disk: &LoopDevice) -> Vec<Place> {
+    let name = disk.path.trim_start_matches("/dev/");
+    let place = |number: u32| {
+        let bytes = |attribute: &str| {
+            let sectors = disk.attribute(&format!("{name}p{number}/{attribute}")).ok()?;
+            Some(sectors.parse::<u64>().unwrap() * 512)
+        };
+        let start = bytes("start")?;
+        Some(Place { number, start, end: start + bytes("size")? })
+    };
+    (1..=32).filter_map(place).filter(|place| place.end - place.start > 4096).collect()
+}
+
+/// sfdisk's input for up to three primary partitions, then an extended one with logical ones.
+fn mbr_script(random: &mut Rng) -> String {
+    let mut script = "label: dos\n".to_owned();
+    for _ in 0..random.usize(..=3) {
+        script += &format!(",{}MiB\n", random.u8(1..=2));
+    }
+    script += &format!(",,{}\n", random.choice(["05", "0f", "85"]).unwrap());
+    for _ in 0..random.usize(2..=4) {
+        script += &format!(",{}MiB\n", random.u8(1..=3));
+    }
+    script
+}
+
+/// The same for a GPT with gaps in its numbers.
+fn gpt_script(random: &mut Rng, device: &str) -> String {
+    let mut script = format!("label: gpt\ntable-length: {}\n", random.choice([32, 128]).unwrap());
+    let mut numbers: Vec<u8> = (2..=20).collect();
+    random.shuffle(&mut numbers);
+    for number in [1].iter().chain(&numbers[..random.usize(..4)]) {
+        script += &format!("{device}p{number}: size={}MiB\n", random.u8(1..=4));
+    }
+    script
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Form {
+    Mbr,
+    MbrOverGpt,
+    MbrOverFat,
+    MbrWithoutFirstLogical,
+    /// As on a hybrid ISO.
+    MbrWithTypeZero,
+    Gpt,
+    GptWithHybridMbr,
+    GptWithoutMbr,
+    GptWithDamagedBackup,
+    GptWithDamagedHeader,
+    GptWithDamagedEntries,
+}
+
+/// Makes the file `image`, with a table of the given form.
+fn make_image(bench: &Bench, random: &mut Rng, form: Form, sector_size: u64) {
+    bench.sh(&format!("rm -f image; truncate -s {IMAGE_LEN} image"));
+    let device = LoopDevice::attach(bench, "image", sector_size as u32).unwrap();
+    let path = &device.path;
+    let file = File::options().read(true).write(true).open(path).unwrap();
+    let read = |offset: u64, len: u64| {
+        let mut bytes = vec![0; len as usize];
+        file.read_exact_at(&mut bytes, offset).unwrap();
+        bytes
+    };
+    let write = |offset: u64, bytes: &[u8]| file.write_all_at(bytes, offset).unwrap();
+    let flip = |offset: u64| write(offset, &[read(offset, 1)[0] ^ 1]);
+    let partition = |script: &str| {
+        bench.put("script", script);
+        bench.sh(&format!("sfdisk -q --no-reread --no-tell-kernel --wipe never {path} <script"));
+    };
+    let mbr = mbr_script(random);
+    let gpt = gpt_script(random, path);
+    partition(if format!("{form:?}").starts_with("Mbr") { &mbr } else { &gpt });
+    match form {
+        Form::Mbr | Form::Gpt => {}
+        Form::MbrOverGpt => {
+            let first_sector = read(0, 512);
+            partition(&gpt);
+            write(0, &first_sector);
+        }
+        Form::MbrOverFat => {
+            bench.sh("rm -f fat; mkfs.fat -C fat 8192");
+            write(0, &bench.get("fat")[..90]);
+        }
+        Form::MbrWithoutFirstLogical => {
+            write(sfdisk(bench, path).extended.unwrap().start + 446, &[0; 16]);
+        }
+        Form::MbrWithTypeZero => {
+            partition("label: dos\n,8MiB\n,2MiB,ef\n");
+            write(450, &[0]);
+        }
+        Form::GptWithHybridMbr => drop(bench.sh(&format!("sgdisk --hybrid 1 {path}"))),
+        Form::GptWithoutMbr => write(0, &[0; 512]),
+        Form::GptWithDamagedBackup => flip(IMAGE_LEN - sector_size + random.u64(..92)),
+        Form::GptWithDamagedHeader => flip(sector_size + random.u64(..92)),
+        Form::GptWithDamagedEntries => flip(2 * sector_size + random.u64(..4096)),
+    }
+    file.sync_all().unwrap();
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn the_partitions_after_imaging_are_those_that_sfdisk_finds() {
+    if !needs::root() {
+        return;
+    }
+    let bench = &Bench::new();
+    let forms = [
+        Form::Mbr,
+        Form::MbrOverGpt,
+        Form::MbrOverFat,
+        Form::MbrWithoutFirstLogical,
+        Form::MbrWithTypeZero,
+        Form::Gpt,
+        Form::GptWithHybridMbr,
+        Form::GptWithoutMbr,
+        Form::GptWithDamagedBackup,
+        Form::GptWithDamagedHeader,
+        Form::GptWithDamagedEntries,
+    ];
+    let cases = forms.into_iter().flat_map(|form| [(form, 512), (form, 4096)]);
+    for (seed, (form, sector_size)) in (0..).zip(cases) {
+        let random = &mut Rng::with_seed(seed);
+        make_image(bench, random, form, sector_size);
+        let image = LoopDevice::attach(bench, "image", sector_size as u32).unwrap();
+        let expected = sfdisk(bench, &image.path).partitions;
+        let disk_len = IMAGE_LEN + random.u64(..2) * 8 * MIB as u64;
+        let story = format!("seed {seed}: {form:?}, {sector_size}-byte sectors, {disk_len} bytes");
+        assert_eq!(expected.is_empty(), form == Form::GptWithoutMbr, "{story}");
+
+        bench.sh(&format!("rm -f disk; truncate -s {disk_len} disk"));
+        let disk = LoopDevice::attach(bench, "disk", sector_size as u32).unwrap();
+        let mut run =
+            bench.action("image2disk").set("IMG_URL", "image").set("DEST_DISK", &disk.path);
+        let finished = Finished::from(run.0.output());
+        let story = format!("{story}:\n{}", finished.log);
+        assert_eq!(finished.code, Some(0), "{story}");
+        if matches!(form, Form::GptWithDamagedHeader | Form::GptWithDamagedEntries) {
+            assert!(nodes(&disk).is_empty() && finished.log.contains("GPT is damaged"), "{story}");
+            let run = bench.action("writefile").set("DEST_DISK", &disk.path).set("PARTITION", "1");
+            run.set("DEST_PATH", "/a").fails_with(&["primary GPT is damaged"]);
+        } else {
+            assert_eq!(nodes(&disk), expected, "{story}");
+            assert_eq!(sfdisk(bench, &disk.path).partitions, expected, "{story}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn an_mbr_image_is_written_only_if_it_and_the_disk_hold_all_that_sfdisk_lists() {
+    let bench = &Bench::new();
+    for seed in 0..3 {
+        let random = &mut Rng::with_seed(seed);
+        bench.put("script", mbr_script(random));
+        bench.sh(&format!("rm -f image; truncate -s {IMAGE_LEN} image; sfdisk -q image <script"));
+        let listing = sfdisk(bench, "image");
+        let extended = listing.extended.unwrap();
+        let needed = listing.partitions.iter().map(|place| place.end).max().unwrap();
+        let image = bench.get("image");
+        let too_little = random.u64(extended.start / 512 + 1..needed / 512) * 512;
+        for (image_len, disk_len) in [
+            (IMAGE_LEN, IMAGE_LEN),
+            (needed, IMAGE_LEN),
+            (needed - 512, IMAGE_LEN),
+            (too_little, IMAGE_LEN),
+            (IMAGE_LEN, too_little),
+        ] {
+            let content = image[..image_len as usize].to_vec();
+            bench.put("cut", &content);
+            bench.sh("zstd -q <cut | cat >cut.zst");
+            let server = Server::start(move |_| Reply::new(200, content.clone())).unwrap();
+            for source in ["cut", "cut.zst", &server.url("cut")] {
+                bench.put("disk", vec![0xff; disk_len as usize]);
+                let mut run =
+                    bench.action("image2disk").set("IMG_URL", source).set("DEST_DISK", "disk");
+                let finished = Finished::from(run.0.output());
+                let story = format!(
+                    "seed {seed}: {image_len} bytes from {source} onto {disk_len}, {listing:?}:\n{}",
+                    finished.log
+                );
+                let least_len = if source.starts_with("http") { extended.end } else { needed };
+                let is_whole = image_len >= least_len;
+                let fits = disk_len >= image_len;
+                assert_eq!(finished.code, Some(i32::from(!(is_whole && fits))), "{story}");
+                if is_whole && fits {
+                    assert_eq!(sfdisk(bench, "disk").partitions, listing.partitions, "{story}");
+                    continue;
+                }
+                let cause = if fits { "truncated" } else { "too large" };
+                assert!(finished.last_line().contains(cause), "{story}");
+                // A stream's length shows only at its end.
+                let is_found_late = fits && source == "cut.zst";
+                let disk = bench.get("disk");
+                assert!(is_all(&disk, 0xff) || is_found_late && is_all(&disk[..MIB], 0), "{story}");
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn an_mbr_for_smaller_sectors_is_refused_before_writing() {
+    if !needs::root() {
+        return;
+    }
+    let bench = &Bench::new();
+    make_image(bench, &mut Rng::with_seed(1), Form::Mbr, 512);
+    let disk = bench.loop_device("disk", 32, 4096);
+    let run = bench.action("image2disk").set("IMG_URL", "image").set("DEST_DISK", &disk.path);
+    run.fails_with(&["4096-byte sectors"]);
+    bench.assert_untouched();
+}

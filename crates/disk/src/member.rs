@@ -8,7 +8,7 @@ use std::io::{self, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 
 use crate::inventory::BlockDevice;
 use crate::probe::{Conflict, Ends, LVM, Usage};
@@ -23,9 +23,9 @@ impl Volume {
     pub fn ensure_writable(&self) -> anyhow::Result<()> {
         match self.conflict().with_context(|| format!("cannot read {self}"))? {
             None => Ok(()),
+            Some(Conflict::Outranked(kind)) if self.kind() == Some(kind) => Err(self.unmountable()),
             Some(Conflict::Outranked(kind)) => bail!(
-                "{self} belongs to something other than a plain filesystem ({kind}), which a write \
-                 would damage; {}",
+                "{self} is part of a larger volume ({kind}), which a direct write would damage; {}",
                 advice_for(kind)
             ),
             Some(Conflict::Ambivalent(kinds)) => bail!(
@@ -34,6 +34,16 @@ impl Volume {
                 kinds.join(" and ")
             ),
         }
+    }
+
+    fn kind(&self) -> Option<&'static str> {
+        self.superblock.as_ref().map(|found| found.kind)
+    }
+
+    /// The error for a volume that holds no filesystem.
+    pub(crate) fn unmountable(&self) -> anyhow::Error {
+        let advice = advice_for(self.kind().unwrap_or_default());
+        anyhow!("{self} holds no filesystem that can be mounted; {advice}")
     }
 
     /// What forbids writing to the volume, if anything does.
@@ -60,8 +70,9 @@ impl Volume {
         devices.any(|device| !device.holders().is_empty()) || self.is_member()
     }
 
+    /// Whether it is, or lies on, one member of an array.
     pub(crate) fn is_member(&self) -> bool {
-        matches!(self.conflict(), Ok(Some(Conflict::Outranked(_))))
+        matches!(self.conflict(), Ok(Some(Conflict::Outranked(kind))) if Usage::of(kind) == Usage::Member)
     }
 
     /// Those of `volumes` that are not underneath another device, such as a running array.
@@ -71,12 +82,12 @@ impl Volume {
 }
 
 /// How to get at the files in a volume of `kind`.
-pub(crate) fn advice_for(kind: &str) -> &'static str {
+fn advice_for(kind: &str) -> &'static str {
     match kind {
         LVM => LVM_ADVICE,
         _ if kind == "drbd" || kind.ends_with("_raid_member") => {
-            "assemble the array in an earlier action, and name that; if the array is no longer in \
-             use, remove its signature with wipefs"
+            "name the array, which an earlier action must have assembled; if it is no longer \
+             wanted, remove its signature with wipefs"
         }
         _ if Usage::of(kind) == Usage::Encrypted => {
             "unlock it in an earlier action, and name the unlocked device"

@@ -13,7 +13,6 @@ use sys_mount::{Mount, MountFlags, UnmountFlags};
 use tinplate_action::Advise;
 
 use crate::inventory::BlockDevice;
-use crate::member::advice_for;
 use crate::{Root, Volume, ioctl, udev};
 
 /// Whether a mount may change the filesystem.
@@ -80,8 +79,7 @@ impl Volume {
             self.ensure_writable()?;
         }
         let Some(kind) = self.filesystem().or(fs_type.filter(|_| self.superblock.is_none())) else {
-            let advice = advice_for(self.superblock.as_ref().map_or("", |found| found.kind));
-            bail!("{self} holds no filesystem that can be mounted; {advice}");
+            return Err(self.unmountable());
         };
         let attempt = || {
             let source = self.source(access)?;

@@ -3,7 +3,7 @@
 //! Most arrays can keep their metadata at a member's end. The member then starts with the array's
 //! own partition table or filesystem, and mounts like any other device.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use super::start::{self, MD_MAGIC, is_md_version_1};
 use super::{LVM, MD, Usage, has};
@@ -124,10 +124,16 @@ impl Ends {
 
     /// Where DRBD's internal metadata is.
     fn drbd(&self) -> Option<Range<u64>> {
-        let offset = self.block_from_end(1, 4 * KIB)?;
-        let magic = u32::from_be_bytes(bytes_at(self.at(offset), 60)?);
         // Version 8, version 8 after a crash, and version 9.
-        matches!(magic, 0x8374_026b..=0x8374_026d).then_some(offset..offset + 4 * KIB)
+        const MAGICS: RangeInclusive<u32> = 0x8374_026b..=0x8374_026d;
+        let has_magic = |offset: &u64| {
+            let magic = bytes_at(self.at(*offset), 60).map(u32::from_be_bytes);
+            magic.is_some_and(|magic| MAGICS.contains(&magic))
+        };
+        // DRBD rounds the device's size down, and blkid does not.
+        let places = [self.block_from_end(1, 4 * KIB), self.size.checked_sub(4 * KIB)];
+        let offset = places.into_iter().flatten().find(has_magic)?;
+        Some(offset..offset + 4 * KIB)
     }
 
     fn firmware_raid(&self) -> Option<&'static str> {

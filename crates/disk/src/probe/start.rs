@@ -43,7 +43,7 @@ const FORMATS: &[(&str, Test)] = &[
     ("ext4", Function(|start| is_ext(start) && !is_ext_journal(start))),
     ("btrfs", Magic(b"_BHRfS_M", &[0x10040])),
     ("iso9660", Magic(b"CD001", &[0x8001])),
-    ("swap", Magic(b"SWAPSPACE2", SWAP_OFFSETS)),
+    ("swap", Function(is_swap)),
     ("swsuspend", Magic(b"S1SUSPEND", SWAP_OFFSETS)),
     ("jbd", Function(|start| is_ext(start) && is_ext_journal(start))),
     ("bcache", Function(is_bcache)),
@@ -107,6 +107,12 @@ fn is_ext(start: &[u8]) -> bool {
 fn is_ext_journal(start: &[u8]) -> bool {
     const JOURNAL_DEVICE: u8 = 0x08;
     start.get(1120).is_some_and(|features| features & JOURNAL_DEVICE != 0)
+}
+
+/// A new filesystem may leave the magic number, which ends a page, but overwrites the version.
+fn is_swap(start: &[u8]) -> bool {
+    let has_version = has(start, 1024, &[1, 0, 0, 0]) || has(start, 1024, &[0, 0, 0, 1]);
+    has_version && SWAP_OFFSETS.iter().any(|offset| has(start, *offset, b"SWAPSPACE2"))
 }
 
 /// Early bcachefs has the same magic number, and higher version numbers.

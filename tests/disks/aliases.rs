@@ -1,0 +1,73 @@
+//! `WIPE_DISKS` and `IMG_URL` that reach the target by another way.
+
+use tinplate_rig::{LoopDevice, needs};
+
+use super::write;
+use crate::bench::Bench;
+
+/// A loop device over `backing`, with more options for losetup.
+fn attach<'a>(bench: &'a Bench, options: &str, backing: &str) -> LoopDevice<'a> {
+    LoopDevice::attach(bench, &format!("{options} {backing}"), 512).unwrap()
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn wipe_disks_never_damages_the_image() {
+    if !needs::root() {
+        return;
+    }
+    let bench = &Bench::new();
+    bench.sh("truncate -s 6M raw; sgdisk -n 1:1M:+2M -n 2:3M:+2M raw; truncate -s 16M disk");
+    let whole = attach(bench, "", "disk");
+    let second = attach(bench, "", "disk");
+    let stacked = attach(bench, "", &whole.path);
+    let front = attach(bench, "--sizelimit 8M", "disk");
+    let back = attach(bench, "--offset 8M", "disk");
+    let partition = format!("{}p2", whole.path);
+    let write_and_wipe = |target: &str, wiped: &str| {
+        write(bench, "raw", target).set("WIPE_DISKS", wiped).set("FIX_GPT", "false")
+    };
+
+    for (target, wiped) in [
+        ("disk", &*whole.path),
+        (&whole.path, "disk"),
+        (&whole.path, &second.path),
+        (&stacked.path, "disk"),
+        (&front.path, &whole.path),
+    ] {
+        bench.sh("fallocate --punch-hole -l 16M disk");
+        write_and_wipe(target, wiped).succeeds().assert_logged(&["skipping", wiped]);
+        bench.assert_written(&format!("{target} with {wiped}"));
+    }
+
+    let before = bench.get("disk");
+    for (target, wiped) in [
+        ("disk", &*back.path),
+        (&back.path, "disk"),
+        ("disk", &partition),
+        (&whole.path, &partition),
+        (&partition, &second.path),
+    ] {
+        write_and_wipe(target, wiped).fails_with(&["WIPE_DISKS", "shares its storage"]);
+    }
+    write(bench, "disk", &whole.path).fails_with(&["are the same"]);
+    assert!(bench.get("disk") == before);
+
+    // Two parts of one file that do not overlap are two disks.
+    write_and_wipe(&front.path, &back.path).succeeds().assert_logged(&["cleared", &back.path]);
+    bench.assert_written("the front, with the back wiped");
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn another_way_to_the_target_is_not_called_an_old_install() {
+    if !needs::root() {
+        return;
+    }
+    let bench = &Bench::new();
+    bench.sh("truncate -s 6M raw disk; sgdisk -n 1:0:0 raw");
+    let lower = attach(bench, "", "disk");
+    let upper = attach(bench, "", &lower.path);
+    let log = write(bench, "raw", &upper.path).succeeds().log;
+    assert!(!log.contains("WIPE_DISKS"), "{log}");
+}

@@ -1,0 +1,140 @@
+//! Actions beside udev, whose part the tests play: its locks, its rereads and its links.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::OpenOptionsExt;
+
+use tinplate_rig::{ActionRun, LoopDevice, needs, paths};
+
+use super::write;
+use crate::bench::Bench;
+
+const O_EXCL: i32 = 0o200;
+
+/// Makes `raw`, which has the filesystems `old` and `new name`, and a disk that holds it.
+fn imaged_disk(bench: &Bench) -> LoopDevice<'_> {
+    bench.sh("truncate -s 10M raw disk; sgdisk -n 1:1M:+4M -n 2:5M:+4M -c 2:second raw
+        mke2fs -qF -t ext4 -L old -E offset=1048576,nodiscard raw 4M
+        mke2fs -qF -t ext4 -L 'new name' -E offset=5242880,nodiscard raw 4M");
+    let disk = LoopDevice::attach(bench, "disk", 512).unwrap();
+    write(bench, "raw", &disk.path).succeeds();
+    disk
+}
+
+/// Starts `run`, calls `release` once it has logged all of `words` in a line, and expects success.
+#[track_caller]
+fn succeeds_after(run: ActionRun, words: &[&str], release: impl FnOnce()) {
+    let mut child = run.spawn().unwrap();
+    let mut release = Some(release);
+    let mut log = String::new();
+    for line in BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap) {
+        if let Some(release) = release.take_if(|_| words.iter().all(|word| line.contains(word))) {
+            release();
+        }
+        log += &format!("{line}\n");
+    }
+    assert!(child.wait().unwrap().success() && release.is_none(), "{log}");
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_locked_disk_is_waited_for_and_opened_for_writing_once() {
+    if !needs::root() {
+        return;
+    }
+    let bench = &Bench::new();
+    let disk = imaged_disk(bench);
+    let path = &disk.path;
+    let probing = File::open(path).unwrap();
+    probing.lock_shared().unwrap();
+    let binary = paths::built("image2disk").unwrap();
+    let mut traced = ActionRun(bench.shell(&format!(
+        "IMG_URL=raw DEST_DISK={path} strace -f -qq -o trace -P {path} -e open,openat {binary:?}"
+    )));
+    traced.0.stdout(std::process::Stdio::piped());
+    succeeds_after(traced, &["waiting up to 40", path], || probing.unlock().unwrap());
+    assert_eq!(bench.sh("grep -c O_RDWR trace"), "1");
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_device_that_another_process_has_claimed_is_waited_for() {
+    if !needs::root() {
+        return;
+    }
+    let bench = &Bench::new();
+    let disk = imaged_disk(bench);
+    let partition = format!("{}p1", disk.path);
+    let writefile = bench.action("writefile").set("DEST_DISK", &partition).set("DEST_PATH", "/a");
+    let holder = format!("process {}", std::process::id());
+    for (run, held) in [(writefile, &partition), (write(bench, "raw", &disk.path), &disk.path)] {
+        let claim = File::options().read(true).custom_flags(O_EXCL).open(held).unwrap();
+        succeeds_after(run, &["waiting", &holder], || drop(claim));
+    }
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_partition_that_a_reread_has_removed_is_waited_for() {
+    if !needs::root() {
+        return;
+    }
+    let bench = &Bench::new();
+    let disk = imaged_disk(bench);
+    let path = &disk.path;
+    bench.raw(1);
+    let rereading = File::open(path).unwrap();
+    rereading.lock().unwrap();
+    bench.sh(&format!("partx --delete {path}"));
+    succeeds_after(write(bench, "raw", &format!("{path}p2")), &["waiting", path], || {
+        bench.sh(&format!("partx --add {path}"));
+        rereading.unlock().unwrap();
+    });
+    bench.sh(&format!("cmp -n 1M raw {path}p2"));
+}
+
+/// `action` with a /dev that has only `disk`, and the links that are in the directory `links`.
+fn with_links(bench: &Bench, action: &str, disk: &LoopDevice) -> ActionRun {
+    let path = &disk.path;
+    let name = path.trim_start_matches("/dev/");
+    let binary = paths::built(action).unwrap();
+    let mut run = ActionRun(bench.shell(&format!(
+        "mkdir -p dev links; exec unshare --mount sh -ec '
+            mount -t tmpfs tmpfs dev; cp -a {path} {path}p* dev; mkdir dev/disk
+            mount --bind links dev/disk; mount --rbind dev /dev
+            mount -t tmpfs tmpfs /sys/block; ln -s ../devices/virtual/block/{name} /sys/block
+            exec {binary:?}'"
+    )));
+    run.0.stdout(std::process::Stdio::piped());
+    run
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_link_that_is_stale_or_late_leads_to_the_right_device() {
+    if !needs::root() {
+        return;
+    }
+    let bench = &Bench::new();
+    let disk = imaged_disk(bench);
+    let path = &disk.path;
+    let uuid = bench.sh(&format!("blkid -p -o value -s UUID {path}p2"));
+    bench.sh(&format!(
+        r"mkdir -p links/{{by-id,by-label,by-partlabel}}
+          ln -s {path}p1 'links/by-label/new\x20name'; ln -s {path}p1 links/by-partlabel/second"
+    ));
+    let links = [r"by-label/new\x20name", "by-partlabel/second", &format!("by-uuid/{uuid}")];
+    for (index, link) in links.iter().enumerate() {
+        let run = with_links(bench, "writefile", &disk).set("DEST_PATH", format!("/file{index}"));
+        run.set("DEST_DISK", format!("/dev/disk/{link}")).succeeds();
+    }
+    let count_files = |number: u8| {
+        bench.sh(&format!("debugfs -R 'ls -p' {path}p{number} | grep -c /file || true"))
+    };
+    assert_eq!([1, 2].map(count_files), ["0", "3"]);
+
+    let run = with_links(bench, "image2disk", &disk).set("IMG_URL", "raw");
+    succeeds_after(run.set("DEST_DISK", "/dev/disk/by-id/late"), &["retrying", "late"], || {
+        bench.sh(&format!("ln -s {path} links/by-id/late"));
+    });
+}

@@ -1,0 +1,3 @@
+//! Slow scenarios in virtual machines.
+
+mod mirror;

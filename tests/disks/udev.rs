@@ -99,7 +99,7 @@ fn with_links(bench: &Bench, action: &str, disk: &LoopDevice) -> ActionRun {
     let name = path.trim_start_matches("/dev/");
     let binary = paths::built(action).unwrap();
     let mut run = ActionRun(bench.shell(&format!(
-        "mkdir -p dev links; exec unshare --mount sh -ec '
+        "mkdir -p dev links; exec unshare --mount bash -O nullglob -ec '
             mount -t tmpfs tmpfs dev; cp -a {path} {path}p* dev; mkdir dev/disk
             mount --bind links dev/disk; mount --rbind dev /dev
             mount -t tmpfs tmpfs /sys/block; ln -s ../devices/virtual/block/{name} /sys/block
@@ -133,6 +133,8 @@ fn a_link_that_is_stale_or_late_leads_to_the_right_device() {
     };
     assert_eq!([1, 2].map(count_files), ["0", "3"]);
 
+    // Copies of these nodes would go stale, since new partitions may get other numbers.
+    bench.sh(&format!("partx --delete {path}"));
     let run = with_links(bench, "image2disk", &disk).set("IMG_URL", "raw");
     succeeds_after(run.set("DEST_DISK", "/dev/disk/by-id/late"), &["retrying", "late"], || {
         bench.sh(&format!("ln -s {path} links/by-id/late"));

@@ -2,6 +2,7 @@
 
 mod arm64;
 mod ipxe;
+mod mirror;
 mod secure_boot;
 mod system;
 

@@ -12,15 +12,14 @@ use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 
 use fatfs::{FileSystem, FormatVolumeOptions, FsOptions};
-use nix::fcntl::OFlag;
 
 use self::edit::Editor;
 use self::layout::ENTRY_LEN;
-use crate::{Access, Volume, random};
+use crate::{Access, OpenVolume, Volume, random};
 
 /// The reads that one operation may take. A damaged filesystem can have a chain without an end.
 const FUEL: u32 = 20_000_000;
@@ -84,13 +83,7 @@ pub struct Fat {
 impl Fat {
     /// Opens `volume`. For writing, it must not be mounted.
     pub fn open(volume: &Volume, access: Access) -> io::Result<Self> {
-        let (path, range) = match volume.node() {
-            Some(node) => (node, 0..volume.range.end - volume.range.start),
-            None => (volume.device.clone(), volume.range.clone()),
-        };
-        let write = access == Access::ReadWrite;
-        let flags = if write && !path.is_file() { OFlag::O_EXCL } else { OFlag::empty() };
-        let file = File::options().read(true).write(write).custom_flags(flags.bits()).open(path)?;
+        let OpenVolume { file, range } = volume.open(access)?;
         let device = Rc::new(Device { file, range, position: 0.into(), fuel: FUEL.into() });
         Ok(Self { filesystem: FileSystem::new(Window(device.clone()), FsOptions::new())?, device })
     }

@@ -31,6 +31,7 @@ pub fn install(
     let seed = Fat::build(LABEL, len as usize, first.sector_size() as u16, &files(text, node))
         .with_context(|| format!("it does not fit the {LABEL} partition"))?;
 
+    existing.map_or(Ok(()), Volume::ensure_writable)?;
     let mut disk = Disk::claim(&first.device)?;
     let name = first.device.display();
     if let Some(volume) = existing {

@@ -5,6 +5,7 @@ mod ipxe;
 mod mirror;
 mod secure_boot;
 mod system;
+mod udev;
 
 use std::time::{Duration, Instant};
 

@@ -18,7 +18,7 @@ use tinplate_rig::paths;
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
 enum Task {
-    /// Provision a blank virtual machine with the Talos template, and watch it boot
+    /// Provision a blank virtual machine and watch it boot Talos, or join a Kubernetes cluster
     Demo(demo::Options),
     /// Fetch and build what the tests need, then run them all
     Test(test::Options),

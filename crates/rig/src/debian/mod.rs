@@ -1,12 +1,17 @@
 //! A real Debian, made by debootstrap, whose grub.cfg comes from the real grub-mkconfig.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use tinplate_vm::process::output;
 use tinplate_vm::{cache, debian};
 
 use crate::Tools;
 
+/// Defines the shell function `bootstrap`, for a script that [`run_with_debootstrap`] runs.
+pub(crate) const BOOTSTRAP: &str = include_str!("bootstrap.sh");
+/// Defines the shell function `make_grub_config`.
+pub(crate) const GRUB_CONFIG: &str = include_str!("grub-config.sh");
 const BUILD: &str = include_str!("build.sh");
 const INIT: &str = include_str!("init.sh");
 
@@ -22,18 +27,25 @@ pub fn cloud_image() -> anyhow::Result<PathBuf> {
 }
 
 fn images() -> anyhow::Result<PathBuf> {
-    let tools = Tools::all()?;
-    let bootstrap = debian::Sysroot::of(
-        "debootstrap",
-        debian::SUITE,
-        &["debootstrap", "debian-archive-keyring"],
-    )?;
-    cache::entry("debian", &format!("{BUILD}{INIT}"), |directory| {
+    let script = format!("{BOOTSTRAP}{GRUB_CONFIG}{BUILD}");
+    cache::entry("debian", &format!("{script}{INIT}"), |directory| {
         std::fs::write(directory.join("init.sh"), INIT)?;
-        std::fs::write(directory.join("build.sh"), BUILD)?;
-        // The mounts are in a namespace of their own, so none can be left behind.
-        let mut build = tools.shell(directory, "unshare --mount bash -euo pipefail build.sh");
-        output(build.env("BOOTSTRAP", bootstrap.path("")).env("MIRROR", debian::mirror()?))
-            .map(drop)
+        run_with_debootstrap(directory, &script)
     })
+}
+
+/// Runs [`build_command`] with the variables that [`BOOTSTRAP`] needs.
+pub(crate) fn run_with_debootstrap(directory: &Path, script: &str) -> anyhow::Result<()> {
+    let packages = ["debootstrap", "debian-archive-keyring"];
+    let debootstrap = debian::Sysroot::of("debootstrap", debian::SUITE, &packages)?;
+    let mut build = build_command(directory, script)?;
+    build.env("BOOTSTRAP", debootstrap.path("")).env("MIRROR", debian::mirror()?);
+    output(&mut build).map(drop)
+}
+
+/// A command that runs `script` in `directory`, with all the tools.
+pub(crate) fn build_command(directory: &Path, script: &str) -> anyhow::Result<Command> {
+    std::fs::write(directory.join("build.sh"), script)?;
+    // The mounts are in a namespace of their own, so none can be left behind.
+    Ok(Tools::all()?.shell(directory, "unshare --mount bash -euo pipefail build.sh"))
 }

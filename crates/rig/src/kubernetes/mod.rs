@@ -1,4 +1,6 @@
-//! A real Kubernetes control plane on loopback, with no nodes.
+//! A real Kubernetes control plane on loopback.
+
+mod kubeadm;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -6,16 +8,34 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use tinplate_vm::process::{free_port, shell_quote};
 
+pub use self::kubeadm::JoinableCluster;
 use crate::{Service, Workshop, conda};
 
 const PACKAGES: [&str; 3] = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd"];
+const NODE_PACKAGE: &str = "kubernetes-node=1.34.3";
 const PATIENCE: Duration = Duration::from_secs(180);
+
+/// The directory of kubeadm and the kubelet. Needs micromamba.
+pub(crate) fn node_programs() -> anyhow::Result<PathBuf> {
+    conda::bare_programs(&[NODE_PACKAGE])
+}
+
+/// How an API server proves who it is and judges its clients. Files are named within the workshop.
+#[derive(Clone, Copy, Debug)]
+struct Security {
+    ca: &'static str,
+    certificate: &'static str,
+    key: &'static str,
+    /// kube-apiserver's flags for who may do what.
+    authorization: &'static str,
+}
 
 /// etcd and kube-apiserver, which stop when this is dropped. RBAC and bootstrap tokens are on.
 #[derive(Debug)]
 pub struct Cluster<'a> {
     shop: &'a Workshop,
     programs: PathBuf,
+    security: Security,
     services: Vec<Service>,
     /// The API server's `host:port`.
     pub endpoint: String,
@@ -30,10 +50,31 @@ impl<'a> Cluster<'a> {
     /// has been reported as skipped.
     pub fn start(shop: &'a Workshop) -> anyhow::Result<Option<Self>> {
         let Some(programs) = conda::programs(&PACKAGES)? else { return Ok(None) };
-        let (ca, kubeconfig) = (shop.path("kubernetes-ca.crt"), shop.path("admin.kubeconfig"));
-        let mut cluster =
-            Self { shop, programs, services: Vec::new(), endpoint: String::new(), ca, kubeconfig };
         shop.certificate("kubernetes")?;
+        let security = Security {
+            ca: "kubernetes-ca.crt",
+            certificate: "kubernetes.crt",
+            key: "kubernetes.key",
+            authorization: "--authorization-mode RBAC",
+        };
+        Self::start_with(shop, programs, security).map(Some)
+    }
+
+    fn start_with(
+        shop: &'a Workshop,
+        programs: PathBuf,
+        security: Security,
+    ) -> anyhow::Result<Self> {
+        let Security { ca, certificate, key, authorization } = security;
+        let mut cluster = Self {
+            shop,
+            programs,
+            security,
+            services: Vec::new(),
+            endpoint: String::new(),
+            ca: shop.path(ca),
+            kubeconfig: shop.path("admin.kubeconfig"),
+        };
         let token: String = std::iter::repeat_with(fastrand::alphanumeric).take(32).collect();
         std::fs::write(shop.path("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
 
@@ -46,17 +87,17 @@ impl<'a> Cluster<'a> {
         let port = cluster.serve(&format!(
             "kube-apiserver --etcd-servers http://127.0.0.1:{etcd} --bind-address 127.0.0.1 --secure-port PORT \
              --advertise-address 127.0.0.1 --endpoint-reconciler-type none \
-             --tls-cert-file kubernetes.crt --tls-private-key-file kubernetes.key \
-             --client-ca-file kubernetes-ca.crt --token-auth-file tokens.csv --enable-bootstrap-token-auth \
-             --authorization-mode RBAC --service-cluster-ip-range 10.96.0.0/24 \
+             --tls-cert-file {certificate} --tls-private-key-file {key} \
+             --client-ca-file {ca} --token-auth-file tokens.csv --enable-bootstrap-token-auth \
+             {authorization} --service-cluster-ip-range 10.96.0.0/24 \
              --service-account-issuer https://kubernetes.default.svc \
-             --service-account-key-file kubernetes.crt --service-account-signing-key-file kubernetes.key"
+             --service-account-key-file {certificate} --service-account-signing-key-file {key}"
         ))?;
         cluster.endpoint = format!("127.0.0.1:{port}");
         let config = serde_json::json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
             "clusters": [{"name": "test", "cluster": {
-                "server": format!("https://{}", cluster.endpoint), "certificate-authority": cluster.ca,
+                "server": format!("https://{}", cluster.endpoint), "certificate-authority": ca,
             }}],
             "users": [{"name": "admin", "user": {"token": token}}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "admin"}}],
@@ -64,15 +105,20 @@ impl<'a> Cluster<'a> {
         std::fs::write(&cluster.kubeconfig, config.to_string())?;
         cluster.wait_for("get --raw /readyz")?;
         cluster.wait_for("get namespace default kube-public kube-system")?;
-        Ok(Some(cluster))
+        Ok(cluster)
     }
 
     /// Starts kube-controller-manager with just `controllers`, such as `bootstrap-signer-controller`.
     pub fn start_controllers(&mut self, controllers: &[&str]) -> anyhow::Result<()> {
+        self.start_controllers_with(controllers, "")
+    }
+
+    fn start_controllers_with(&mut self, controllers: &[&str], flags: &str) -> anyhow::Result<()> {
+        let Security { certificate, key, .. } = self.security;
         self.serve(&format!(
             "kube-controller-manager --kubeconfig admin.kubeconfig --controllers {} --leader-elect=false \
              --bind-address 127.0.0.1 --secure-port PORT \
-             --tls-cert-file kubernetes.crt --tls-private-key-file kubernetes.key",
+             --tls-cert-file {certificate} --tls-private-key-file {key} {flags}",
             controllers.join(",")
         ))
         .map(drop)

@@ -1,27 +1,48 @@
 //! The main job from end to end: a blank machine, the Talos template, a booted system.
 
+mod kubernetes;
+
 use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Context;
 use serde_json::json;
-use tinplate_rig::{Tools, paths, talos};
+use tinplate_rig::{Tools, conda, needs, paths, talos};
 use tinplate_vm::cache;
 use tinplate_vm::process::output;
 
+use self::kubernetes::Verbosity;
 use crate::{cargo, dist, show};
 
 #[derive(Default, clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct Options {
     /// Another disk image, such as a real Talos one; a path works too
     #[arg(long, value_name = "URL")]
     image: Option<String>,
+    #[command(subcommand)]
+    other: Option<OtherDemo>,
+}
+
+#[derive(clap::Subcommand)]
+enum OtherDemo {
+    /// Take a blank virtual machine to a Ready Kubernetes node with the Debian template (needs
+    /// root and micromamba)
+    Kubernetes,
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    dist::build_for_tests()?;
-    build_programs()?;
-    show(&mut command(options)?)
+    match options.other {
+        None => {
+            build()?;
+            show(&mut command(options)?)
+        }
+        Some(OtherDemo::Kubernetes) => {
+            kubernetes::check_host()?;
+            build()?;
+            kubernetes::run(Verbosity::Everything)
+        }
+    }
 }
 
 /// The demo as a test, with what has been built already.
@@ -29,6 +50,20 @@ pub fn check() -> anyhow::Result<()> {
     output(&mut command(&Options::default())?).context("the demo")?;
     println!("the demo ... ok");
     Ok(())
+}
+
+/// The Kubernetes demo as a test, with what has been built already.
+pub fn check_kubernetes() -> anyhow::Result<()> {
+    if needs::root() && needs::have("micromamba", conda::is_available()) {
+        kubernetes::run(Verbosity::Quiet).context("the Kubernetes demo")?;
+        println!("the Kubernetes demo ... ok");
+    }
+    Ok(())
+}
+
+fn build() -> anyhow::Result<()> {
+    dist::build_for_tests()?;
+    build_programs()
 }
 
 /// Builds the command and the simulated node.

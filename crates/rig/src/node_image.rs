@@ -1,1 +1,0 @@
-//! A Debian disk image that can join a Kubernetes cluster.

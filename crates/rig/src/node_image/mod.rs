@@ -1,0 +1,40 @@
+//! A Debian disk image that can join a Kubernetes cluster.
+//!
+//! It is made in two steps, each cached, so that a change to its settings does not install the
+//! packages again.
+
+use std::path::PathBuf;
+
+use tinplate_vm::cache;
+use tinplate_vm::process::output;
+
+use crate::{debian, kubernetes};
+
+const PACKAGES: &str = include_str!("packages.sh");
+const CONFIGURE: &str = include_str!("configure.sh");
+const DISK: &str = include_str!("disk.sh");
+
+/// The cached `node.raw.zst`: Debian with systemd, cloud-init, containerd, kubeadm and the kubelet,
+/// on the partitions of Debian's cloud images. Needs root and micromamba.
+pub fn image() -> anyhow::Result<PathBuf> {
+    let programs = kubernetes::node_programs()?;
+    let packages = installed_packages()?;
+    let script = format!("{}{CONFIGURE}{DISK}", debian::GRUB_CONFIG);
+    let recipe = format!("{programs:?} {packages:?} {script}");
+    let directory = cache::entry("node-image", &recipe, |directory| {
+        eprintln!("Making the node's disk image in {}", directory.display());
+        let mut build = debian::build_command(directory, &script)?;
+        output(build.env("PACKAGES", &packages).env("KUBERNETES", &programs)).map(drop)
+    })?;
+    Ok(directory.join("node.raw.zst"))
+}
+
+/// An archive of the root filesystem as debootstrap leaves it.
+fn installed_packages() -> anyhow::Result<PathBuf> {
+    let script = format!("{}{PACKAGES}", debian::BOOTSTRAP);
+    let directory = cache::entry("node-packages", &script, |directory| {
+        eprintln!("Installing Debian for the node into {}; it takes minutes", directory.display());
+        debian::run_with_debootstrap(directory, &script)
+    })?;
+    Ok(directory.join("root.tar.zst"))
+}

@@ -14,9 +14,13 @@ zstd -q -d -c "$PACKAGES" | tar --extract --numeric-owner --directory root
 configure_cloud_image
 configure_kubernetes
 mkdir root/boot/efi
+# sfdisk prints capitals, and udev's links have none.
+partition_uuid() {
+    sfdisk --part-uuid node.raw "$1" | tr A-F a-f
+}
 put /etc/fstab <<END
-PARTUUID=$(sfdisk --part-uuid node.raw 1) / ext4 rw,errors=remount-ro 0 1
-PARTUUID=$(sfdisk --part-uuid node.raw 15) /boot/efi vfat defaults 0 0
+PARTUUID=$(partition_uuid 1) / ext4 rw,errors=remount-ro 0 1
+PARTUUID=$(partition_uuid 15) /boot/efi vfat defaults 0 0
 END
 make_grub_config root "$device"
 umount root

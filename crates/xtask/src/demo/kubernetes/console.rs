@@ -38,6 +38,8 @@ impl Console {
         } else if line.trim_end().ends_with(" login:") {
             // systemd holds the prompt back until cloud-init's first two stages are over.
             ensure!(self.has_cloud_init_started, "the system started without cloud-init");
+        } else if line.contains("Failed to start cloud-init") {
+            bail!("cloud-init failed");
         } else if line.contains("emergency mode") || line.contains("Dropping to a shell") {
             bail!("the system could not finish starting");
         }
@@ -82,6 +84,9 @@ mod tests {
     fn a_machine_that_will_never_join_is_not_waited_for() {
         assert!(has_joined_after(&[STARTED, FINISHED]).unwrap_err().contains("has not joined"));
         assert!(has_joined_after(&[PROMPT]).unwrap_err().contains("without cloud-init"));
+        assert!(
+            has_joined_after(&["[FAILED] Failed to start cloud-init…l cloud-init job"]).is_err()
+        );
         assert!(has_joined_after(&["You are in emergency mode."]).is_err());
     }
 }

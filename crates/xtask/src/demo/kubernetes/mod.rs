@@ -24,10 +24,11 @@ const JOIN_TIME: Duration = Duration::from_secs(45 * 60);
 const READY_TIME: Duration = Duration::from_secs(5 * 60);
 const POLL_TIME: Duration = Duration::from_secs(2);
 
-/// The first keeps the kernel's routine messages off the console. The others speed up emulation,
-/// by leaving out protections that a throwaway machine can do without.
-const KERNEL_ARGUMENTS: [&str; 7] = [
+/// The first two keep routine messages off the console. The others speed up emulation, by
+/// leaving out protections that a throwaway machine can do without.
+const KERNEL_ARGUMENTS: [&str; 8] = [
     "loglevel=4",
+    "systemd.show_status=error",
     "norandmaps",
     "mitigations=off",
     "init_on_alloc=0",

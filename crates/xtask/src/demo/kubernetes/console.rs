@@ -16,6 +16,7 @@ pub struct Console {
     recent: VecDeque<String>,
     has_cloud_init_started: bool,
     has_joined: bool,
+    kubeadm_error: Option<String>,
 }
 
 impl Console {
@@ -28,13 +29,17 @@ impl Console {
 
         if line.contains(JOINED) {
             self.has_joined = true;
+        } else if let Some((_, error)) = line.split_once("error execution phase ") {
+            // The run goes on a little, since the services' logs follow.
+            self.kubeadm_error = Some(error.to_owned());
         } else if line.contains("Cloud-init v.") {
             self.has_cloud_init_started = true;
-            let is_last_line = line.contains(" finished at ");
-            ensure!(
-                self.has_joined || !is_last_line,
-                "cloud-init finished, and the machine has not joined"
-            );
+            if line.contains(" finished at ") && !self.has_joined {
+                match &self.kubeadm_error {
+                    Some(error) => bail!("`kubeadm join` failed in the phase {error}"),
+                    None => bail!("cloud-init finished, and the machine has not joined"),
+                }
+            }
         } else if line.trim_end().ends_with(" login:") {
             // systemd holds the prompt back until cloud-init's first two stages are over.
             ensure!(self.has_cloud_init_started, "the system started without cloud-init");
@@ -78,6 +83,13 @@ mod tests {
     fn a_join_may_outlast_the_login_prompt() {
         assert_eq!(has_joined_after(&[STARTED, PROMPT]), Ok(false));
         assert_eq!(has_joined_after(&[STARTED, PROMPT, JOINED, FINISHED]), Ok(true));
+    }
+
+    #[test]
+    fn a_failed_join_is_explained_in_kubeadms_words() {
+        let failure = "cloud-init[455]: error: error execution phase preflight: the CA is invalid";
+        let error = has_joined_after(&[STARTED, failure, FINISHED]).unwrap_err();
+        assert_eq!(error, "`kubeadm join` failed in the phase preflight: the CA is invalid");
     }
 
     #[test]

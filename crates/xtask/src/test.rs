@@ -55,5 +55,9 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         let demo = options.filters.is_empty().then(|| scope.spawn(demo::check));
         show(&mut tests)?;
         demo.map_or(Ok(()), |demo| demo.join().map_err(|_| anyhow!("the demo panicked"))?)
-    })
+    })?;
+    if options.long && options.filters.is_empty() {
+        demo::check_kubernetes()?;
+    }
+    Ok(())
 }

@@ -38,19 +38,20 @@ pub fn install(settings: &Settings) -> anyhow::Result<()> {
     settings.warn_of_unused(&system);
 
     let url = &settings.user_data_url;
-    let text = source::user_data(&client, url)?;
+    let user_data = source::user_data(&client, url)?;
+    let text = &user_data.text;
     source::complete(&client, url, &mut node)?;
     let result = match &system {
-        System::CloudInit(root) => cloud_init::install(root, &text, &node, settings),
-        System::Flatcar { oem } => flatcar::install(oem, &text, &node),
-        System::Talos => talos::install(&settings.dest_disk, &volumes, &text, &node),
+        System::CloudInit(root) => cloud_init::install(root, &user_data, &node, settings),
+        System::Flatcar { oem } => flatcar::install(oem, text, &node),
+        System::Talos => talos::install(&settings.dest_disk, &volumes, text, &node),
         System::Bottlerocket { private } => {
-            bottlerocket::install(private, &text, &node, settings, &client)
+            bottlerocket::install(private, text, &node, settings, &client)
         }
     };
     result.with_context(|| format!("cannot give {} the user data from {url}", system.name()))?;
     // Only Bottlerocket has a setting for it. Talos reads it from meta-data, and passes it no further.
-    if !matches!(system, System::Bottlerocket { .. }) && node.has_unused_provider_id(&text) {
+    if !matches!(system, System::Bottlerocket { .. }) && node.has_unused_provider_id(text) {
         log::warn(
             "the kubelet will not get PROVIDER_ID, since the user data does not use it; add the \
              kubelet argument provider-id: PROVIDER_ID there",

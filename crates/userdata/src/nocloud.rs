@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 use crate::node::{Interface, Node};
 
 pub const NETWORK: &str = "network-config";
+/// What our network configuration calls its interface.
+pub const INTERFACE: &str = "primary";
 pub const FILES: [&str; 3] = [NETWORK, "user-data", "meta-data"];
 
 /// Files by name. `meta-data` comes last, since a seed without it is not used.
@@ -23,14 +25,17 @@ pub fn document(value: &Value) -> String {
     format!("{value:#}\n")
 }
 
-pub fn meta_data(node: &Node) -> Value {
+pub fn instance_id(node: &Node) -> String {
     let hostname = node.hostname.as_ref().map(|name| name.as_str());
     let mac = node.interface.as_ref().map(|interface| interface.mac.to_string());
+    node.instance_id.as_deref().or(mac.as_deref()).or(hostname).unwrap_or("tinplate").to_owned()
+}
+
+pub fn meta_data(node: &Node) -> Value {
+    let hostname = node.hostname.as_ref().map(|name| name.as_str());
+    let instance_id = instance_id(node);
     let facts = [
-        (
-            "instance-id",
-            node.instance_id.as_deref().or(mac.as_deref()).or(hostname).or(Some("tinplate")),
-        ),
+        ("instance-id", Some(&*instance_id)),
         ("local-hostname", hostname),
         ("hostname", hostname),
         ("provider-id", node.provider_id.as_ref().map(|id| id.as_str())),
@@ -55,7 +60,7 @@ pub fn network(interface: &Interface) -> Value {
     if !interface.dns.is_empty() {
         card["nameservers"] = json!({"addresses": interface.dns});
     }
-    json!({"version": 2, "ethernets": {"primary": card}})
+    json!({"version": 2, "ethernets": {INTERFACE: card}})
 }
 
 #[cfg(test)]

@@ -7,31 +7,62 @@ use tinplate_action::{Advise, document};
 use tinplate_fetch::{Client, Location};
 use url::Url;
 
+use crate::cloud_init::mime;
 use crate::node::Node;
 
 const USER_DATA_PATH: &str = "/2009-04-04/user-data";
 
-pub fn user_data(client: &Client, location: &Location) -> anyhow::Result<String> {
+pub struct UserData {
+    /// Without what editors add and not every system takes: a byte order mark, their line ends, and
+    /// blank lines or `---` in front.
+    pub text: String,
+    /// What a system that fetches it by itself reads, once unpacked.
+    pub as_served: Vec<u8>,
+}
+
+pub fn user_data(client: &Client, location: &Location) -> anyhow::Result<UserData> {
     decode(&client.read(location)?).with_context(|| format!("cannot use {location}"))
 }
 
-/// Without gzip, a byte order mark, CRLF or blank lines in front, none of which every system takes.
-fn decode(bytes: &[u8]) -> anyhow::Result<String> {
-    let text = match bytes {
-        [0x1f, 0x8b, ..] => document::read(MultiGzDecoder::new(bytes)).context("gzip")?,
-        _ => document::decode(bytes)?,
+fn decode(bytes: &[u8]) -> anyhow::Result<UserData> {
+    let as_served = match bytes {
+        [0x1f, 0x8b, ..] => document::read_bytes(MultiGzDecoder::new(bytes)).context("gzip")?,
+        _ => bytes.to_vec(),
+    };
+    let text = match std::str::from_utf8(&as_served) {
+        // `document::decode` would turn a carriage return inside a script's line into a newline.
+        Ok(text) => text.trim_start_matches('\u{feff}').to_owned(),
+        Err(_) => document::decode(&as_served)?,
     };
     ensure!(
         !text.trim().is_empty(),
         "the user data is empty, which is the metadata service's answer when none is set; set \
          spec.userData in the machine's Hardware"
     );
-    let blank = text.split_inclusive('\n').take_while(|line| line.trim().is_empty());
-    let text = &text[blank.map(str::len).sum()..];
+    let text = with_unix_line_ends(without_blank_lines_in_front(&text));
     // Editors and linters put YAML's marker first, where it hides the line that cloud-init goes by.
     let is_header =
         |rest: &&str| rest.starts_with("#cloud-config") || rest.starts_with("## template:");
-    Ok(text.strip_prefix("---\n").filter(is_header).unwrap_or(text).to_owned())
+    let text = text.strip_prefix("---\n").filter(is_header).unwrap_or(&text).to_owned();
+    Ok(UserData { text, as_served })
+}
+
+fn without_blank_lines_in_front(text: &str) -> &str {
+    let blank = &text[..text.len() - text.trim_start().len()];
+    &text[blank.rfind(['\r', '\n']).map_or(0, |last_end| last_end + 1)..]
+}
+
+/// The first line shows how the file ends its lines, as it does for cloud-init. Any other carriage
+/// return is content. A MIME message is left alone, since each part has line ends of its own.
+fn with_unix_line_ends(text: &str) -> String {
+    let from_first_end = text.trim_start_matches(|c| c != '\r' && c != '\n');
+    if from_first_end.starts_with("\r\n") && !mime::has_headers(text) {
+        text.replace("\r\n", "\n")
+    } else if from_first_end.starts_with('\r') && !from_first_end.starts_with("\r\n") {
+        text.replace("\r\n", "\n").replace('\r', "\n")
+    } else {
+        text.to_owned()
+    }
 }
 
 /// The base URL of the metadata service, if `user_data` is on one.
@@ -82,10 +113,22 @@ mod tests {
             .read_to_end(&mut packed)
             .unwrap();
         for bytes in [&saved[..], &packed] {
-            assert_eq!(decode(bytes).unwrap(), "#!/bin/sh\n  a\n");
+            assert_eq!(decode(bytes).unwrap().text, "#!/bin/sh\n  a\n");
         }
-        assert_eq!(decode(b"---\n#cloud-config\n").unwrap(), "#cloud-config\n");
+        assert_eq!(decode(b"---\n#cloud-config\n").unwrap().text, "#cloud-config\n");
         assert!(decode(&packed[..packed.len() - 1]).is_err());
-        assert!(decode(b" \n").unwrap_err().to_string().contains("spec.userData"));
+        assert!(decode(b" \n").err().unwrap().to_string().contains("spec.userData"));
+    }
+
+    #[test]
+    fn only_the_files_own_line_ends_are_changed() {
+        for (saved, expected) in [
+            ("#!/bin/sh\necho 'a\rb\r\n'\n", "#!/bin/sh\necho 'a\rb\r\n'\n"),
+            ("#!/bin/sh\r\necho 'a\rb'\r\n", "#!/bin/sh\necho 'a\rb'\n"),
+            ("\r#!/bin/sh\recho a\r", "#!/bin/sh\necho a\n"),
+            ("MIME-Version: 1.0\r\n\r\n#!\na\r\n", "MIME-Version: 1.0\r\n\r\n#!\na\r\n"),
+        ] {
+            assert_eq!(decode(saved.as_bytes()).unwrap().text, expected);
+        }
     }
 }

@@ -6,6 +6,7 @@
 
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use super::LineError;
 
@@ -33,6 +34,12 @@ pub struct Event {
     pub line: usize,
     /// Whether it is a scalar in a `|` block.
     pub is_literal: bool,
+    /// Whether it starts a list or map in brackets.
+    pub is_flow: bool,
+    /// The tag of a list or map.
+    pub collection_tag: Option<String>,
+    /// Its bytes in the text, with its anchor and tag.
+    pub span: Range<usize>,
 }
 
 pub struct Parser<'a> {
@@ -102,9 +109,28 @@ impl<'a> Parser<'a> {
             let line = event.start_mark.line as usize + 1;
             let is_literal = matches!(kind, Kind::Scalar { .. })
                 && data.scalar.style == unsafe_libyaml::YAML_LITERAL_SCALAR_STYLE;
+            let (is_flow, collection_tag) = match kind {
+                Kind::ListStart => (
+                    data.sequence_start.style == unsafe_libyaml::YAML_FLOW_SEQUENCE_STYLE,
+                    string(data.sequence_start.tag),
+                ),
+                Kind::MapStart => (
+                    data.mapping_start.style == unsafe_libyaml::YAML_FLOW_MAPPING_STYLE,
+                    string(data.mapping_start.tag),
+                ),
+                _ => (false, None),
+            };
+            let span = event.start_mark.index as usize..event.end_mark.index as usize;
             unsafe_libyaml::yaml_event_delete(event);
-            Ok(Event { kind, anchor, line, is_literal })
+            Ok(Event { kind, anchor, line, is_literal, is_flow, collection_tag, span })
         }
+    }
+
+    /// The offset in the text at which the scanner or parser last failed.
+    pub fn failed_at(&self) -> usize {
+        // SAFETY: the parser is set up, and nothing else refers to it.
+        let state = unsafe { &*self.raw };
+        state.problem_mark.index as usize
     }
 }
 

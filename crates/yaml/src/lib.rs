@@ -1,7 +1,9 @@
 //! YAML as go-yaml reads it: scalars keep their spelling, and every node knows its line.
+//! [`python`] reads it as PyYAML does.
 
 mod events;
 mod go_writer;
+pub mod python;
 mod reader;
 
 use std::rc::Rc;

@@ -8,11 +8,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::events::{Event, Kind, Parser};
 use crate::{LineError, Node, Value};
 
-const MAX_DEPTH: usize = 128;
+pub const MAX_DEPTH: usize = 128;
 /// The most that a file may come to with its aliases written out, roughly in bytes. It is counted
 /// while the file is read, and so bounds the memory that reading takes.
-const MAX_WEIGHT: usize = 64 << 20;
-const NODE_WEIGHT: usize = 64;
+pub const MAX_WEIGHT: usize = 64 << 20;
+pub const NODE_WEIGHT: usize = 64;
 
 /// The documents in `text`.
 pub fn parse(text: &str) -> anyhow::Result<Vec<Node>> {
@@ -79,7 +79,7 @@ impl<'a> Reader<'a> {
 
     /// The next node, or `None` at the end of a list or map.
     fn node(&mut self) -> anyhow::Result<Option<Node>> {
-        let Event { kind, anchor, line, is_literal } = self.parser.next()?;
+        let Event { kind, anchor, line, is_literal, .. } = self.parser.next()?;
         let fail = |problem: &str| anyhow!(LineError(line, problem.to_owned()));
         let weight_before = self.weight;
         let value = match kind {
@@ -126,9 +126,9 @@ impl<'a> Reader<'a> {
 }
 
 /// It leaves out the alias's name, which may be a password that lacks its quotes.
-const NO_ANCHOR: &str = "an alias has no anchor; put text that starts with * in quotes";
-const TOO_DEEP: &str = "the document is nested more than 128 levels deep";
-const TOO_HEAVY: &str = "the file has too many keys and values (near a million), or its aliases expand to more than 64 MiB";
+pub const NO_ANCHOR: &str = "an alias has no anchor; put text that starts with * in quotes";
+pub const TOO_DEEP: &str = "the document is nested more than 128 levels deep";
+pub const TOO_HEAVY: &str = "the file has too many keys and values (near a million), or its aliases expand to more than 64 MiB";
 
 fn map(children: Vec<Node>) -> anyhow::Result<Value> {
     let (mut pairs, mut keys, mut merged) = (Vec::new(), HashSet::new(), Vec::new());

@@ -42,9 +42,16 @@ impl Join {
         const NO_JOIN: &str = "it is cloud-init data without kubeadm's join configuration; give \
                                Bottlerocket's TOML, or a worker's data from Cluster API";
         ensure!(text.lines().take(2).any(|line| line.trim() == "#cloud-config"), NO_JOIN);
-        let cloud = yaml::parse_first(text)?.context(NO_JOIN)?;
+        // It is written for cloud-init. That never reads it here, so it may also have what only
+        // other YAML readers take, such as a tab after a value.
+        let cloud = match tinplate_yaml::python::parse(text) {
+            Ok(document) => document.root,
+            Err(_) => yaml::parse_first(text)?,
+        };
+        let cloud = cloud.context(NO_JOIN)?;
         let files = items(cloud.at(&["write_files"]));
-        let file = |path| files.iter().find(|file| text_at(file, "path") == Some(path));
+        // Of two files with one path, the later replaces the earlier.
+        let file = |path| files.iter().rfind(|file| text_at(file, "path") == Some(path));
         ensure!(file(INIT_FILE).is_none(), CONTROL_PLANE);
         let content = file(JOIN_FILE).and_then(|file| text_at(file, "content")).context(NO_JOIN)?;
         let documents = yaml::parse(content).context(JOIN_FILE)?;
@@ -188,6 +195,16 @@ mod tests {
             "the section ntp",
         ];
         assert_eq!(parse(&text).unwrap().dropped, expected);
+    }
+
+    #[test]
+    fn the_cloud_config_is_read_as_cloud_init_reads_it() {
+        let earlier = format!(
+            "runcmd: []\nwrite_files:\n- {{path: /a, content: !!binary H4sIAAAA}}\n- {{path: {JOIN_FILE}, content: ''}}\n"
+        );
+        let join = parse(&sample("").replace("write_files:\n", &earlier)).unwrap();
+        assert_eq!(join.bootstrap_token, "abcdef.0123456789abcdef");
+        assert_eq!(join.dropped, ["the file /a"]);
     }
 
     #[test]

@@ -1,1 +1,77 @@
 //! Debian's cloud-init.
+//!
+//! It runs in an empty root with namespaces of its own, where it sees its packages, read-only, and
+//! the files of the cases. There is no disk in its /dev, and its network is the test's loopback.
+
+use anyhow::Context;
+use serde_json::Value;
+use tinplate_vm::cache;
+use tinplate_vm::debian::{SUITE, Sysroot};
+use tinplate_vm::process::shell_quote;
+
+use crate::Workshop;
+
+/// The program that puts the questions, and says what each answer holds.
+const DRIVER: &str = include_str!("cloud_init.py");
+
+/// cloud-init, ready to be asked. Each call starts it once for all its cases.
+#[derive(Debug)]
+pub struct CloudInit<'a> {
+    shop: &'a Workshop,
+    /// Its packages.
+    pub sysroot: Sysroot,
+}
+
+impl<'a> CloudInit<'a> {
+    /// Also moves the calling thread to a network of its own, so start servers afterwards. Needs root.
+    pub fn new(shop: &'a Workshop) -> anyhow::Result<Self> {
+        let sysroot = Sysroot::of(
+            "cloud-init",
+            &std::env::var("TMP_SUITE").unwrap_or(SUITE.into()),
+            &["cloud-init", "coreutils", "dash"],
+        )?;
+        shop.isolate()?;
+        Ok(Self { shop, sysroot })
+    }
+
+    /// Whether its YAML loader takes each text.
+    pub fn loads(&self, texts: &[String]) -> anyhow::Result<Vec<bool>> {
+        let answers = self.ask("loads", texts)?;
+        answers.iter().map(|answer| answer.as_bool().context("not a boolean")).collect()
+    }
+
+    /// What it makes of each file as the user data of a seed: its `config`, its `scripts` and its
+    /// `warnings`. The paths start at the workshop.
+    pub fn consume(&self, files: &[String]) -> anyhow::Result<Vec<Value>> {
+        self.ask("consume", files)
+    }
+
+    /// Takes each tree through its generator, if it has one, and the two `init` stages. Gives the
+    /// `datasource`, `hostname`, `network`, the user data's `config`, and `is_first_boot`. What cloud-init writes under
+    /// /var/lib/cloud is left in the tree.
+    pub fn boot(&self, trees: &[String]) -> anyhow::Result<Vec<Value>> {
+        self.ask("boot", trees)
+    }
+
+    fn ask(&self, question: &str, cases: &[String]) -> anyhow::Result<Vec<Value>> {
+        std::fs::write(self.shop.path("judge.py"), DRIVER)?;
+        std::fs::write(self.shop.path("cases.json"), serde_json::to_vec(cases)?)?;
+        let packages = shell_quote(self.sysroot.path("").display());
+        // Unpacked packages have no bytecode, and making it takes seconds.
+        let bytecode = cache::entry("cloud-init-bytecode", &packages, |_| Ok(()))?;
+        let bytecode = shell_quote(bytecode.display());
+        let script = format!(
+            r#"mkdir -p jail; mount -t tmpfs tmpfs jail; mkdir jail/{{bytecode,dev,etc,proc,run,tmp,var,work}}
+            for name in bin lib lib64 sbin usr; do
+                [ -e {packages}/$name ] || continue
+                mkdir jail/$name; mount --bind -o ro {packages}/$name jail/$name
+            done
+            mknod jail/dev/null c 1 3; mount --bind . jail/work; mount --bind {bytecode} jail/bytecode
+            exec env -i PATH=/usr/bin:/bin LC_ALL=C.UTF-8 PYTHONPYCACHEPREFIX=/bytecode \
+                "$(command -v chroot)" jail /usr/bin/python3 /work/judge.py {question}"#
+        );
+        let namespaces = "--mount --pid --uts --ipc --fork --kill-child";
+        self.shop.run(&format!("unshare {namespaces} bash -euc {}", shell_quote(script)))?;
+        Ok(serde_json::from_slice(&std::fs::read(self.shop.path("answers.json"))?)?)
+    }
+}

@@ -63,7 +63,7 @@ impl Changes {
             overrides.repeat(&["datasource_list"], &config["datasource_list"])?;
         }
         if let Some(hostname) = &node.hostname {
-            overrides.hostname(hostname)?;
+            overrides.hostname(hostname, &config)?;
         }
 
         let mut sets_network = false;

@@ -60,8 +60,8 @@ impl<'a> Overrides<'a> {
         Ok(())
     }
 
-    /// Makes the host name apply, unless the user data sets another.
-    pub fn hostname(&mut self, name: &Hostname) -> anyhow::Result<()> {
+    /// Makes the host name apply, unless the user data sets another. `config` is our own file's.
+    pub fn hostname(&mut self, name: &Hostname, config: &Value) -> anyhow::Result<()> {
         let preserve = self.find(&["preserve_hostname"]).and_then(|(_, value)| value.text());
         if preserve.is_some_and(|text| ["true", "yes", "on", "1"].contains(&&*text.to_lowercase()))
         {
@@ -71,7 +71,7 @@ impl<'a> Overrides<'a> {
         if has_fqdn {
             self.set(&["fqdn"], name.as_str().into())?;
         }
-        if self.find(&["hostname"]).is_some() {
+        if self.find(&["hostname"]).is_some() || has_fqdn && config.get("hostname").is_some() {
             // Beside an `fqdn`, cloud-init does not cut the domain off by itself.
             let short = name.as_str().split('.').next().filter(|_| has_fqdn);
             self.set(&["hostname"], short.unwrap_or(name.as_str()).into())?;

@@ -1,1 +1,0 @@
-//! User data, datasources and networks, against Debian's cloud-init.

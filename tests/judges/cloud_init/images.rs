@@ -1,0 +1,290 @@
+//! Which datasource, user data, host name and network win on images that have their own.
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+use tinplate_rig::judges::cloud_init::CloudInit;
+use tinplate_rig::scripted::{Reply, Server};
+use tinplate_rig::{ActionRun, needs};
+
+use super::{finish, make_disk, seed, userdata2disk};
+use crate::bench::Bench;
+
+const MAC: &str = "52:54:00:12:34:56";
+const ADDRESS: &str = "192.0.2.10/24";
+const USER_DATA: &str = "#cloud-config\nfrom: ours\n";
+const GENERATOR: &str = "lib/systemd/system-generators/cloud-init-generator";
+const NETWORK_OFF: &str = "network: {config: disabled}\n";
+const OWN_NETWORK: &str = "network:\n  version: 2\n  ethernets:\n    ens33: {dhcp4: true}\n";
+
+/// Files of an image, by path and content. A bare name is in cloud.cfg.d.
+type Files = &'static [(&'static str, &'static str)];
+
+/// What images come with, and what must not keep the settings from applying.
+const OBSTACLES: &[Files] = &[
+    // Ubuntu's installer, as of 22.04 and of 24.04.
+    &[
+        ("subiquity-disable-cloudinit-networking.cfg", NETWORK_OFF),
+        ("etc/netplan/00-installer-config.yaml", OWN_NETWORK),
+        (
+            "99-installer.cfg",
+            "datasource_list: [None]\npreserve_hostname: true\ndatasource:\n  None: {userdata_raw: '#cloud-config'}\n",
+        ),
+        ("etc/cloud/ds-identify.cfg", "policy: enabled\n"),
+    ],
+    &[
+        ("90-installer-network.cfg", OWN_NETWORK),
+        ("etc/cloud/cloud-init.disabled", "Disabled by Ubuntu live installer after first boot.\n"),
+    ],
+    &[("99-disable-network-config.cfg", NETWORK_OFF)],
+    &[("vendor.cfg", "network: {version: 1, config: [{type: physical, name: eth0}]}\n")],
+    &[("99_zz.cfg", "datasource_list: [None]\n")],
+    &[("10_name.cfg", "hostname: theirs\n")],
+    &[("name.cfg", "fqdn: theirs.example\npreserve_hostname: 'yes'\n")],
+    &[(
+        "service.cfg",
+        "datasource: {Ec2: {metadata_urls: ['http://127.0.0.1:9'], max_wait: 1, timeout: 1}}\n",
+    )],
+    &[("10_seed.cfg", "datasource:\n  NoCloud: {user-data: '#cloud-config', meta-data: {}}\n")],
+    &[
+        ("20_seed.cfg", "datasource: {NoCloud: {seedfrom: /var/seed/}}\n"),
+        ("var/seed/user-data", "#cloud-config\n"),
+        ("var/seed/meta-data", "instance-id: theirs\n"),
+    ],
+    &[
+        ("var/lib/cloud/seed/nocloud-net/user-data", "#cloud-config\n"),
+        ("var/lib/cloud/seed/nocloud-net/meta-data", "instance-id: theirs\n"),
+    ],
+    &[("var/lib/cloud/data/upgraded-network", "")],
+    &[("etc/cloud/ds-identify.cfg", "policy: disabled\ndatasource: None\n")],
+    &[("broken.cfg", "network: {config: disabled\n"), ("README", NETWORK_OFF)],
+    // What earlier versions of userdata2disk wrote.
+    &[
+        (
+            "99_tinplate.cfg",
+            "datasource: {\"Ec2\":{\"strict_id\":false}}\nhostname: \"old\"\nnetwork: {\"version\":2}\ndatasource_list: [\"Ec2\",\"None\"]\n",
+        ),
+        ("etc/cloud/ds-identify.cfg", "datasource: Ec2\n"),
+    ],
+];
+
+/// Images on which the settings cannot apply. The first file is to be named.
+const DEAD_ENDS: &[Files] = &[
+    &[("etc/cloud/cloud-init.disabled", "")],
+    &[("zzz.cfg", NETWORK_OFF)],
+    &[("10_replace.cfg", "merge_how: dict(replace)+list()\nnetwork: {config: disabled}\n")],
+    &[("etc/cloud/cloud.cfg", "conf_d: /etc/elsewhere\n")],
+    &[("paths.cfg", "system_info: {paths: {cloud_dir: /var/cloud}}\n")],
+    &[(
+        "etc/netplan/01-all.yaml",
+        "network: {ethernets: {all: {match: {name: 'e*'}, dhcp4: true}}}\n",
+    )],
+];
+
+fn path_of(name: &str) -> String {
+    if name.contains('/') { name.into() } else { format!("etc/cloud/cloud.cfg.d/{name}") }
+}
+
+struct Machines<'a> {
+    bench: &'a Bench,
+    judge: CloudInit<'a>,
+    service: Server,
+}
+
+impl<'a> Machines<'a> {
+    fn new(bench: &'a Bench) -> Self {
+        let judge = CloudInit::new(bench).unwrap();
+        let service = Server::start(|request| match request.target.trim_end_matches('/') {
+            "/2009-04-04/user-data" => Reply::new(200, USER_DATA),
+            "/2009-04-04/meta-data" => Reply::new(200, "instance-id"),
+            "/2009-04-04/meta-data/instance-id" => Reply::new(200, "id-1"),
+            _ => Reply::new(404, ""),
+        });
+        Self { bench, judge, service: service.unwrap() }
+    }
+
+    /// Makes `tree` a system with Debian's cloud.cfg and `files`.
+    fn image(&self, tree: &str, has_systemd: bool, files: &[(&str, &str)]) {
+        let stock = std::fs::read(self.judge.sysroot.path("etc/cloud/cloud.cfg")).unwrap();
+        self.bench.put(&format!("{tree}/etc/cloud/cloud.cfg"), stock);
+        if has_systemd {
+            self.bench.put(&format!("{tree}/{GENERATOR}"), "");
+        }
+        for (name, content) in files {
+            self.bench.put(&format!("{tree}/{}", path_of(name)), content);
+        }
+    }
+
+    fn action(&self, datasource: &str) -> ActionRun {
+        userdata2disk(self.bench, &self.service.url("2009-04-04/user-data"))
+            .set("CLOUD_INIT_DATASOURCE", datasource)
+            .set("NODE_HOSTNAME", "node1.example")
+            .set("NODE_MAC", MAC)
+            .set("NODE_ADDRESS", ADDRESS)
+    }
+
+    /// Runs `action` on a disk that holds `tree`, puts the result in its place, and gives the log.
+    fn configure(&self, tree: &str, action: ActionRun) -> String {
+        make_disk(self.bench, tree);
+        let log = action.succeeds().log;
+        self.bench.sh(&format!("rm -r {tree}; mkdir {tree}; debugfs -R 'rdump / {tree}' disk"));
+        log
+    }
+
+    fn boot(&self, trees: &[&str]) -> Vec<Value> {
+        self.judge.boot(&trees.iter().map(|tree| tree.to_string()).collect::<Vec<_>>()).unwrap()
+    }
+}
+
+/// A first boot with all that [`Machines::action`] asks for.
+fn as_asked(datasource: &str) -> Value {
+    let card = json!({"match": {"macaddress": MAC}, "addresses": [ADDRESS]});
+    json!({
+        "datasource": datasource,
+        "hostname": "node1",
+        "network": {"version": 2, "ethernets": {"primary": card}},
+        "config": "{'from': 'ours'}",
+        "is_first_boot": true,
+    })
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn the_settings_apply_whatever_the_image_has_and_its_files_are_kept() {
+    if !needs::root() {
+        return;
+    }
+    let bench = &Bench::new();
+    let machines = Machines::new(bench);
+    let mut random = Rng::with_seed(seed());
+    let mut trees = Vec::new();
+    let mut expected = Vec::new();
+    for obstacle in OBSTACLES {
+        for datasource in ["NoCloud", "Ec2"] {
+            let tree = format!("tree-{}", trees.len());
+            let files = [OBSTACLES[random.usize(..OBSTACLES.len())], obstacle].concat();
+            let has_systemd = random.bool();
+            machines.image(&tree, has_systemd, &files);
+            let contents = || {
+                bench.sh(&format!("find {tree} -type f ! -name '99_tinplate.cfg' -exec cat {{}} +"))
+            };
+            let before = contents();
+            machines.configure(&tree, machines.action(datasource));
+            let after = contents();
+            let is_lost = |line: &&str| !after.contains(*line) && *line != "datasource: Ec2";
+            assert_eq!(before.lines().find(is_lost), None, "{files:?}");
+            assert!(!bench.path(&format!("{tree}/etc/netplan/00-installer-config.yaml")).exists());
+            trees.push(tree);
+            expected.push((as_asked(datasource), format!("systemd: {has_systemd}, {files:?}")));
+        }
+    }
+    let booted = machines.judge.boot(&trees).unwrap();
+    let differs = |(booted, (asked, image)): (&Value, &(Value, String))| {
+        (booted != asked).then(|| format!("{image}\n  {booted}"))
+    };
+    let wrong: Vec<_> = booted.iter().zip(&expected).filter_map(differs).collect();
+    assert!(wrong.is_empty(), "seed {}, {} images:\n{}", seed(), wrong.len(), wrong.join("\n"));
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_file_that_cannot_be_outranked_is_named_and_nothing_is_written() {
+    if !needs::root() {
+        return;
+    }
+    let bench = &Bench::new();
+    let machines = Machines::new(bench);
+    let refused = |tree: &str, path: &str| {
+        make_disk(bench, tree);
+        finish(machines.action("nocloud")).assert_failed_with(&[path]);
+        bench.sh(&format!("mkdir {tree}-after; debugfs -R 'rdump / {tree}-after' disk; diff -r --no-dereference -x lost+found {tree} {tree}-after"));
+    };
+    for (number, files) in DEAD_ENDS.iter().enumerate() {
+        let tree = format!("tree-{number}");
+        machines.image(&tree, true, files);
+        refused(&tree, &path_of(files[0].0));
+    }
+    machines.image("masked", true, &[]);
+    bench.sh("mkdir -p masked/etc/systemd/system; ln -s /dev/null masked/etc/systemd/system/cloud-init-local.service");
+    refused("masked", "/etc/systemd/system/cloud-init-local.service");
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_system_that_has_booted_takes_new_settings_and_is_left_alone_by_the_same() {
+    if !needs::root() {
+        return;
+    }
+    let bench = &Bench::new();
+    let machines = Machines::new(bench);
+    bench.put("earlier", "#cloud-config\nfrom: earlier\n");
+    let trees = ["trusting", "moved", "same", "same-by-ec2"];
+    for tree in trees {
+        machines.image(tree, true, &[]);
+    }
+    machines.image("trusting", true, &[("cache.cfg", "manual_cache_clean: true\n")]);
+    machines.configure("trusting", userdata2disk(bench, "earlier"));
+    machines.configure("moved", machines.action("nocloud").set("NODE_ADDRESS", "192.0.2.9/24"));
+    machines.configure("same", machines.action("nocloud"));
+    machines.configure("same-by-ec2", machines.action("ec2"));
+    machines.boot(&trees);
+
+    for tree in trees {
+        machines.configure(
+            tree,
+            machines.action(if tree == "same-by-ec2" { "ec2" } else { "nocloud" }),
+        );
+    }
+    let booted = machines.boot(&trees);
+    assert_eq!(booted[..2], [as_asked("NoCloud"), as_asked("NoCloud")]);
+    for again in &booted[2..] {
+        assert!(
+            again["is_first_boot"] == false && again["config"] == "{'from': 'ours'}",
+            "{again}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn what_is_not_asked_for_is_left_to_the_image_and_another_seed_does_not_win() {
+    if !needs::root() {
+        return;
+    }
+    let bench = &Bench::new();
+    let machines = Machines::new(bench);
+    let only_dhcp = || machines.action("nocloud").set("NODE_ADDRESS", "");
+    machines.image("own", true, &[("10_own.cfg", OWN_NETWORK)]);
+    // The overrides of the first run must not outlast the second.
+    machines.configure("own", machines.action("nocloud"));
+    assert!(machines.configure("own", only_dhcp()).contains("10_own.cfg keeps a network"));
+    machines.image("installed", true, OBSTACLES[0]);
+    machines.configure("installed", only_dhcp());
+    machines.image("volume", true, &[]);
+    machines.configure("volume", machines.action("nocloud"));
+    bench.put("volume/cidata/user-data", "#cloud-config\nfrom: volume\n");
+    bench.put("volume/cidata/meta-data", "instance-id: theirs\n");
+
+    let booted = machines.boot(&["own", "installed", "volume"]);
+    assert_eq!(booted[0]["network"]["ethernets"], json!({"ens33": {"dhcp4": true}}));
+    assert_eq!(booted[1]["network"]["ethernets"]["primary"]["dhcp4"], true);
+    assert_eq!(booted[2], as_asked("NoCloud"));
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_kernel_argument_that_outranks_the_seed_gets_a_warning() {
+    if !needs::root() {
+        return;
+    }
+    let bench = &Bench::new();
+    bench.put("tree/etc/cloud/cloud.cfg", "");
+    bench.put("tree/boot/vmlinuz", "kernel");
+    bench.put(
+        "tree/boot/grub/grub.cfg",
+        "menuentry a {\n linux /boot/vmlinuz 'ds=nocloud;s=/hunter2/'\n}\n",
+    );
+    bench.put("user-data", USER_DATA);
+    make_disk(bench, "tree");
+    let log = userdata2disk(bench, "user-data").succeeds().log;
+    assert!(log.contains("the kernel argument ds=") && !log.contains("hunter2"), "{log}");
+}

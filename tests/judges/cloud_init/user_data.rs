@@ -111,6 +111,7 @@ fn the_differences_from_cloud_init_are_those_in_the_manual() {
     let refused = [
         "#cloud-config\na: &a [*a]\n",
         "#cloud-config\na: \"\\ud83d\\ude00\"\n",
+        "#cloud-config\n\u{feff}a: b\n",
         "#cloud-config\n%UNKNOWN\n---\na: b\n",
     ];
     // It warns of these, but nothing is lost, or only the machine can tell.
@@ -175,7 +176,9 @@ fn mutated_yaml_is_taken_just_when_pyyaml_takes_it() {
     let mut wrong = Vec::new();
     for (text, is_loaded) in texts.iter().zip(&verdicts) {
         let problem = tinplate_yaml::python::parse(text).err().map(|error| error.to_string());
-        let is_on_purpose = problem.as_ref().is_some_and(|it| it.contains("inside its own anchor"));
+        let is_on_purpose = problem
+            .as_ref()
+            .is_some_and(|it| it.contains("its own anchor") || it.contains("byte order mark"));
         if problem.is_none() != *is_loaded && !is_on_purpose {
             wrong.push(format!("{text:?}: {problem:?}"));
         }

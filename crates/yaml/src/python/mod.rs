@@ -24,7 +24,8 @@ pub struct Document {
 }
 
 /// Fails where `yaml.safe_load` does. It also refuses an alias inside its own anchor, an escaped
-/// surrogate, an unknown `%` directive, and what passes the limits of [`crate::parse`].
+/// surrogate, an unknown `%` directive, a byte order mark at the start of a later line, and what
+/// passes the limits of [`crate::parse`].
 pub fn parse(text: &str) -> Result<Document, LineError> {
     let mut loader = Loader {
         events: syntax::events(text)?.into_iter(),

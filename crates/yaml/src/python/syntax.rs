@@ -16,6 +16,10 @@ const MAX_TIGHT_COLONS: usize = 64;
 /// All the events of `text`.
 pub fn events(text: &str) -> Result<Vec<Event>, LineError> {
     let mut shown = hide_tabs(text.strip_prefix('\u{feff}').unwrap_or(text));
+    // Joining files leaves these. PyYAML takes one for a part of the key, which then goes unused.
+    if let Some(index) = shown.lines().position(|line| line.starts_with('\u{feff}')) {
+        return Err(LineError(index + 1, "a byte order mark starts the line; remove it".into()));
+    }
     let mut tight_colons = 0;
     loop {
         let mut parser = Parser::new(&shown);

@@ -24,11 +24,16 @@ pub fn user_data(client: &Client, location: &Location) -> anyhow::Result<UserDat
     decode(&client.read(location)?).with_context(|| format!("cannot use {location}"))
 }
 
+/// `bytes` without gzip, if they have it.
+pub fn unpack(bytes: &[u8]) -> anyhow::Result<Vec<u8>> {
+    match bytes {
+        [0x1f, 0x8b, ..] => document::read_bytes(MultiGzDecoder::new(bytes)).context("gzip"),
+        _ => Ok(bytes.to_vec()),
+    }
+}
+
 fn decode(bytes: &[u8]) -> anyhow::Result<UserData> {
-    let as_served = match bytes {
-        [0x1f, 0x8b, ..] => document::read_bytes(MultiGzDecoder::new(bytes)).context("gzip")?,
-        _ => bytes.to_vec(),
-    };
+    let as_served = unpack(bytes)?;
     let text = match std::str::from_utf8(&as_served) {
         // `document::decode` would turn a carriage return inside a script's line into a newline.
         Ok(text) => text.trim_start_matches('\u{feff}').to_owned(),

@@ -25,11 +25,7 @@ pub struct CloudInit<'a> {
 impl<'a> CloudInit<'a> {
     /// Also moves the calling thread to a network of its own, so start servers afterwards. Needs root.
     pub fn new(shop: &'a Workshop) -> anyhow::Result<Self> {
-        let sysroot = Sysroot::of(
-            "cloud-init",
-            &std::env::var("TMP_SUITE").unwrap_or(SUITE.into()),
-            &["cloud-init", "coreutils", "dash"],
-        )?;
+        let sysroot = Sysroot::of("cloud-init", SUITE, &["cloud-init", "coreutils", "dash"])?;
         shop.isolate()?;
         Ok(Self { shop, sysroot })
     }

@@ -56,11 +56,10 @@ impl Changes {
                 "Ec2"
             }
         };
-        config["datasource_list"] = json!([name, "None"]);
-        config["manage_etc_hosts"] = "localhost".into();
+        let datasource_list = json!([name, "None"]);
         // systemd runs ds-identify, whose choice outranks every file. Elsewhere the list counts.
         if !GENERATORS.iter().any(|path| root.has(path)) {
-            overrides.repeat(&["datasource_list"], &config["datasource_list"])?;
+            overrides.repeat(&["datasource_list"], &datasource_list)?;
         }
         if let Some(hostname) = &node.hostname {
             overrides.hostname(hostname, &config)?;
@@ -77,6 +76,8 @@ impl Changes {
             leftovers.extend(leftover);
             sets_network = true;
         }
+        config["datasource_list"] = datasource_list;
+        config["manage_etc_hosts"] = "localhost".into();
         let Overrides { config: overrides, notes, .. } = overrides;
         Ok(Self { datasource: name, config, overrides, notes, leftovers, sets_network })
     }

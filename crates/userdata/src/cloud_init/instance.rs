@@ -4,9 +4,11 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use tinplate_action::document;
 use tinplate_disk::Root;
 
 use super::image;
+use crate::source;
 
 pub const STATE: &str = "/var/lib/cloud";
 
@@ -16,6 +18,15 @@ pub struct Instance<'a> {
     /// Where [`STATE`] is on `root`.
     pub directory: PathBuf,
     pub id: &'a str,
+}
+
+/// What the next boot is to apply.
+pub struct Request<'a> {
+    /// As cloud-init will read it.
+    pub user_data: &'a [u8],
+    /// Whether the seed or the configuration differs from what the disk has.
+    pub changes_files: bool,
+    pub sets_network: bool,
 }
 
 impl Instance<'_> {
@@ -30,18 +41,29 @@ impl Instance<'_> {
     }
 
     /// Whether the system has last booted as this instance, with this user data.
-    pub fn has_booted_with(&self, user_data: &str) -> bool {
-        let taken = image::read(self.root, self.records().join("user-data.txt"));
-        self.is_the_last_booted() && taken.as_deref() == Some(user_data)
+    fn has_booted_with(&self, user_data: &[u8]) -> bool {
+        let read = || {
+            let file = self.root.file(self.records().join("user-data.txt"))?;
+            source::unpack(&document::read_bytes(file)?)
+        };
+        self.is_the_last_booted() && read().is_ok_and(|taken| taken == user_data)
     }
 
-    /// A marker by which cloud-init leaves the network alone, if it is there.
-    pub fn network_marker(&self) -> Option<PathBuf> {
-        Some(self.directory.join("data/upgraded-network")).filter(|path| self.root.has(path))
+    /// Makes sure that the next boot applies `request`, unless an earlier one has.
+    pub fn prepare(&self, request: &Request) -> anyhow::Result<()> {
+        let marker = self.directory.join("data/upgraded-network");
+        let is_network_blocked = request.sets_network && self.root.has(&marker);
+        if request.changes_files || is_network_blocked || !self.has_booted_with(request.user_data) {
+            self.forget()?;
+        }
+        if is_network_blocked {
+            image::set_aside(self.root, &marker, "it keeps cloud-init from setting the network")?;
+        }
+        Ok(self.root.sync()?)
     }
 
     /// Has the next boot count as the first.
-    pub fn forget(&self) -> anyhow::Result<()> {
+    fn forget(&self) -> anyhow::Result<()> {
         // The link leads to the cached datasource, which `manual_cache_clean` has cloud-init trust.
         self.remove(Path::new("instance"))?;
         // By these it knows that it need not set the host name and the network.
@@ -54,7 +76,7 @@ impl Instance<'_> {
                        the first, and makes new SSH host keys";
             image::set_aside(self.root, &self.records(), why)?;
         }
-        Ok(self.root.sync()?)
+        Ok(())
     }
 
     fn remove(&self, name: &Path) -> anyhow::Result<()> {

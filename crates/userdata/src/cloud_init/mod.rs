@@ -45,9 +45,10 @@ pub fn install(
     settings: &Settings,
 ) -> anyhow::Result<()> {
     let datasource = settings.cloud_init_datasource;
+    let seeded = node.with_provider_id(&user_data.text);
     let (config, seed) = match datasource {
         Datasource::Nocloud => {
-            check(&node.with_provider_id(&user_data.text), Some(&nocloud::meta_data(node)))?;
+            check(&seeded, Some(&nocloud::meta_data(node)))?;
             // A volume labelled cidata, on any disk, would win over the seed.
             let config = json!({"datasource": {"NoCloud": {"fs_label": null}}});
             (config, nocloud::seed(&user_data.text, node))
@@ -81,22 +82,14 @@ pub fn install(
             directory: place.directory,
             id: &nocloud::instance_id(node),
         };
-        let marker = instance.network_marker().filter(|_| changes.sets_network);
-        let taken = match datasource {
-            Datasource::Nocloud => node.with_provider_id(&user_data.text),
-            Datasource::Ec2 => String::from_utf8_lossy(&user_data.as_served).into_owned(),
-        };
-        if !(is_unchanged && marker.is_none() && instance.has_booted_with(&taken)) {
-            instance.forget()?;
-        }
-        if let Some(marker) = marker {
-            image::set_aside(
-                instance.root,
-                &marker,
-                "it keeps cloud-init from setting the network",
-            )?;
-            instance.root.sync()?;
-        }
+        instance.prepare(&instance::Request {
+            user_data: match datasource {
+                Datasource::Nocloud => seeded.as_bytes(),
+                Datasource::Ec2 => &user_data.as_served,
+            },
+            changes_files: !is_unchanged,
+            sets_network: changes.sets_network,
+        })?;
     }
     if let Some(place) = seed_place {
         place.write_seed(volume, &root, seed)?;

@@ -189,7 +189,7 @@ mod tests {
             "#!/bin/sh\n: :",
             "## template: jinja\n#cloud-config\n{% if a %}",
             "## template: jinja\n{% set a = 1 %}\n#cloud-config",
-            "Content-Type: multipart/mixed; boundary=a\nMIME-Version: 1.0\n\n",
+            "Content-Type: multipart/mixed; boundary=a\nMIME-Version: 1.0\n\n--a\n\n#!/bin/sh",
             &crate::kubeadm::sample(""),
         ] {
             check(text, None).unwrap();

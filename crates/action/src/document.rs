@@ -20,8 +20,14 @@ pub fn read(source: impl Read) -> anyhow::Result<String> {
     decode(&read_bytes(source)?)
 }
 
-/// UTF-8, or UTF-16 with a byte order mark, as text without the mark and with `\n` line ends.
+/// The text of [`decode_exactly`], with `\n` line ends.
 pub fn decode(bytes: &[u8]) -> anyhow::Result<String> {
+    Ok(decode_exactly(bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// UTF-8, or UTF-16 with a byte order mark, as text without the mark. Carriage returns stay, since
+/// in a script they may be content.
+pub fn decode_exactly(bytes: &[u8]) -> anyhow::Result<String> {
     let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
         let (pairs, odd) = units.as_chunks();
         let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok();
@@ -38,7 +44,7 @@ pub fn decode(bytes: &[u8]) -> anyhow::Result<String> {
             }
         },
     };
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(text)
 }
 
 /// Like [`decode`], for files whose stray bytes can only be in comments and names.

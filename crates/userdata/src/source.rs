@@ -34,11 +34,7 @@ pub fn unpack(bytes: &[u8]) -> anyhow::Result<Vec<u8>> {
 
 fn decode(bytes: &[u8]) -> anyhow::Result<UserData> {
     let as_served = unpack(bytes)?;
-    let text = match std::str::from_utf8(&as_served) {
-        // `document::decode` would turn a carriage return inside a script's line into a newline.
-        Ok(text) => text.trim_start_matches('\u{feff}').to_owned(),
-        Err(_) => document::decode(&as_served)?,
-    };
+    let text = document::decode_exactly(&as_served)?;
     ensure!(
         !text.trim().is_empty(),
         "the user data is empty, which is the metadata service's answer when none is set; set \

@@ -25,6 +25,8 @@ fn reboot_does_what_waitdaemons_command_would() {
         (&["reboot", "--power-action", "poweroff"], "poweroff would"),
         (&["shutdown", "-r", "now"], "reboot would"),
         (&["-wait-seconds", "4", "reboot", "-f"], "reboot would follow 4 s"),
+        (&["shutdown", "-rf", "now"], "reboot would"),
+        (&["reboot", "-fp"], "poweroff would"),
         (&["init", "0"], "poweroff would"),
         (
             &["sh", "-c", "echo s >/proc/sysrq-trigger; echo o >/proc/sysrq-trigger"],

@@ -252,3 +252,48 @@ fn systemd_boot_hides_what_it_cannot_start_and_ignores_case() {
     bootargs(&bench, "a=1").succeeds();
     assert_eq!(dry_run(&bench).last_record()["cmdline"], "root=x ro a=1");
 }
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn suses_names_for_shim_and_its_fallback_lead_to_grub() {
+    if !needs::root() {
+        return;
+    }
+    let bench = Firmware::Uefi.bench();
+    let shim = efi_program(&[(".text", "shim")]);
+    let grub = efi_program(&[("mods", "")]);
+    write_disk(
+        &bench,
+        &[
+            ("EFI/boot/bootx64.efi", &shim[..]),
+            ("EFI/boot/fallback.efi", &shim),
+            ("EFI/opensuse/shim.efi", &shim),
+            ("EFI/opensuse/grub.efi", &grub),
+            ("EFI/opensuse/grub.cfg", ORDINARY.as_bytes()),
+        ],
+    );
+    bootargs(&bench, "a=1").succeeds();
+    assert_eq!(kexec(&bench).succeeds().last_record()["cmdline"], "root=x a=1");
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn red_hats_empty_list_of_users_does_not_hide_an_entry() {
+    let bench = Bench::new();
+    let first = "menuentry first --users $grub_users --unrestricted {\n linux /kernel first\n}\n";
+    write_disk(&bench, &[("grub2/grub.cfg", format!("{first}{ORDINARY}"))]);
+    assert_eq!(kexec(&bench).succeeds().last_record()["entry"], "first");
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn options_that_grub_cuts_short_get_a_warning_until_bootargs_has_escaped_them() {
+    let bench = Bench::new();
+    let entry = "linux /kernel\noptions root=x ds=nocloud;s=http://h/\n";
+    write_disk(&bench, &[("grub2/grub.cfg", "blscfg\n"), ("loader/entries/os.conf", entry)]);
+    kexec(&bench).succeeds().assert_logged(&["end at an unescaped `;`"]);
+    bootargs(&bench, "ds=nocloud;s=http://h/").succeeds();
+    let finished = kexec(&bench).succeeds();
+    assert_eq!(finished.last_record()["cmdline"], "root=x ds=nocloud;s=http://h/");
+    assert!(!finished.log.contains("unescaped"), "{}", finished.log);
+}

@@ -93,7 +93,6 @@ fn a_signed_kernel_is_jumped_to_and_an_unsigned_one_is_refused() {
         refused BLOCK_DEVICE=/dev/vdb FALLBACK=fail /kexec
         refused BLOCK_DEVICE=/dev/vdb FALLBACK=reboot /kexec
         refused BLOCK_DEVICE=/dev/vdb FALLBACK=always /kexec
-        refused BOOT_DISK=/dev/vdb /reboot
         refused BLOCK_DEVICE=/dev/vdc FALLBACK=always /kexec
         refused BOOT_DISK=/dev/vdd /reboot
         if ls /tmp/BootNext-*; then exit 1; fi
@@ -116,15 +115,13 @@ fn a_signed_kernel_is_jumped_to_and_an_unsigned_one_is_refused() {
         kernel,
         "case: BLOCK_DEVICE=/dev/vdb FALLBACK=always",
         kernel,
-        "case: BOOT_DISK=/dev/vdb",
-        kernel,
         "case: BLOCK_DEVICE=/dev/vdc",
         "Secure Boot is on, and the boot loader /EFI/BOOT/grubx64.efi",
         "case: BOOT_DISK=/dev/vdd",
         "Secure Boot is on, and the boot loader /EFI/BOOT/BOOTX64.EFI",
         "case: other signer",
         "its signature is not trusted",
-        "whether the machine trusts their signers",
+        "only if the machine trusts the signers",
         "case: signed",
         "Workflow SUCCESS",
         "Starting new kernel",

@@ -140,11 +140,11 @@ impl Kexec {
 
     /// Boots the disk through the firmware, if that is allowed and gives what was asked for.
     fn fall_back(&self, disk: BootDisk, why: anyhow::Error) -> anyhow::Result<()> {
+        // The firmware is no way out for a disk that it would refuse.
+        if let Err(refusal) = check_secure_boot(&disk) {
+            bail!("{why:#}; {refusal:#}");
+        }
         if self.fallback == Fallback::Fail {
-            // The firmware is no way out for a disk that it would refuse.
-            if let Err(refusal) = check_secure_boot(&disk) {
-                bail!("{why:#}; {refusal:#}");
-            }
             return Err(why).advise("set FALLBACK=reboot to boot the disk through the firmware");
         }
         let request = self.request();

@@ -119,6 +119,15 @@ impl Plan {
         if let Some(defect) = entry.and_then(|(entry, _)| entry.defect.as_ref()) {
             log::warn(format_args!("the next boot through the firmware will fail: {defect}"));
         }
+        if let Some((entry, linux)) = entry
+            && is_cut_at_semicolon(disk, entry, linux)
+        {
+            log::warn(format_args!(
+                "as under GRUB, the options in {} end at an unescaped `;`; give that argument to \
+                 bootargs, which escapes it",
+                disk.describe(&entry.defined_in)
+            ));
+        }
         let linux = entry.map(|(_, linux)| linux);
         let kernel = unified.map(|(_, inside)| inside.kernel.clone()).or(kernel);
         let Some(kernel) = kernel.or_else(|| Some(linux?.kernel.clone())) else {
@@ -149,6 +158,15 @@ impl Plan {
         let source = entry.map_or("settings", |entry| entry.source);
         Ok(Self { kernel, initrds, cmdline, source, entry: entry.map(|it| it.title().to_owned()) })
     }
+}
+
+/// Whether a BLS entry's options have a `;` that did not reach the command line.
+fn is_cut_at_semicolon(disk: &BootDisk, entry: &Entry, linux: &Linux) -> bool {
+    if entry.source != "bls" || linux.cmdline.contains(';') {
+        return false;
+    }
+    let text = disk.text(&entry.defined_in).unwrap_or_default();
+    text.lines().any(|line| line.trim_start().starts_with("options") && line.contains(';'))
 }
 
 /// The file that `KERNEL_PATH` names, on the first volume that has it.

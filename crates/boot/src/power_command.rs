@@ -76,6 +76,12 @@ fn is_value(argument: &OsString) -> bool {
 /// What one statement of a shell script does to the machine.
 fn jump_of(words: &[&str]) -> anyhow::Result<Option<Jump>> {
     let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
+    // Short flags may be grouped, as in `-rf`.
+    let has_letter = |letter| {
+        words
+            .iter()
+            .any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains(letter))
+    };
     let Some(program) = words.iter().find(|word| PROGRAMS.contains(word)) else {
         for word in words {
             // To ignore this would restart a machine that is meant to stay off.
@@ -89,8 +95,8 @@ fn jump_of(words: &[&str]) -> anyhow::Result<Option<Jump>> {
         return Ok(None);
     };
     let powers_off = match *program {
-        "reboot" => has(&["-p", "--poweroff", "poweroff"]),
-        "shutdown" => !has(&["-r", "--reboot"]),
+        "reboot" => has_letter('p') || has(&["--poweroff", "poweroff"]),
+        "shutdown" => !has_letter('r') && !has(&["--reboot"]),
         "init" | "telinit" => has(&["0"]),
         "sysrq-trigger" if has(&["o"]) || has(&["b"]) => has(&["o"]),
         // Its other letters, such as the one that syncs, leave the machine running.

@@ -38,6 +38,7 @@ const OBSTACLES: &[Files] = &[
     &[("99-disable-network-config.cfg", NETWORK_OFF)],
     &[("vendor.cfg", "network: {version: 1, config: [{type: physical, name: eth0}]}\n")],
     &[("99_zz.cfg", "datasource_list: [None]\n")],
+    &[("10_closed.cfg", "allow_userdata: false\n")],
     &[("10_name.cfg", "hostname: theirs\n")],
     &[("name.cfg", "fqdn: theirs.example\npreserve_hostname: 'yes'\n")],
     &[(
@@ -203,9 +204,12 @@ fn a_file_that_cannot_be_outranked_is_named_and_nothing_is_written() {
         machines.image(&tree, true, files);
         refused(&tree, &path_of(files[0].0));
     }
-    machines.image("masked", true, &[]);
-    bench.sh("mkdir -p masked/etc/systemd/system; ln -s /dev/null masked/etc/systemd/system/cloud-init-local.service");
-    refused("masked", "/etc/systemd/system/cloud-init-local.service");
+    for unit in ["cloud-init-local.service", "cloud-final.service"] {
+        machines.image(unit, true, &[]);
+        let path = format!("/etc/systemd/system/{unit}");
+        bench.sh(&format!("mkdir -p {unit}/etc/systemd/system; ln -s /dev/null {unit}{path}"));
+        refused(unit, &path);
+    }
 }
 
 #[test]
@@ -257,6 +261,19 @@ fn what_is_not_asked_for_is_left_to_the_image_and_another_seed_does_not_win() {
     // The overrides of the first run must not outlast the second.
     machines.configure("own", machines.action("nocloud"));
     assert!(machines.configure("own", only_dhcp()).contains("10_own.cfg keeps a network"));
+    let by_hand = "99-disable-network-config.cfg";
+    let by_installer = "subiquity-disable-cloudinit-networking.cfg";
+    for (switch, path, content) in [
+        (by_hand, "etc/netplan/50-cloud-init.yaml", OWN_NETWORK),
+        (by_hand, "etc/sysconfig/network/ifcfg-eth0", "BOOTPROTO=static\n"),
+        (by_installer, "etc/netplan/00-installer-config.yaml", "network:\n  bonds: {bond0: {}}\n"),
+    ] {
+        bench.sh("rm -rf static");
+        machines.image("static", true, &[(switch, NETWORK_OFF), (path, content)]);
+        assert!(machines.configure("static", only_dhcp()).contains("keeps a network"), "{path}");
+        assert_eq!(bench.get(&format!("static/{path}")), content.as_bytes());
+        assert!(!bench.path("static/etc/cloud/cloud.cfg.d/zz_tinplate.cfg").exists(), "{path}");
+    }
     machines.image("installed", true, OBSTACLES[0]);
     machines.configure("installed", only_dhcp());
     machines.image("volume", true, &[]);

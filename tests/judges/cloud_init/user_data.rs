@@ -158,6 +158,12 @@ fn an_unknown_tag_and_a_repeated_key_are_given_by_their_lines() {
     make_disk(bench, "tree");
     bench.put("tagged", "#cloud-config\nwrite_files:\n- path: /a\n  permissions: !str 0644\n");
     userdata2disk(bench, "tagged").fails_with(&["line 4", "tag"]);
+    bench.put("doubtful", "## template: jinja\n#cloud-config\na: {{ 1 + 1 }}\nb: !str 0644\n");
+    userdata2disk(bench, "doubtful").succeeds().assert_logged(&[
+        "WARN",
+        "will ignore it",
+        "line 4",
+    ]);
     bench.put("repeated", "## template: jinja\n#cloud-config\na: {{ v1.instance_id }}\na: b\n");
     userdata2disk(bench, "repeated").succeeds().assert_logged(&["WARN", "line 4 repeats a key"]);
 }

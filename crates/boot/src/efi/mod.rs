@@ -16,21 +16,31 @@ const IS_ARM: bool = cfg!(target_arch = "aarch64");
 /// The program that firmware starts on a disk for which it has no entry.
 pub(crate) const DEFAULT_LOADER: &str =
     if IS_ARM { "EFI/BOOT/BOOTAA64.EFI" } else { "EFI/BOOT/BOOTX64.EFI" };
-/// The program that shim starts, from its own directory.
-const SECOND_STAGE: &str = if IS_ARM { "grubaa64.efi" } else { "grubx64.efi" };
+/// The program that shim starts from its own directory, by SUSE's name and then the usual one. SUSE
+/// has both, and signs only the first.
+const SECOND_STAGES: [&str; 2] = ["grub.efi", if IS_ARM { "grubaa64.efi" } else { "grubx64.efi" }];
 
 /// The EFI program that boots the system on `volume`: the default one, or else a vendor's.
 pub(crate) fn loader(disk: &BootDisk, volume: usize) -> Option<BootFile> {
     let top = BootFile::new(volume, "EFI");
     let vendors = disk.list(&top)?;
-    let own = ["shim", "systemd-boot", "grub"].into_iter().flat_map(|program| {
-        let name = format!("{program}{}.efi", if IS_ARM { "aa64" } else { "x64" });
+    let suffix = if IS_ARM { "aa64" } else { "x64" };
+    // SUSE's names for shim and its fallback have no suffix.
+    let programs = [
+        format!("shim{suffix}"),
+        "shim".into(),
+        format!("systemd-boot{suffix}"),
+        format!("grub{suffix}"),
+    ];
+    let own = programs.into_iter().flat_map(|program| {
+        let name = format!("{program}.efi");
         vendors.iter().map(|vendor| top.join(vendor).join(&name)).collect::<Vec<_>>()
     });
     let mut candidates: Vec<_> =
         [BootFile::new(volume, DEFAULT_LOADER)].into_iter().chain(own).collect();
     // Started from the default place, shim runs its fallback, which puts the disk before the network.
-    if disk.exists(&top.join(if IS_ARM { "BOOT/fbaa64.efi" } else { "BOOT/fbx64.efi" })) {
+    let fallbacks = [format!("BOOT/fb{suffix}.efi"), "BOOT/fallback.efi".into()];
+    if fallbacks.iter().any(|path| disk.exists(&top.join(path))) {
         candidates.rotate_left(1);
     }
     candidates.into_iter().find(|file| disk.exists(file))
@@ -52,7 +62,7 @@ pub struct NextBoot {
 
 impl NextBoot {
     /// Fails on a UEFI machine if the disk has nothing for the firmware to start, or if Secure Boot
-    /// would stop it.
+    /// would stop its loader.
     pub fn plan(disk: &BootDisk, uefi: bool) -> anyhow::Result<Self> {
         if !uefi {
             let is_used =
@@ -68,10 +78,10 @@ impl NextBoot {
             format!("there is no EFI partition with a boot loader among {}; use an image that boots by UEFI", disk.summary())
         })?;
         if let Some(secure_boot) = SecureBoot::of_this_machine() {
-            secure_boot.check(disk)?;
+            secure_boot.check_loaders(disk)?;
             log::warn(
-                "Secure Boot is on: no boot program was found to lack a signature, but whether the \
-                 machine trusts their signers is not checked",
+                "Secure Boot is on: the disk starts only if the machine trusts the signers of its \
+                 loader and its kernel, which is not checked",
             );
         }
         let sector_size = disk.volume(loader.volume).sector_size();

@@ -4,10 +4,11 @@
 //! Only one with neither a signature nor an enrolled hash is sure to be stopped. Whose signatures
 //! count also depends on keys inside the disk's shim, so signers are not judged.
 
-use anyhow::{Context, bail};
+use anyhow::{Context, ensure};
 
 use super::variables::{SHIM, SIGNATURE_DATABASE, Variables};
-use super::{SECOND_STAGE, firmware_loader};
+use super::{SECOND_STAGES, firmware_loader};
+use crate::menu::Menu;
 use crate::pe::Pe;
 use crate::{BootDisk, BootFile, discover, kernel};
 
@@ -26,17 +27,9 @@ pub struct SecureBoot {
 
 /// Who checks a program before it runs.
 #[derive(Clone, Copy, PartialEq)]
-enum Verifier {
+pub(super) enum Verifier {
     Firmware,
     Shim,
-}
-
-/// One of the programs that run in turn when the firmware boots a disk.
-struct Stage {
-    /// What it is, for messages.
-    role: &'static str,
-    file: BootFile,
-    verifier: Verifier,
 }
 
 impl SecureBoot {
@@ -61,18 +54,46 @@ impl SecureBoot {
         })
     }
 
-    /// Fails if a boot of `disk` through the firmware would stop at an unsigned program.
+    /// Fails if a boot of `disk` through the firmware would stop at an unsigned loader or kernel.
     pub fn check(&self, disk: &BootDisk) -> anyhow::Result<()> {
-        for stage in stages(disk)? {
-            if !self.may_pass(&read(disk, &stage.file)?, stage.verifier) {
-                bail!(
-                    "Secure Boot is on, and the {} {} is not signed, so the machine would refuse \
-                     it; use a signed image, or turn Secure Boot off",
-                    stage.role,
-                    disk.describe(&stage.file)
-                );
-            }
+        let Some(verifier) = self.check_loaders(disk)? else { return Ok(()) };
+        let found = discover::for_firmware(disk, true);
+        // A GRUB that its owner has signed for use without shim may load any kernel.
+        let menu = found.firmware_menu().filter(|menu| verifier == Verifier::Shim || !menu.is_grub);
+        let Some((_, linux)) = menu.and_then(Menu::unattended_entry) else { return Ok(()) };
+        self.check_program(disk, "kernel", &linux.kernel, verifier)
+    }
+
+    /// The same without the kernel, which only the loader's config can name. Gives who checks the
+    /// kernel, if the disk has a loader.
+    pub(super) fn check_loaders(&self, disk: &BootDisk) -> anyhow::Result<Option<Verifier>> {
+        let Some((_, loader)) = firmware_loader(disk) else { return Ok(None) };
+        self.check_program(disk, "boot loader", &loader, Verifier::Firmware)?;
+        if !contains(&read(disk, &loader)?, SHIM_SECTION) {
+            return Ok(Some(Verifier::Firmware));
         }
+        let directory = BootFile::new(loader.volume, loader.directory());
+        let mut second_stages = SECOND_STAGES.iter().map(|name| directory.join(name));
+        if let Some(second_stage) = second_stages.find(|file| disk.exists(file)) {
+            self.check_program(disk, "boot loader", &second_stage, Verifier::Shim)?;
+        }
+        Ok(Some(Verifier::Shim))
+    }
+
+    /// `role` says what `file` is, for the message.
+    fn check_program(
+        &self,
+        disk: &BootDisk,
+        role: &str,
+        file: &BootFile,
+        verifier: Verifier,
+    ) -> anyhow::Result<()> {
+        ensure!(
+            self.may_pass(&read(disk, file)?, verifier),
+            "Secure Boot is on, and the {role} {} is not signed, so the machine would refuse it; \
+             use a signed image, or turn Secure Boot off",
+            disk.describe(file)
+        );
         Ok(())
     }
 
@@ -88,27 +109,6 @@ impl SecureBoot {
         let hash = hash.as_ref();
         contains(&self.firmware_list, hash) || by_shim && contains(&self.shim_list, hash)
     }
-}
-
-/// The programs that are verified when the firmware boots `disk`, as far as they are known.
-fn stages(disk: &BootDisk) -> anyhow::Result<Vec<Stage>> {
-    let Some((_, loader)) = firmware_loader(disk) else { return Ok(Vec::new()) };
-    let is_shim = contains(&read(disk, &loader)?, SHIM_SECTION);
-    let verifier = if is_shim { Verifier::Shim } else { Verifier::Firmware };
-    let second_stage = BootFile::new(loader.volume, loader.directory()).join(SECOND_STAGE);
-
-    let mut stages =
-        vec![Stage { role: "boot loader", file: loader, verifier: Verifier::Firmware }];
-    if is_shim && disk.exists(&second_stage) {
-        stages.push(Stage { role: "boot loader", file: second_stage, verifier });
-    }
-    let found = discover::for_firmware(disk, true);
-    // A GRUB that its owner has signed for use without shim may load any kernel.
-    let verifying_menu = found.firmware_menu().filter(|menu| is_shim || !menu.is_grub);
-    if let Some((_, linux)) = verifying_menu.and_then(|menu| menu.unattended_entry()) {
-        stages.push(Stage { role: "kernel", file: linux.kernel.clone(), verifier });
-    }
-    Ok(stages)
 }
 
 /// All of the file, since a unified kernel image is signed as a whole.

@@ -1,6 +1,6 @@
 //! The GRUB commands that have a say in what boots.
 
-use super::options::Takes::{Nothing, Value};
+use super::options::Takes::{Nothing, OptionalValue, Value};
 use super::options::{Known, Options};
 use super::parser::{self, Block};
 use super::shell::{Flow, Item, ItemKind, Shell};
@@ -34,7 +34,8 @@ const MENUENTRY: [Known; 5] = [
     Known("hotkey", None, Value),
     Known("id", None, Value),
     Known("unrestricted", None, Nothing),
-    Known("users", None, Value),
+    // Red Hat writes `--users $grub_users`, and its GRUB allows for that being empty.
+    Known("users", None, OptionalValue),
 ];
 
 const LOAD_ENV: [Known; 2] =

@@ -42,6 +42,7 @@ impl Changes {
         let mut leftovers = Vec::from_iter(image::check_enabled(root)?);
         let files = image::config_files(root)?;
         let mut overrides = Overrides::new(&files);
+        overrides.allow_user_data()?;
 
         let name = match datasource {
             Datasource::Nocloud => {

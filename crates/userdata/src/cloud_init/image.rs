@@ -20,8 +20,10 @@ pub const OVERRIDES: &str = "/etc/cloud/cloud.cfg.d/zz_tinplate.cfg";
 const DISABLED: &str = "/etc/cloud/cloud-init.disabled";
 /// How Ubuntu's installer signs that file.
 const BY_INSTALLER: &str = "Disabled by Ubuntu live installer";
-/// The units without which cloud-init reads no user data, in old and new versions.
-const UNITS: [&str; 5] = [
+/// The units without which cloud-init does not apply all user data, in old and new versions.
+const UNITS: [&str; 7] = [
+    "cloud-config.service",
+    "cloud-final.service",
     "cloud-init.target",
     "cloud-init-local.service",
     "cloud-init.service",

@@ -35,24 +35,17 @@ pub enum Choice {
 /// An address or name servers always apply. DHCP alone is what every template asks for, so it
 /// yields to a network that the image's maker has written.
 pub fn choose(root: &Root, files: &[ConfigFile], interface: &Interface) -> anyhow::Result<Choice> {
-    let own_files = own_files(root);
     let is_only_dhcp = interface.address.is_none() && interface.dns.is_empty();
-    let mut settings =
-        files.iter().rev().filter_map(|file| Some((file, file.root.at(&["network"])?)));
-    if is_only_dhcp
-        && let Some((file, network)) = settings.next()
-        && !is_from_installer(&file.path)
-    {
-        let is_off = text_at(network, "config") == Some("disabled");
-        if !network.pairs().is_empty() && (!is_off || !own_files.is_empty()) {
-            log::warn(format_args!(
-                "NODE_MAC alone has no effect, since the image's {} keeps a network of its own",
-                file.path
-            ));
-            return Ok(Choice::Theirs);
-        }
+    if is_only_dhcp && let Some(path) = makers_network(root, files) {
+        log::warn(format_args!(
+            "NODE_MAC alone has no effect, since the image's {path} keeps a network of its own"
+        ));
+        return Ok(Choice::Theirs);
     }
-    for path in own_files.iter().filter(|_| !is_only_dhcp) {
+    // cloud-init writes its own files anew, and the installer's are set aside.
+    let mut staying = interface_files(root);
+    staying.retain(|path| !path.contains("cloud-init") && !is_from_installer(path));
+    for path in staying.iter().filter(|_| !is_only_dhcp) {
         if path.starts_with("/etc/netplan/") && netplan_takes(root, path, interface) {
             bail!(
                 "the image's {path} configures NODE_MAC's interface, and would win over the \
@@ -67,20 +60,47 @@ pub fn choose(root: &Root, files: &[ConfigFile], interface: &Interface) -> anyho
     Ok(Choice::Ours { leftover: root.has(INSTALLER_NETPLAN).then(|| INSTALLER_NETPLAN.into()) })
 }
 
+/// The file by which the image's maker has given it a network, or has kept cloud-init from the one
+/// that it has.
+fn makers_network<'a>(root: &Root, files: &'a [ConfigFile]) -> Option<&'a str> {
+    let mut settings =
+        files.iter().rev().filter_map(|file| Some((file, file.root.at(&["network"])?)));
+    let (file, network) = settings.next()?;
+    let is_off = text_at(network, "config") == Some("disabled");
+    let is_makers = if is_from_installer(&file.path) {
+        // Plain DHCP is for the card of the machine that the installer ran on. More was asked for.
+        let netplan = image::read(root, INSTALLER_NETPLAN).unwrap_or_default();
+        is_off
+            && ["addresses:", "bonds:", "bridges:", "vlans:"]
+                .iter()
+                .any(|key| netplan.contains(key))
+    } else if is_off {
+        !interface_files(root).is_empty()
+    } else {
+        !network.pairs().is_empty()
+    };
+    is_makers.then_some(&*file.path)
+}
+
 fn is_from_installer(path: &str) -> bool {
     INSTALLER_FILES.iter().any(|end| path.ends_with(end))
 }
 
-/// The files that configure interfaces, other than cloud-init's and the installer's.
-fn own_files(root: &Root) -> Vec<String> {
+/// The files that configure interfaces.
+fn interface_files(root: &Root) -> Vec<String> {
     let mut paths = Vec::new();
     for (directory, end) in OTHER_PLACES {
         paths.extend(
             image::files_in(root, directory).into_iter().filter(|path| path.ends_with(end)),
         );
     }
-    let scripts = image::files_in(root, "/etc/sysconfig/network-scripts").into_iter();
-    paths.extend(scripts.filter(|path| path.contains("/ifcfg-") && !path.ends_with("/ifcfg-lo")));
+    // Red Hat's place, and SUSE's.
+    for directory in ["/etc/sysconfig/network-scripts", "/etc/sysconfig/network"] {
+        let scripts = image::files_in(root, directory).into_iter();
+        paths.extend(
+            scripts.filter(|path| path.contains("/ifcfg-") && !path.ends_with("/ifcfg-lo")),
+        );
+    }
 
     let mut ifupdown = image::files_in(root, "/etc/network/interfaces.d");
     ifupdown.push("/etc/network/interfaces".into());
@@ -91,7 +111,6 @@ fn own_files(root: &Root) -> Vec<String> {
         })
     };
     paths.extend(ifupdown.into_iter().filter(has_interface));
-    paths.retain(|path| !path.contains("cloud-init") && !is_from_installer(path));
     paths
 }
 

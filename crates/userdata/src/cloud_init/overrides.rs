@@ -60,11 +60,17 @@ impl<'a> Overrides<'a> {
         Ok(())
     }
 
+    /// Keeps cloud-init from discarding the user data.
+    pub fn allow_user_data(&mut self) -> anyhow::Result<()> {
+        match self.find(&["allow_userdata"]) {
+            Some((_, allowed)) if !is_true(allowed) => self.set(&["allow_userdata"], true.into()),
+            _ => Ok(()),
+        }
+    }
+
     /// Makes the host name apply, unless the user data sets another. `config` is our own file's.
     pub fn hostname(&mut self, name: &Hostname, config: &Value) -> anyhow::Result<()> {
-        let preserve = self.find(&["preserve_hostname"]).and_then(|(_, value)| value.text());
-        if preserve.is_some_and(|text| ["true", "yes", "on", "1"].contains(&&*text.to_lowercase()))
-        {
+        if self.find(&["preserve_hostname"]).is_some_and(|(_, preserve)| is_true(preserve)) {
             self.set(&["preserve_hostname"], false.into())?;
         }
         let has_fqdn = self.find(&["fqdn"]).is_some();
@@ -119,6 +125,11 @@ impl<'a> Overrides<'a> {
         }
         self.repeat(&["datasource", "NoCloud", "fs_label"], &Value::Null)
     }
+}
+
+/// Whether cloud-init takes `value` for a yes.
+fn is_true(value: &Node) -> bool {
+    value.text().is_some_and(|text| ["true", "yes", "on", "1"].contains(&&*text.to_lowercase()))
 }
 
 /// Unlike [`Node::at`], this finds a null, which hides the values of other files.

@@ -84,11 +84,10 @@ impl<'a> Outline<'a> {
         let content = content.trim_matches(['-', '+']).trim();
         if opening == "{{" {
             ensure!(
-                !content.is_empty() && !content.starts_with('.'),
+                !content.is_empty() && !is_go(content),
                 "what is between {{{{ and }}}} is not Jinja"
             );
-            let is_variable = content.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
-            self.is_complete &= is_plain && is_variable;
+            self.is_complete &= is_plain && is_variable(content);
             if !self.is_in_comment_line() {
                 self.expressions.push(content);
             }
@@ -133,6 +132,26 @@ impl<'a> Outline<'a> {
         }
         Ok(())
     }
+}
+
+/// Whether `expression` is of a Go template, such as `.Name`, `json .State` or `if ready`.
+fn is_go(expression: &str) -> bool {
+    let mut words = expression.split_whitespace();
+    let first = words.next().unwrap_or_default();
+    let is_function = first.chars().all(char::is_alphanumeric);
+    first.starts_with('.')
+        || words
+            .next()
+            .is_some_and(|second| first == "if" || is_function && second.starts_with('.'))
+}
+
+/// Whether `expression` only looks a value up, and at most changes its case or trims it.
+fn is_variable(expression: &str) -> bool {
+    let mut stages = expression.split('|').map(str::trim);
+    let lookup = stages.next().unwrap_or_default();
+    lookup.starts_with(char::is_alphabetic)
+        && lookup.chars().all(|c| c.is_alphanumeric() || "_.-[]'\"".contains(c))
+        && stages.all(|filter| ["lower", "upper", "trim"].contains(&filter))
 }
 
 fn next_tag(text: &str) -> Option<usize> {

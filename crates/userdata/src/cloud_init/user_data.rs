@@ -119,8 +119,9 @@ impl Checker<'_> {
 
     fn message(&mut self, text: &str) -> anyhow::Result<()> {
         let mut unpacked_len = 0;
+        let has_headers = mime::has_headers(text);
         for (part, number) in mime::parts(text)?.iter().zip(1..) {
-            let name = if mime::has_headers(text) {
+            let name = if has_headers {
                 format!("MIME part {number}")
             } else {
                 "read as MIME, since it holds the words MIME-Version:".into()
@@ -264,7 +265,15 @@ impl Checker<'_> {
         }
         match Format::by_first_line(body) {
             Some(Format::Config) if outline.is_complete => self.config(&outline.text)?,
-            Some(Format::Config | Format::Script) => {}
+            Some(Format::Config) => {
+                // The outline has every branch, so a fault in it may not be in the real result.
+                if let Err(doubt) = python::parse(&outline.text) {
+                    self.warn(&format!(
+                        "unless its Jinja changes this, cloud-init will ignore it: {doubt}"
+                    ));
+                }
+            }
+            Some(Format::Script) => {}
             Some(Format::Boothook) => self.warn("older cloud-init ignores a boothook in Jinja"),
             // The line is made at boot.
             None if body.trim_start().starts_with('{') => {}

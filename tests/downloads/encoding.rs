@@ -111,7 +111,10 @@ fn an_image_in_an_unknown_encoding_is_refused_before_the_disk_is_touched() {
         bench.write(nginx.url(&format!("as/{name}/zlib"))).fails_with(&["Content-Encoding", name]);
         bench.assert_untouched();
     }
-    for path in ["as/x-xz/xz", "as/aws-chunked/xz", "as/binary/raw"] {
+    bench.sh(r"gzip <raw >damaged; printf '\036' | dd of=damaged conv=notrunc");
+    bench.write(nginx.url("as/gzip/damaged")).fails_with(&["Content-Encoding", "probably damaged"]);
+    bench.assert_untouched();
+    for path in ["as/x-xz/xz", "as/aws-chunked/xz", "as/binary/raw", "as/raw/raw"] {
         bench.write(nginx.url(path)).succeeds();
         bench.assert_written(path);
     }

@@ -267,3 +267,13 @@ fn an_mbr_for_smaller_sectors_is_refused_before_writing() {
     run.fails_with(&["4096-byte sectors"]);
     bench.assert_untouched();
 }
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn an_image_that_ends_inside_its_extended_partition_is_taken_with_a_checksum() {
+    let bench = Bench::new();
+    bench.sh(r"truncate -s 200M raw; printf 'label: dos\n,4M\n,,5\n,4M\n' | sfdisk raw; truncate -s 12M raw");
+    let nginx = tinplate_rig::Nginx::start(&bench, "").unwrap();
+    bench.write(nginx.url("raw")).set("IMG_CHECKSUM", bench.sh("sha256sum raw")).succeeds();
+    bench.assert_written("a shrunk image");
+}

@@ -145,6 +145,7 @@ mod tests {
     fn ordinary_messages_are_unchanged() {
         for text in [
             "video=HDMI-A-1:1920x1080@60 crashkernel=512M-2G:64M@16M rootflags=subvol=@/root",
+            "rootflags=compress=zstd:3,subvol=@/root http://127.0.0.1:99999/os.raw is not a URL",
             "iommu.passthrough=1 rd.vconsole.keymap=us systemd.wants=getty@tty1.service",
             "netroot=iscsi:192.0.2.1::3260::iqn.2009-06.example:disk root=iscsi:@[fe80::1]::::iqn.a",
             "root=nfs:192.0.2.1:/srv ds=nocloud;s=http://192.0.2.1:7080/ ip=[::1]::::eth0:none",

@@ -17,8 +17,11 @@ enum Medium {
         filesystem: u64,
         inode: u64,
     },
-    /// A disk, by whichever path.
-    Wwn(String),
+    /// A disk, by whichever path. Cheap drives share WWNs, so the size must agree too.
+    Disk {
+        wwn: String,
+        size: u64,
+    },
     /// A block device, by its number.
     Device(u64),
 }
@@ -68,7 +71,8 @@ impl Storage {
             return backing;
         }
         let number = Medium::Device(device.number().unwrap_or_default());
-        let mut storage = Self::all_of(device.wwn().map_or(number, Medium::Wwn));
+        let disk = device.wwn().map(|wwn| Medium::Disk { wwn, size: device.size() });
+        let mut storage = Self::all_of(disk.unwrap_or(number));
         for member in device.slaves().iter().map(Self::of_device) {
             storage.underneath.push(member.extent);
             storage.underneath.extend(member.underneath);
@@ -132,9 +136,11 @@ mod tests {
             put(&format!("{name}/size"), "4096");
             put(&format!("{name}/dev"), &format!("8:{minor}"));
         }
-        for (name, wwn) in [("sda", "naa.1"), ("sdb", "naa.1"), ("sdc", "naa.2")] {
+        for (name, wwn) in [("sda", "naa.1"), ("sdb", "naa.1"), ("sdc", "naa.2"), ("sdd", "naa.1")]
+        {
             put(&format!("{name}/device/wwid"), wwn);
         }
+        put("sdd/size", "8192");
         for partition in ["sda/sda1", "sdc/sdc1"] {
             for (attribute, value) in [("partition", "1"), ("start", "2048"), ("size", "2048")] {
                 put(&format!("{partition}/{attribute}"), value);

@@ -3,19 +3,22 @@
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use reqwest::Response;
 use reqwest::header::CONTENT_ENCODING;
-use tinplate_action::document;
+use tinplate_action::{document, log};
 
 /// Each layer may cost the time that a whole document takes to decode.
 const MAX_LAYERS: usize = 4;
 
 /// Values that change no byte. Object stores repeat whatever an uploader put in this header, which
 /// is often a character set, a mail encoding or the framing of the upload.
-const NO_ENCODING: [&str; 11] = [
+const NO_ENCODING: [&str; 14] = [
     "",
     "identity",
     "none",
     "aws-chunked",
     "binary",
+    "raw",
+    "text",
+    "ascii",
     "7bit",
     "8bit",
     "utf-8",
@@ -51,7 +54,9 @@ pub fn declared(response: &Response) -> Option<String> {
     for value in response.headers().get_all(CONTENT_ENCODING) {
         let value = String::from_utf8_lossy(value.as_bytes()).to_ascii_lowercase();
         let listed = value.split(',').map(str::trim);
-        names.extend(listed.filter(|name| !NO_ENCODING.contains(name)).map(str::to_owned));
+        let is_encoding =
+            |name: &&str| !NO_ENCODING.contains(name) && !name.starts_with("charset=");
+        names.extend(listed.filter(is_encoding).map(str::to_owned));
     }
     (!names.is_empty()).then(|| names.join(", "))
 }
@@ -83,7 +88,15 @@ pub fn decode(mut bytes: Vec<u8>, declared: Option<&str>) -> Result<Vec<u8>, Enc
             }
             ("deflate", _) => document::read_bytes(ZlibDecoder::new(&bytes[..])),
             // An uploader has put the label on a plain file.
-            ("gzip" | "zstd", _) => continue,
+            ("gzip" | "zstd", plain) => {
+                if std::str::from_utf8(plain).is_err() {
+                    log::warn(format_args!(
+                        "the server says Content-Encoding {name}, but the file is neither that nor \
+                         text, so it may be damaged; it is taken as it is"
+                    ));
+                }
+                continue;
+            }
             _ if is_media_type(name) => continue,
             _ => return Err(EncodingError::unknown(name)),
         };

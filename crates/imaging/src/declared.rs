@@ -46,6 +46,11 @@ impl Declared {
         Self { endings: packed, setting }
     }
 
+    /// The same, and packed according to `source` if nothing else says so.
+    pub fn or_by(self, source: &'static str) -> Self {
+        Self { setting: self.setting.or(Some(source)), ..self }
+    }
+
     /// What is left once a layer has been recognised. Files are often named after another codec
     /// than their own, so any layer will do.
     pub fn inside_layer(mut self) -> Self {

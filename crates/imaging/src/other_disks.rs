@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use tinplate_action::log;
 use tinplate_action::retry::Policy;
 use tinplate_disk::inventory::{self, BlockDevice};
@@ -28,6 +28,12 @@ pub fn find(
         let name = path.display();
         // A template may list every disk, the target among them.
         if let Some((same, _)) = taken.iter().find(|(_, other)| other.has_same_start(&storage)) {
+            ensure!(
+                !have_different_serials(same, &path),
+                "{name} has the WWN and the size of {} but another serial number, so it may or may \
+                 not be the same disk; take it off the list, and clear it in an earlier action",
+                same.display()
+            );
             if *same != path {
                 log::info(format_args!("skipping {name}, which is also {}", same.display()));
             }
@@ -42,6 +48,11 @@ pub fn find(
         }
     }
     Ok(taken.into_iter().skip(1).map(|(path, _)| path).collect())
+}
+
+fn have_different_serials(one: &Path, other: &Path) -> bool {
+    let serial = |path| BlockDevice::of(path)?.serial();
+    serial(one).zip(serial(other)).is_some_and(|(one, other)| one != other)
 }
 
 /// Clears both ends of `disk`.

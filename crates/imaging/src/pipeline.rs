@@ -95,7 +95,13 @@ impl Job<'_> {
     }
 
     /// Inspects the image's start before the rest has come. A raw file can be read ahead in.
-    fn inspect_early<'a>(&self, head: &'a [u8], shape: &'a Shape) -> Inspection<'a> {
+    /// `len` is its exact length, if that is known.
+    fn inspect_early<'a>(
+        &self,
+        head: &'a [u8],
+        shape: &'a Shape,
+        len: Option<u64>,
+    ) -> Inspection<'a> {
         let file = match self.source {
             Location::File(path) if path.is_file() => File::open(path).ok(),
             _ => None,
@@ -107,6 +113,10 @@ impl Job<'_> {
         };
         if read_sector(0).is_some_and(|first| head.starts_with(&first)) {
             Inspection::with_records(head, shape, read_sector)
+        } else if len.is_some() && (self.as_is || self.checksum.is_some()) {
+            // The length is meant to be so, and shows what fits. Empty records leave the logical
+            // partitions to the check at the end.
+            Inspection::with_records(head, shape, |_| Some(vec![0; 512]))
         } else {
             Inspection::new(head, shape)
         }
@@ -165,7 +175,8 @@ impl Job<'_> {
             let data = buffer.as_ref().map(|buffer| &buffer[..len as usize]);
             if target.needs_blanking_for(&range) {
                 data.inspect(|data| target.hold(range.start, data));
-                self.check(&self.inspect_early(target.head(), shape), exact_len.get().copied())?;
+                let image_len = exact_len.get().copied();
+                self.check(&self.inspect_early(target.head(), shape, image_len), image_len)?;
                 Self::blank_once(target, shape)?;
             }
             match data {

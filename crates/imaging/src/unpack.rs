@@ -55,6 +55,11 @@ impl Unpacker<'_> {
         );
         // Object stores repeat whatever an uploader said, true or not.
         let Some(codec) = codec::Codec::of(input.peek(SNIFF_LEN)?) else {
+            // A checksum tells a false label from a damaged file better than the content does.
+            let names_codec = encoding.contains("gzip") || encoding.contains("zstd");
+            if names_codec && !self.vouched_for {
+                self.declared = self.declared.clone().or_by("the server's Content-Encoding");
+            }
             return self.pass(input, length);
         };
         self.declared = self.declared.clone().inside_encoding(codec);

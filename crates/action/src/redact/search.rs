@@ -2,6 +2,7 @@
 //!
 //! In doubt, too much is hidden. Every rule reads each byte a bounded number of times.
 
+use std::net::Ipv4Addr;
 use std::ops::Range;
 
 use super::{has_credentials, names};
@@ -30,6 +31,7 @@ pub fn secrets(text: &str) -> Vec<Range<usize>> {
         found.extend(arguments.named_value(index));
         found.extend(arguments.iscsi_credentials(index));
         found.extend(arguments.url_credentials(index));
+        found.extend(arguments.password_after_space(index));
     }
     found.extend(split(text, char::is_whitespace).filter_map(|word| bare_credentials(text, word)));
     found.retain(|secret| !secret.is_empty());
@@ -139,9 +141,13 @@ impl<'a> Arguments<'a> {
         if is_iscsi_server(server) && server.len() < rest.len() {
             return Some(start..range.end - server.len() - 1);
         }
-        // Without a colon or an `@` it is a sentence.
-        if is_iscsi_server(rest) || !rest.contains([':', '@', '<']) {
+        if is_iscsi_server(rest) {
             return None;
+        }
+        // Without a colon or an `@` it is a sentence, unless a space has cut an argument in two.
+        if !rest.contains([':', '@', '<']) {
+            let end = self.stray_at_sign(index).filter(|_| lower.contains('='))?;
+            return Some(start..end);
         }
         // The `@` is missing or misplaced, so only the target's name is certainly no password.
         let target = lower.rfind(":iqn.").map(|at| range.start + at).filter(|at| *at > start);
@@ -159,20 +165,32 @@ impl<'a> Arguments<'a> {
             let rest = &argument[start..];
             if let Some(end) = last_at_sign.filter(|at| *at > start) {
                 let before = &argument[start..end];
-                let is_doubtful = may_be_user(before) && !is_digest(&argument[end + 1..]);
+                // A CIFS server has no port in its URL, so a colon there starts a password.
+                let is_cifs = argument[..slashes].ends_with("cifs:") && before.contains(':');
+                let is_doubtful =
+                    is_cifs || may_be_user(before) && !is_digest(&argument[end + 1..]);
                 if has_credentials(before) || is_doubtful {
                     return Some(range.start + start..range.start + end);
                 }
             }
             let authority = rest.split(['/', ' ']).next().unwrap_or_default();
             let (host, port) = authority.trim_end_matches(CLOSERS).split_once(':')?;
-            if host.starts_with('[') || is_port(port) {
+            // A port that is too large must show in the error about it.
+            let is_address = host.parse::<Ipv4Addr>().is_ok() && last_at_sign.is_none();
+            if host.starts_with('[') || is_address || is_port(port) {
                 return None;
             }
             let port_start = range.start + start + host.len() + 1;
             let end = without_closers(self.text, port_start..range.end).end;
             Some(port_start..self.stray_at_sign(index).unwrap_or(end))
         })
+    }
+
+    /// The password in `name=…user: password@host`, where a space has slipped in after the colon.
+    fn password_after_space(&self, index: usize) -> Option<Range<usize>> {
+        self.get(index).filter(|argument| argument.contains('=') && argument.ends_with(':'))?;
+        let next = self.ranges.get(index + 1)?;
+        Some(next.start..next.start + self.text[next.clone()].rfind('@')?)
     }
 
     /// An `@` in the words after argument `index`, where a password with spaces would end.
@@ -186,7 +204,10 @@ impl<'a> Arguments<'a> {
 fn bare_credentials(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     let (before, after) = text[word.clone()].rsplit_once('@')?;
     let bare = before.trim_start_matches(['"', '\'', '`', '(']);
-    if is_digest(after) || NO_CREDENTIALS.iter().any(|name| bare.starts_with(name)) {
+    // btrfs subvolumes are often called `@` or `@home`.
+    let is_subvolume = before.ends_with("subvol=") || before.ends_with("subvol=/");
+    if is_digest(after) || is_subvolume || NO_CREDENTIALS.iter().any(|name| bare.starts_with(name))
+    {
         return None;
     }
     let (head, tail) = bare.split_once(':')?;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{anyhow, bail, ensure};
 use tinplate_action::retry::{Fault, RetryAfter};
 use tinplate_action::settings::{List, Verbatim};
-use tinplate_boot::bootconfig::Bootconfig;
+use tinplate_bootconfig::Bootconfig;
 use tinplate_fetch::{Client, Location, NetworkSettings, RegistrySettings};
 use url::Url;
 

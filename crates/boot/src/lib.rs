@@ -7,9 +7,9 @@
 
 mod bls;
 pub mod bootargs;
-pub mod bootconfig;
 pub mod cmdline;
 pub mod defer;
+mod deprecated;
 mod discover;
 mod disk;
 pub mod efi;
@@ -29,6 +29,7 @@ mod tests;
 mod uki;
 mod version;
 
+pub use deprecated::bootconfig;
 pub use disk::{BootDisk, BootFile};
 pub use foreign::UnsupportedLoader;
 pub use plan::{Plan, Request};

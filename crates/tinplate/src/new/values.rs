@@ -33,7 +33,7 @@ pub fn registry(text: &str) -> Checked {
 
 pub fn tag(text: &str) -> Checked {
     let is_valid = is_made_of(text, "._-") && is_image_reference(&format!("kexec:{text}"));
-    checked(text, is_valid, "write an image tag, such as 0.1.0")
+    checked(text, is_valid, concat!("write an image tag, such as ", env!("CARGO_PKG_VERSION")))
 }
 
 pub fn image_url(text: &str) -> Checked {

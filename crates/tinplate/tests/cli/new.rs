@@ -58,7 +58,9 @@ fn no_example_is_left_once_values_are_given() {
         let body: String =
             text.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
         assert!(
-            ["example.com", "0.1.0", "192.0.2."].iter().all(|it| !body.contains(it))
+            ["example.com", env!("CARGO_PKG_VERSION"), "192.0.2."]
+                .iter()
+                .all(|it| !body.contains(it))
                 && !text.contains("\"192.0.2."),
             "{text}"
         );
@@ -99,7 +101,10 @@ fn the_users_text_reaches_the_action_as_it_was_given() {
             [&action.environment["IMG_URL"], &action.environment["IMG_CHECKSUM"]],
             [url, checksum]
         );
-        assert_eq!(action.image, "[2001:db8::1]:5000/tinplate/image2disk:0.1.0");
+        assert_eq!(
+            action.image,
+            concat!("[2001:db8::1]:5000/tinplate/image2disk:", env!("CARGO_PKG_VERSION"))
+        );
     }
 }
 

@@ -11,8 +11,18 @@ use crate::vm::template;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The command's crate and those that it needs, by their folders.
-const CRATES: [&str; 8] =
-    ["tinplate", "action", "fetch", "talos", "talos-sim", "template", "vm", "yaml"];
+const CRATES: [&str; 10] = [
+    "tinplate",
+    "action",
+    "fetch",
+    "gotemplate",
+    "lint",
+    "talos",
+    "talos-sim",
+    "tinkerbell",
+    "vm",
+    "yaml",
+];
 
 fn package(folder: &str) -> String {
     if folder == "tinplate" { folder.into() } else { format!("tinplate-{folder}") }

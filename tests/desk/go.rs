@@ -4,12 +4,12 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use tinplate_rig::go;
-use tinplate_template::{Hardware, Template};
+use tinplate_tinkerbell::{Hardware, Template};
 use tinplate_vm::process::output;
 
 use crate::bench::Bench;
 
-#[path = "../../crates/template/tests/go/cases.rs"]
+#[path = "../../crates/tinkerbell/tests/go/cases.rs"]
 mod cases;
 
 fn ask_go(bench: &Bench, key: &str, questions: &[String]) -> Value {

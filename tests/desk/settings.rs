@@ -1,8 +1,8 @@
 //! Lint's verdict on a value, beside that of the action itself.
 
 use serde_json::json;
-use tinplate_template::Hardware;
-use tinplate_template::lint::{self, Options, Rule, Severity, Version};
+use tinplate_lint::{self as lint, Options, Rule, Severity, Version};
+use tinplate_tinkerbell::Hardware;
 
 const HEX: &str = "0123456789abcdef0123456789ABCDEF0123456789abcdef0123456789abcdef";
 const MISLABELLED: &str = "sha512:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use tinplate_action::document;
-use tinplate_template::{Hardware, Source, Template, Workflow};
+use tinplate_tinkerbell::{Hardware, Template, TemplateFile, Workflow};
 
 #[derive(clap::Args)]
 pub struct Input {
@@ -66,7 +66,7 @@ impl Input {
 
     fn with<T>(&self, render: impl FnOnce(Template) -> anyhow::Result<T>) -> anyhow::Result<T> {
         let template = read(&self.file)
-            .and_then(|text| Source::parse(&text)?.select(self.template.as_deref()));
+            .and_then(|text| TemplateFile::parse(&text)?.select(self.template.as_deref()));
         template.and_then(render).with_context(|| name(&self.file))
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::ensure;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde_json::json;
-use tinplate_template::lint::{self, Finding, Rule, Severity, Version};
+use tinplate_lint::{self as lint, Finding, Rule, Severity, Version};
 
 use crate::input::{self, Target};
 

@@ -60,7 +60,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
             manifest.split("\n---\n").count()
         );
     }
-    let sample = paths::workspace("crates/template/src/sample-hardware.yaml");
+    let sample = paths::workspace("crates/tinkerbell/src/sample-hardware.yaml");
     println!("accepted: {}", manifests::validate(&cluster, &sample)?.join(", "));
     Ok(())
 }

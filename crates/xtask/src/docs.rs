@@ -17,7 +17,7 @@ pub struct Options {
     pub check: bool,
 }
 
-const LINT_DATA: &str = "crates/template/src/lint/actions.json";
+const LINT_DATA: &str = "crates/lint/src/actions.json";
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
     dist::build_for_tests()?;

@@ -1,8 +1,8 @@
 //! A file of templates, which is linted and rendered.
 #![no_main]
 
-use tinplate_template::lint::{self, Options, Rule, Version};
-use tinplate_template::{Hardware, Template};
+use tinplate_lint::{self as lint, Options, Rule, Version};
+use tinplate_tinkerbell::{Hardware, Template};
 
 thread_local! {
     static OPTIONS: Options = Options {

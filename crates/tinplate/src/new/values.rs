@@ -1,8 +1,8 @@
 //! Checking the values that `new` is given.
 
 use ipnet::IpNet;
-use tinplate_template::is_image_reference;
-use tinplate_template::lint::is_checksum;
+use tinplate_lint::is_checksum;
+use tinplate_tinkerbell::is_image_reference;
 
 use super::Label;
 use crate::input;

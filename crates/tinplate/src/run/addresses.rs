@@ -7,9 +7,9 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use ipnet::Ipv4Net;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tinplate_lint::METADATA_PORTS;
 use tinplate_talos::Endpoint;
-use tinplate_template::Hardware;
-use tinplate_template::lint::METADATA_PORTS;
+use tinplate_tinkerbell::Hardware;
 use url::{Host, Url};
 
 use super::report::say;

@@ -13,7 +13,7 @@ use bollard::query_parameters::{
 };
 use bollard::{API_DEFAULT_VERSION, Docker};
 use futures_util::StreamExt;
-use tinplate_template::Action;
+use tinplate_tinkerbell::Action;
 use tokio::sync::RwLock;
 use tokio::time::{sleep, timeout};
 

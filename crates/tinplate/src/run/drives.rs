@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use tinplate_template::Hardware;
+use tinplate_tinkerbell::Hardware;
 use tinplate_vm::{Bus, Drive};
 
 #[derive(clap::Args)]

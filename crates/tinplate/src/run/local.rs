@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use tinplate_talos::Endpoint;
 use tinplate_talos_sim::Lan;
-use tinplate_template::{Action, Hardware};
+use tinplate_tinkerbell::{Action, Hardware};
 use tinplate_vm::process::free_port;
 
 use super::addresses::{self, Addresses};

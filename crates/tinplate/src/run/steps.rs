@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use tinplate_action::settings;
-use tinplate_template::{Action, Hardware, Origin, Workflow};
+use tinplate_tinkerbell::{Action, Hardware, ImageOrigin, Workflow};
 
 use super::report::say;
 
@@ -75,14 +75,14 @@ pub fn plan(
 
 /// Gives `action` our image, if it has upstream's and we have its like.
 fn substitute(action: &mut Action) {
-    let wrapped = action.environment.get("IMAGE").and_then(|image| Origin::of(image).name());
-    let is_waitdaemon = action.origin() == Origin::Upstream("waitdaemon");
+    let wrapped = action.environment.get("IMAGE").and_then(|image| ImageOrigin::of(image).name());
+    let is_waitdaemon = action.origin() == ImageOrigin::Upstream("waitdaemon");
     let power_action = power_action(&action.command).filter(|_| is_waitdaemon && wrapped.is_none());
     let twin = match action.origin() {
         _ if power_action.is_some() => Some("reboot"),
-        Origin::Upstream("waitdaemon") => wrapped,
-        Origin::Upstream(name) => Some(name),
-        Origin::Tinplate(_) | Origin::Other => None,
+        ImageOrigin::Upstream("waitdaemon") => wrapped,
+        ImageOrigin::Upstream(name) => Some(name),
+        ImageOrigin::Tinplate(_) | ImageOrigin::Other => None,
     };
     let Some(twin) = twin.filter(|name| !WITHOUT_TWIN.contains(name)) else { return };
     say(format_args!("tinplate/{twin} stands in for {} in {}", action.image, action.name));
@@ -120,7 +120,7 @@ pub fn name(action: &Action) -> &str {
 /// The action's name, if its image is one of tinplate's under any registry.
 pub fn own_name(action: &Action) -> Option<&str> {
     match action.origin() {
-        Origin::Tinplate(name) => Some(name),
+        ImageOrigin::Tinplate(name) => Some(name),
         _ => None,
     }
 }
@@ -140,7 +140,7 @@ pub fn leaves_after(action: &Action) -> Option<Duration> {
 
 #[cfg(test)]
 mod tests {
-    use tinplate_template::Template;
+    use tinplate_tinkerbell::Template;
 
     use super::*;
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
 use tinplate_action::{settings, units};
-use tinplate_template::{Action, Hardware};
+use tinplate_tinkerbell::{Action, Hardware};
 use tinplate_vm::{Accelerator, BootMethod, BootOrder, Installer, Machine, Network, Spec};
 
 use super::addresses::{self, Addresses};
@@ -248,7 +248,7 @@ async fn boot(
 
 #[cfg(test)]
 mod tests {
-    use tinplate_template::Template;
+    use tinplate_tinkerbell::Template;
 
     use super::*;
 

@@ -1,7 +1,7 @@
 //! `tinplate new`.
 
 use serde_json::{Value, json};
-use tinplate_template::{Hardware, Template};
+use tinplate_tinkerbell::{Hardware, Template};
 use tinplate_yaml::Node;
 
 use crate::{TEMPLATES, succeed, tinplate};

@@ -27,7 +27,7 @@ pub fn measure(runs: u8) -> anyhow::Result<String> {
         ("A whole Talos cluster", cluster, 0),
         (
             "A cluster with many mistakes",
-            paths::workspace("crates/template/tests/lint/kexec-cluster.yaml"),
+            paths::workspace("crates/lint/tests/lint/kexec-cluster.yaml"),
             1,
         ),
     ] {

@@ -13,7 +13,7 @@ use bollard::query_parameters::ImportImageOptions;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use serde_json::{Value, json};
-use tinplate_template::Action;
+use tinplate_tinkerbell::Action;
 
 use self::archive::{manifest_of, with_manifest};
 use self::places::Places;

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufReader, Read};
 
-use tinplate_imaging::internals::{Decoder, Lookahead};
+use tinplate_codec::{Decoder, Lookahead};
 
 /// A few bytes can stand for gigabytes, and only so much is compared.
 const MAX_LEN: u64 = 2 << 20;

@@ -9,7 +9,7 @@ use anyhow::{Context, bail, ensure};
 use tinplate_action::log;
 use tinplate_disk::FilesystemSettings;
 use tinplate_fetch::{ChecksumSource, Client, Location, NetworkSettings, RegistrySettings};
-use tinplate_imaging::tree::Archive;
+use tinplate_untar::Archive;
 
 /// Unpacks a tar archive onto a filesystem, with owners, links, devices and extended attributes.
 #[derive(clap::Parser)]

@@ -4,8 +4,8 @@ use anyhow::{Context, bail, ensure};
 use tinplate_action::log;
 
 use crate::format::{Format, SNIFF_LEN};
-use crate::lookahead::Lookahead;
-use crate::tarfile::{Kind, Next, Reader};
+use tinplate_codec::Lookahead;
+use tinplate_untar::tarfile::{MemberKind as Kind, Next, TarReader as Reader};
 
 /// Notes, licences and checksums may lie beside the image, but not a whole tree of files.
 const MAX_OTHER_FILES: usize = 16;
@@ -28,7 +28,7 @@ pub fn with_image<T>(
         };
         let (name, len) = (member.path.to_string_lossy().into_owned(), member.len);
         let is_file = member.kind == Kind::File;
-        let mut content = Lookahead::unbuffered(archive.content(&member));
+        let mut content = Lookahead::from_unbuffered(archive.content(&member));
         if is_file && is_image(&name, len, content.peek(SNIFF_LEN)?) {
             if let Some((first, ..)) = &found {
                 bail!("the tar holds several images, {first} and {name}; {NOT_A_TREE}");

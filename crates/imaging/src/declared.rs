@@ -7,7 +7,7 @@ use anyhow::bail;
 use tinplate_disk::probe;
 use tinplate_disk::table::{Table, has_protective_mbr};
 
-use crate::codec::Codec;
+use tinplate_codec::Codec;
 
 /// The endings of names that mean something other than a raw image.
 const PACKED_ENDINGS: &[&str] = &[

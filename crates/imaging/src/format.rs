@@ -1,6 +1,7 @@
 //! Recognising an image's format by its first bytes.
 
-use crate::codec::{Codec, is_skippable_frame};
+use tinplate_codec::is_compressed;
+use tinplate_untar::tarfile::is_tar;
 
 /// How many bytes [`Format::of`] wants.
 pub const SNIFF_LEN: usize = 512;
@@ -42,7 +43,7 @@ impl Format {
         let has = |at: usize, magic| start.get(at..).is_some_and(|rest| rest.starts_with(magic));
         if is_tar(start) {
             Self::Tar
-        } else if Codec::of(start).is_some() || is_skippable_frame(start) {
+        } else if is_compressed(start) {
             Self::Compressed
         } else if let Some((.., name, command)) = FOREIGN.iter().find(|row| has(row.0, row.1)) {
             Self::Refused(format!(
@@ -56,10 +57,6 @@ impl Format {
             Self::Raw
         }
     }
-}
-
-fn is_tar(start: &[u8]) -> bool {
-    start.first_chunk().is_some_and(|block| block[0] != 0 && crate::tarfile::is_header(block))
 }
 
 /// Whether `file`, which is all of one, is a note or an error message: text, and not whole sectors.

@@ -13,23 +13,19 @@
 #![cfg_attr(feature = "fuzzing", allow(missing_docs))]
 
 mod archive;
-mod codec;
+#[cfg(test)]
+mod crash_tests;
 mod declared;
+mod deprecated;
 mod format;
 mod inspect;
-mod intake;
-mod lookahead;
 mod meter;
 mod other_disks;
 mod pipeline;
-#[cfg(test)]
-mod promise;
 mod qcow2;
 mod settings;
 mod sink;
-mod tarfile;
 mod target;
-pub mod tree;
 mod unpack;
 
 use std::time::Duration;
@@ -39,6 +35,7 @@ use tinplate_action::{log, progress, signal, units};
 use tinplate_disk::{Disk, Storage};
 use tinplate_fetch::{Client, Location};
 
+pub use deprecated::tree;
 use meter::Meter;
 use pipeline::Job;
 pub use settings::Settings;
@@ -47,13 +44,9 @@ pub use settings::Settings;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::codec::Decoder;
-    pub use crate::codec::bzip2::marks::find as find_bzip2_mark;
-    pub use crate::lookahead::Lookahead;
     pub use crate::meter::Meter;
     pub use crate::qcow2::Reader as Qcow2Reader;
     pub use crate::sink::{Order, Sink};
-    pub use crate::tarfile::{Next, Reader as TarReader};
 }
 
 /// Writes the image at `source` to the disk that `settings` name.

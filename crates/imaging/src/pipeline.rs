@@ -12,12 +12,12 @@ use tinplate_fetch::{Changed, Checksum, ChecksumSource, Client, Location, Stream
 
 use crate::declared::Declared;
 use crate::inspect::Inspection;
-use crate::intake::Intake;
-use crate::lookahead::Lookahead;
 use crate::meter::Meter;
 use crate::sink::{Order, Orders, Sink};
 use crate::target::{Medium, Shape, Target};
 use crate::unpack::{Length, Unpacker};
+use tinplate_codec::Lookahead;
+use tinplate_prefetch::Prefetcher;
 
 /// How often to start over because the source was replaced while it was being read.
 const MAX_RESTARTS: u32 = 2;
@@ -62,9 +62,7 @@ impl Job<'_> {
     }
 
     fn attempt(&self, target: &mut Target<impl Medium>, shape: &Shape) -> anyhow::Result<()> {
-        let mut counts = self.meter.counts();
-        (counts.written, counts.zeroed, counts.zeros_owed, counts.image_size) = (0, 0, 0, 0);
-        drop(counts);
+        self.meter.reset_written();
 
         let exact_len = OnceLock::new();
         let (mut sink, orders) = Sink::new(shape.capacity, self.meter)?;
@@ -73,12 +71,12 @@ impl Job<'_> {
             let unpacked = self.unpack(&mut sink, &exact_len);
             drop(sink);
             // The writer's error comes first: the unpacker only learns that it has stopped.
-            let written = self.meter.time(|counts| &mut counts.waited_for_disk, || writer.join());
+            let written = self.meter.time_disk_wait(|| writer.join());
             written.map_err(|_| anyhow!("the writing thread crashed"))?.and(unpacked)
         })?;
 
-        let progress = |owed| self.meter.counts().zeros_owed = owed;
-        self.meter.time(|counts| &mut counts.waited_for_disk, || target.finish_zeros(progress))?;
+        let progress = |owed| self.meter.counters().deferred_zeros = owed;
+        self.meter.time_disk_wait(|| target.finish_zeros(progress))?;
         let head = target.head().to_vec();
         let read_sector = |at: u64| if at + 512 <= len { target.read_sector(at) } else { None };
         let inspection = Inspection::with_records(&head, shape, read_sector);
@@ -91,7 +89,7 @@ impl Job<'_> {
         {
             log::warn("the disk is too small for the backup GPT to be moved");
         }
-        self.meter.time(|counts| &mut counts.waited_for_disk, || target.commit(len))
+        self.meter.time_disk_wait(|| target.commit(len))
     }
 
     /// Inspects the image's start before the rest has come. A raw file can be read ahead in.
@@ -130,7 +128,7 @@ impl Job<'_> {
         }
         checked.with_context(|| format!("cannot use {}", self.source))?;
         if let Some(size) = len.or(inspection.declared_size()) {
-            self.meter.counts().image_size = size;
+            self.meter.counters().image_size = size;
         }
         Ok(())
     }
@@ -157,7 +155,7 @@ impl Job<'_> {
     ) -> anyhow::Result<()> {
         let mut least_len = 0;
         loop {
-            self.meter.counts().zeros_owed = target.zeros_owed();
+            self.meter.counters().deferred_zeros = target.zeros_owed();
             let order = match orders.queue.try_recv() {
                 Err(TryRecvError::Empty) if target.use_idle_moment(least_len)? => continue,
                 waiting => waiting.or_else(|_| orders.queue.recv()),
@@ -183,7 +181,7 @@ impl Job<'_> {
                 Some(data) => target.write(range.start, data)?,
                 None => target.zero(range)?,
             }
-            let mut counts = self.meter.counts();
+            let mut counts = self.meter.counters();
             counts.written += len;
             match buffer {
                 Some(buffer) => drop(orders.spent.send(buffer)),
@@ -194,8 +192,7 @@ impl Job<'_> {
 
     /// Puts the whole image in `sink`, verified, and returns its length.
     fn unpack(&self, sink: &mut Sink, exact_len: &OnceLock<u64>) -> anyhow::Result<u64> {
-        let open =
-            || self.meter.time(|c| &mut c.waited_for_intake, || self.client.open(self.source));
+        let open = || self.meter.time_source_wait(|| self.client.open(self.source));
         let mut stream = open()?;
         let checksum = self.checksum.map(|source| source.resolve(self.client, &stream.name));
         let checksum = checksum.transpose().context("IMG_CHECKSUM")?;
@@ -213,7 +210,7 @@ impl Job<'_> {
             let pass = self.pass(stream, checksum.as_ref(), &mut unpacker);
             let (len, fingerprint) = pass.with_context(|| format!("cannot use {}", self.source))?;
             ensure!(*first_fingerprint.get_or_insert(fingerprint) == fingerprint, Changed);
-            self.meter.counts().formats = std::mem::take(&mut unpacker.formats);
+            self.meter.counters().formats = std::mem::take(&mut unpacker.formats);
             if let Some(len) = len {
                 return unpacker.sink.flush().map(|()| len);
             }
@@ -239,8 +236,7 @@ impl Job<'_> {
         if !expected.is_empty() {
             stream.rely_on_digest();
         }
-        let mut counts = self.meter.counts();
-        (counts.read, counts.source_size) = (0, stream.size);
+        let mut counts = self.meter.counters();
         counts.source_is_file = matches!(self.source, Location::File(_));
         counts.checksum_verified = !expected.is_empty();
         drop(counts);
@@ -249,7 +245,7 @@ impl Job<'_> {
         let length = stream.size.map_or(Length::AtLeast(0), Length::Exact);
         let encoding = stream.encoding.clone();
         let verifiers = expected.iter().map(|checksum| checksum.verifier()).collect();
-        let mut intake = Intake::start(stream, verifiers, self.meter)?;
+        let mut intake = Prefetcher::start(stream, verifiers, self.meter.download_stats())?;
         // Publishers mean either the stored file or what a browser would save, so both count.
         let mut decoded = encoding.as_ref().and(expected.first()).map(|sum| sum.verifier());
         let input = Lookahead::new(&mut intake);

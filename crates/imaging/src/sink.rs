@@ -6,6 +6,7 @@ use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 
 use anyhow::{anyhow, ensure};
 use tinplate_action::units;
+use tinplate_codec::is_zero;
 use tinplate_disk::AlignedBuffer;
 use tinplate_disk::table::HEAD_LEN;
 
@@ -62,7 +63,7 @@ impl Sink {
     pub fn expect(&self, size: u64) -> anyhow::Result<()> {
         ensure_fits(size, self.capacity)?;
         self.send(Order::Expect(size))?;
-        let mut counts = self.meter.counts();
+        let mut counts = self.meter.counters();
         counts.image_size = counts.image_size.max(size);
         Ok(())
     }
@@ -78,8 +79,7 @@ impl Sink {
             let buffer = match &mut self.buffer {
                 Some(buffer) => buffer,
                 empty => {
-                    let free =
-                        self.meter.time(|counts| &mut counts.waited_for_disk, || self.free.recv());
+                    let free = self.meter.time_disk_wait(|| self.free.recv());
                     empty.insert(free.map_err(|_| writer_stopped())?)
                 }
             };
@@ -141,7 +141,7 @@ impl Sink {
     }
 
     fn send(&self, order: Order) -> anyhow::Result<()> {
-        let sent = self.meter.time(|counts| &mut counts.waited_for_disk, || self.queue.send(order));
+        let sent = self.meter.time_disk_wait(|| self.queue.send(order));
         sent.map_err(|_| writer_stopped())
     }
 }
@@ -172,10 +172,4 @@ fn read_fully(source: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
         }
     }
     Ok(filled)
-}
-
-/// By `memcmp`, which uses the widest vectors that the processor has and stops at a difference.
-pub fn is_zero(data: &[u8]) -> bool {
-    static ZEROS: [u8; 4096] = [0; 4096];
-    data.chunks(ZEROS.len()).all(|chunk| *chunk == ZEROS[..chunk.len()])
 }

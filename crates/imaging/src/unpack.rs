@@ -1,16 +1,15 @@
 //! Peels an image's layers, each recognised by its content, down to the disk's bytes.
 
-use std::io::{self, Read};
-
 use anyhow::{bail, ensure};
 use tinplate_fetch::Verifier;
 
-use crate::codec::{self, Decoder};
 use crate::declared::Declared;
 use crate::format::{Format, SNIFF_LEN, is_message};
-use crate::lookahead::Lookahead;
 use crate::sink::Sink;
 use crate::{archive, qcow2};
+use tinplate_codec::Lookahead;
+use tinplate_codec::{self as codec, Decoder};
+use tinplate_prefetch::HashingReader;
 
 /// Room for a Content-Encoding around a compressed tar of a compressed qcow2.
 const MAX_LAYERS: usize = 5;
@@ -54,7 +53,7 @@ impl Unpacker<'_> {
             "the server applied Content-Encoding {encoding} unasked; turn that off for this file"
         );
         // Object stores repeat whatever an uploader said, true or not.
-        let Some(codec) = codec::Codec::of(input.peek(SNIFF_LEN)?) else {
+        let Some(codec) = codec::Codec::detect(input.peek(SNIFF_LEN)?) else {
             // A checksum tells a false label from a damaged file better than the content does.
             let names_codec = encoding.contains("gzip") || encoding.contains("zstd");
             if names_codec && !self.vouched_for {
@@ -64,8 +63,8 @@ impl Unpacker<'_> {
         };
         self.declared = self.declared.clone().inside_encoding(codec);
         self.formats.push("Content-Encoding");
-        let decoded = Hashed(Decoder::new(input, self.vouched_for), verifier);
-        self.pass(Lookahead::unbuffered(decoded), Length::AtLeast(0))
+        let decoded = HashingReader::new(Decoder::new(input, self.vouched_for), verifier);
+        self.pass(Lookahead::from_unbuffered(decoded), Length::AtLeast(0))
     }
 
     /// Reads `input` to its end. Gives the image's length, or `None` if another pass is needed.
@@ -76,12 +75,12 @@ impl Unpacker<'_> {
         match if self.as_is { Format::Raw } else { Format::of(start) } {
             Format::Refused(why) => bail!(why),
             Format::Compressed => {
-                let codec = codec::next_member(&mut input)?;
+                let codec = codec::seek_next_member(&mut input)?;
                 self.formats.push(codec.map_or("zstd", codec::Codec::name));
                 self.declared = self.declared.clone().inside_layer();
                 let at_least = codec::zstd_content_size(input.peek(SNIFF_LEN)?).unwrap_or(0);
                 let decoded = Decoder::new(input, self.vouched_for);
-                self.pass(Lookahead::unbuffered(decoded), Length::AtLeast(at_least))
+                self.pass(Lookahead::from_unbuffered(decoded), Length::AtLeast(at_least))
             }
             Format::Tar => {
                 self.formats.push("tar");
@@ -123,16 +122,5 @@ impl Unpacker<'_> {
                 self.sink.copy(0, input).map(Some)
             }
         }
-    }
-}
-
-/// A reader that also feeds a verifier.
-pub struct Hashed<'a, R>(pub R, pub Option<&'a mut Verifier>);
-
-impl<R: Read> Read for Hashed<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read(buffer)?;
-        self.1.iter_mut().for_each(|verifier| verifier.update(&buffer[..count]));
-        Ok(count)
     }
 }

@@ -6,7 +6,7 @@ use std::io::Read;
 use bzip2::Compression;
 use bzip2::read::{BzEncoder, MultiBzDecoder};
 use tinplate_fuzz::codec;
-use tinplate_imaging::internals::find_bzip2_mark;
+use tinplate_codec::internals::find_bzip2_mark;
 
 /// Where marks start, found one bit at a time.
 fn marks(input: &[u8]) -> impl Iterator<Item = u64> {

@@ -3,8 +3,9 @@
 
 use std::io::Read;
 
+use tinplate_codec::Lookahead;
 use tinplate_disk::bytes_at;
-use tinplate_imaging::internals::{Lookahead, Meter, Order, Qcow2Reader, Sink};
+use tinplate_imaging::internals::{Meter, Order, Qcow2Reader, Sink};
 
 const MAX_SIZE: u64 = 256 << 10;
 

@@ -3,7 +3,7 @@
 
 use std::io::Read;
 
-use tinplate_imaging::internals::{Next, TarReader};
+use tinplate_untar::tarfile::{Next, TarReader};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut archive = input.to_vec();

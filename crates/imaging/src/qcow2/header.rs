@@ -3,7 +3,7 @@
 use anyhow::{Context, bail, ensure};
 use tinplate_disk::bytes_at;
 
-use crate::lookahead::damaged;
+use tinplate_codec::damaged;
 
 const FLATTEN: &str = "make a plain copy with `qemu-img convert -O qcow2 FILE plain.qcow2`";
 /// The bits of an entry that hold a cluster's place in the file.

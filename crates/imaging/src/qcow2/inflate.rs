@@ -10,8 +10,8 @@ use flate2::{Decompress, FlushDecompress};
 use zstd::stream::raw::Operation;
 
 use super::header::Header;
-use crate::lookahead::damaged;
 use crate::sink::Sink;
+use tinplate_codec::damaged;
 
 const BATCH_LEN: usize = 1 << 20;
 
@@ -32,7 +32,7 @@ pub struct Inflater {
 
 impl Inflater {
     pub fn new(header: Header) -> Self {
-        let most_running = (crate::codec::threads() + 1).min(6);
+        let most_running = (tinplate_codec::decoder_threads() + 1).min(6);
         Self { header, filling: Batch::default(), running: VecDeque::new(), most_running }
     }
 

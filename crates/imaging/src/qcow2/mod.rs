@@ -16,8 +16,8 @@ use anyhow::ensure;
 
 use self::header::{Header, OFFSET, Source};
 use self::inflate::Inflater;
-use crate::lookahead::{Lookahead, truncated};
 use crate::sink::Sink;
+use tinplate_codec::{Lookahead, truncated};
 
 /// The most that is queued, at 32 bytes each, before further tables wait for another pass.
 const MAX_WANTED: usize = 1 << 18;

@@ -8,7 +8,7 @@ use tinplate_disk::AlignedBuffer;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{CHECK_DISK, Medium};
-use crate::sink::is_zero;
+use tinplate_codec::is_zero;
 
 const READ_LEN: u64 = 4 << 20;
 

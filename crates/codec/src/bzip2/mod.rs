@@ -16,8 +16,10 @@ use std::thread::JoinHandle;
 use self::block::{Block, Fault};
 use self::marks::{Kind, MARK_BITS};
 use self::runs::Runs;
-use super::{Codec, Member};
-use crate::lookahead::{Lookahead, damaged, truncated};
+use crate::error::{damaged, truncated};
+use crate::lookahead::Lookahead;
+use crate::magic::Codec;
+use crate::member::MemberDecoder;
 
 /// No block of 900 kB packs into more than this.
 const MAX_BLOCK_BITS: u64 = 8 * (3 << 20);
@@ -36,7 +38,7 @@ struct Mark {
 
 /// Reads all the streams that follow each other directly, since pbzip2 makes one of every block.
 /// Input is consumed only up to the first mark; the rest is looked at in place.
-pub struct Bzip2 {
+pub struct Bzip2Decoder {
     marks: VecDeque<Mark>,
     /// The bit from which to search for further marks.
     searched: u64,
@@ -47,10 +49,10 @@ pub struct Bzip2 {
     current: Option<Runs>,
 }
 
-impl Bzip2 {
+impl Bzip2Decoder {
     pub fn new() -> Self {
         let (marks, searched, stream_crc, current) = Default::default();
-        let blocks_ahead = super::threads() + 1;
+        let blocks_ahead = crate::decoder_threads() + 1;
         Self { marks, searched, blocks_ahead, between_streams: true, stream_crc, current }
     }
 
@@ -102,7 +104,7 @@ impl Bzip2 {
 
     /// Reads a stream's header. `false` means that there is no further stream.
     fn start_stream(&mut self, input: &mut Lookahead) -> io::Result<bool> {
-        if Codec::of(input.peek(4)?) != Some(Codec::Bzip2) {
+        if Codec::detect(input.peek(4)?) != Some(Codec::Bzip2) {
             return Ok(false);
         }
         input.peek_exact(10)?;
@@ -155,7 +157,7 @@ impl Bzip2 {
     }
 }
 
-impl Member for Bzip2 {
+impl MemberDecoder for Bzip2Decoder {
     fn read(&mut self, input: &mut Lookahead, output: &mut [u8]) -> io::Result<usize> {
         loop {
             match self.current.as_mut().map_or(Ok(0), |block| block.read(output))? {
@@ -175,7 +177,7 @@ mod tests {
     use std::io::Read;
 
     use super::*;
-    use crate::codec::Decoder;
+    use crate::Decoder;
 
     fn compress(data: &[u8]) -> Vec<u8> {
         let mut packed = Vec::new();

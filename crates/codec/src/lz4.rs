@@ -8,8 +8,9 @@ use std::ops::Range;
 
 use xxhash_rust::xxh32::{Xxh32, xxh32};
 
-use super::Member;
-use crate::lookahead::{Lookahead, damaged, truncated};
+use crate::error::{damaged, truncated};
+use crate::lookahead::Lookahead;
+use crate::member::MemberDecoder;
 
 const LEGACY_MAGIC: [u8; 4] = [0x02, 0x21, 0x4c, 0x18];
 const LEGACY_BLOCK_LEN: usize = 8 << 20;
@@ -22,7 +23,7 @@ const CONTENT_SIZE: u8 = 0x08;
 const CONTENT_CHECKSUM: u8 = 0x04;
 const DICTIONARY: u8 = 0x01;
 
-pub struct Frame {
+pub struct Lz4Decoder {
     legacy: bool,
     flags: u8,
     /// How many bytes the header says are still to come.
@@ -38,12 +39,12 @@ fn check(holds: bool, problem: &str) -> io::Result<()> {
     if holds { Ok(()) } else { Err(damaged("lz4", problem)) }
 }
 
-impl Frame {
+impl Lz4Decoder {
     pub fn open(input: &mut Lookahead) -> io::Result<Self> {
-        let legacy = input.array()? == LEGACY_MAGIC;
+        let legacy = input.read_array()? == LEGACY_MAGIC;
         let (mut flags, mut block_len, mut left) = (INDEPENDENT, LEGACY_BLOCK_LEN, None);
         if !legacy {
-            let mut header = input.array::<2>()?.to_vec();
+            let mut header = input.read_array::<2>()?.to_vec();
             flags = header[0];
             check(
                 flags >> 6 == 1 && flags & DICTIONARY == 0,
@@ -52,11 +53,14 @@ impl Frame {
             check(matches!(header[1] >> 4, 4..=7), "an unknown block size")?;
             block_len = 1 << (8 + 2 * (header[1] >> 4));
             if flags & CONTENT_SIZE != 0 {
-                let size = input.array()?;
+                let size = input.read_array()?;
                 header.extend(size);
                 left = Some(u64::from_le_bytes(size)).filter(|size| *size > 0);
             }
-            check(input.array()? == [(xxh32(&header, 0) >> 8) as u8], "a wrong header checksum")?;
+            check(
+                input.read_array()? == [(xxh32(&header, 0) >> 8) as u8],
+                "a wrong header checksum",
+            )?;
         }
         let (hash, block) = (Xxh32::new(0), vec![0; block_len]);
         Ok(Self { legacy, flags, left, hash, block, unread: 0..0, history: Vec::new() })
@@ -74,13 +78,13 @@ impl Frame {
                 return Ok(None);
             }
         }
-        let word = u32::from_le_bytes(input.array()?);
+        let word = u32::from_le_bytes(input.read_array()?);
         if word != 0 {
             return Ok(Some(word));
         }
         check(self.left.is_none_or(|left| left == 0), "less content than declared")?;
         if self.flags & CONTENT_CHECKSUM != 0 {
-            check(input.array()? == self.hash.digest().to_le_bytes(), "a wrong checksum")?;
+            check(input.read_array()? == self.hash.digest().to_le_bytes(), "a wrong checksum")?;
         }
         Ok(None)
     }
@@ -106,7 +110,7 @@ impl Frame {
         let checksum = (self.flags & BLOCK_CHECKSUMS != 0).then(|| xxh32(packed, 0));
         input.consume(packed_len);
         if let Some(checksum) = checksum {
-            check(input.array()? == checksum.to_le_bytes(), "a wrong block checksum")?;
+            check(input.read_array()? == checksum.to_le_bytes(), "a wrong block checksum")?;
         }
         check(self.left.is_none_or(|left| left >= len as u64), "more content than declared")?;
         self.left = self.left.map(|left| left - len as u64);
@@ -119,7 +123,7 @@ impl Frame {
     }
 }
 
-impl Member for Frame {
+impl MemberDecoder for Lz4Decoder {
     fn read(&mut self, input: &mut Lookahead, output: &mut [u8]) -> io::Result<usize> {
         while self.unread.is_empty() {
             let Some(word) = self.next_block(input)? else { return Ok(0) };

@@ -4,20 +4,21 @@ use std::io::{self, BufRead};
 
 use liblzma::stream::{Action, Error, MtStreamBuilder, Status, Stream};
 
-use super::Member;
-use crate::lookahead::{Lookahead, damaged, truncated};
+use crate::error::{damaged, truncated};
+use crate::lookahead::Lookahead;
+use crate::member::MemberDecoder;
 
 /// The threads hold whole blocks in memory, and fewer are used to stay under this.
 const THREADS_MEMORY: u64 = 512 << 20;
 
 /// `None` once the stream has ended.
-pub struct Xz(Option<Stream>);
+pub struct XzDecoder(Option<Stream>);
 
-impl Xz {
+impl XzDecoder {
     pub fn new() -> io::Result<Self> {
-        let memory = super::available_memory();
+        let memory = crate::resources::available_memory();
         let stream = MtStreamBuilder::new()
-            .threads(super::threads() as u32)
+            .threads(crate::decoder_threads() as u32)
             .memlimit_threading(THREADS_MEMORY.min(memory / 4))
             .memlimit_stop(memory)
             .decoder()?;
@@ -25,7 +26,7 @@ impl Xz {
     }
 }
 
-impl Member for Xz {
+impl MemberDecoder for XzDecoder {
     fn read(&mut self, input: &mut Lookahead, output: &mut [u8]) -> io::Result<usize> {
         while let Some(stream) = &mut self.0 {
             let (packed, before) = (input.fill_buf()?, (stream.total_in(), stream.total_out()));

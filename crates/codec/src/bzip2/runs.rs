@@ -7,7 +7,7 @@ use std::io;
 use crc::{CRC_32_BZIP2, Crc, Digest, Table};
 
 use super::block::Block;
-use crate::lookahead::damaged;
+use crate::error::damaged;
 
 static CRC: Crc<u32, Table<16>> = Crc::<u32, Table<16>>::new(&CRC_32_BZIP2);
 

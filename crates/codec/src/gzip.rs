@@ -6,9 +6,10 @@ use std::io::{self, BufRead};
 use crc32fast::Hasher;
 use flate2::{Decompress, FlushDecompress, Status};
 
-use super::Member;
-use crate::lookahead::{Lookahead, damaged, truncated};
-use crate::sink::is_zero;
+use crate::error::{damaged, truncated};
+use crate::lookahead::Lookahead;
+use crate::member::MemberDecoder;
+use crate::zeros::is_zero;
 
 const HEADER_CHECKSUM: u8 = 0x02;
 const EXTRA: u8 = 0x04;
@@ -16,20 +17,20 @@ const NAME: u8 = 0x08;
 const COMMENT: u8 = 0x10;
 const RESERVED: u8 = 0xe0;
 
-pub struct Gzip {
+pub struct GzipDecoder {
     inflater: Decompress,
     crc: u32,
     ended: bool,
 }
 
-impl Gzip {
+impl GzipDecoder {
     pub fn open(input: &mut Lookahead) -> io::Result<Self> {
-        let [_, _, _, flags, ..] = input.array::<10>()?;
+        let [_, _, _, flags, ..] = input.read_array::<10>()?;
         if flags & RESERVED != 0 {
             return Err(damaged("gzip", "unknown flags"));
         }
         if flags & EXTRA != 0 {
-            let len = u16::from_le_bytes(input.array()?);
+            let len = u16::from_le_bytes(input.read_array()?);
             input.skip(len.into())?;
         }
         for _ in 0..(flags & (NAME | COMMENT)).count_ones() {
@@ -40,7 +41,7 @@ impl Gzip {
     }
 }
 
-impl Member for Gzip {
+impl MemberDecoder for GzipDecoder {
     fn read(&mut self, input: &mut Lookahead, output: &mut [u8]) -> io::Result<usize> {
         let inflater = &mut self.inflater;
         while !self.ended {
@@ -58,7 +59,7 @@ impl Member for Gzip {
             }
         }
         let expected = [self.crc, inflater.total_out() as u32].map(u32::to_le_bytes);
-        match [input.array()?, input.array()?] == expected {
+        match [input.read_array()?, input.read_array()?] == expected {
             true => Ok(0),
             false => Err(damaged("gzip", "a wrong checksum or length")),
         }
@@ -83,7 +84,7 @@ mod tests {
     use std::io::{Read, Write};
 
     use super::*;
-    use crate::codec::Decoder;
+    use crate::Decoder;
 
     #[test]
     fn the_shortcut_for_zeros_gives_the_plain_crc() {

@@ -12,9 +12,10 @@ use xxhash_rust::xxh64::Xxh64;
 use zstd::stream::raw::{Decoder, Operation};
 use zstd::zstd_safe::DParameter;
 
-use super::Member;
-use crate::lookahead::{Lookahead, damaged, truncated};
-use crate::sink::is_zero;
+use crate::error::{damaged, truncated};
+use crate::lookahead::Lookahead;
+use crate::member::MemberDecoder;
+use crate::zeros::is_zero;
 
 const MAX_WINDOW_LOG: u32 = 31;
 const MAX_HEADER_LEN: usize = 18;
@@ -61,7 +62,7 @@ fn window_len(code: u8) -> u64 {
 
 /// How long the content of the zstd frame at `start` is, if its header says.
 pub fn content_size(start: &[u8]) -> Option<u64> {
-    (super::Codec::of(start)? == super::Codec::Zstd).then_some(())?;
+    (crate::Codec::detect(start)? == crate::Codec::Zstd).then_some(())?;
     Header::parse(start).ok()?.content_size
 }
 
@@ -79,7 +80,7 @@ impl Block {
     }
 }
 
-pub struct Frame {
+pub struct ZstdDecoder {
     header: Header,
     decoder: Decoder<'static>,
     /// The bytes of the current block that the decoder has yet to get.
@@ -95,14 +96,16 @@ pub struct Frame {
     hashing: Option<JoinHandle<Xxh64>>,
 }
 
-impl Frame {
+impl ZstdDecoder {
     pub fn open(input: &mut Lookahead) -> io::Result<Self> {
         let header = Header::parse(input.peek(MAX_HEADER_LEN)?)?;
         input.consume(header.len);
         let window = window_len(header.window_code);
         let used = window.min(header.content_size.unwrap_or(u64::MAX));
         // Small frames can come by the thousand, and are not worth a look at the memory.
-        if window > 1 << MAX_WINDOW_LOG || used > 16 << 20 && used > super::available_memory() {
+        if window > 1 << MAX_WINDOW_LOG
+            || used > 16 << 20 && used > crate::resources::available_memory()
+        {
             return Err(io::Error::other(format!(
                 "the zstd window needs {} of memory, more than there is to spare; compress the \
                  image again without --long",
@@ -177,12 +180,12 @@ impl Frame {
     fn finish(&mut self, input: &mut Lookahead) -> io::Result<usize> {
         let checksum = (self.hash()?.digest() as u32).to_le_bytes();
         let is_sound = self.header.content_size.is_none_or(|size| size == self.total)
-            && (!self.header.has_checksum || input.array()? == checksum);
+            && (!self.header.has_checksum || input.read_array()? == checksum);
         if is_sound { Ok(0) } else { Err(damaged("zstd", "a wrong checksum or length")) }
     }
 }
 
-impl Member for Frame {
+impl MemberDecoder for ZstdDecoder {
     fn read(&mut self, input: &mut Lookahead, output: &mut [u8]) -> io::Result<usize> {
         while self.skipped == 0 {
             let packed = if self.unfed == 0 { &[] } else { input.fill_buf()? };
@@ -227,7 +230,7 @@ mod tests {
     fn decode(file: &[u8], input_len: usize) -> io::Result<Vec<u8>> {
         let input = Lookahead::new(BufReader::with_capacity(input_len, file));
         let mut content = Vec::new();
-        crate::codec::Decoder::new(input, false).read_to_end(&mut content).map(|_| content)
+        crate::Decoder::new(input, false).read_to_end(&mut content).map(|_| content)
     }
 
     /// The same noise recurs on both sides of each run, so that matches reach across short ones.

@@ -18,7 +18,7 @@ const FILE_ALIGNMENT: u64 = 4096;
 
 /// What a [`Disk`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum DiskKind {
     /// A whole block device.
     Whole,
     /// One partition of a block device.
@@ -35,7 +35,7 @@ pub struct Disk {
     _lock: File,
     file: File,
     path: PathBuf,
-    kind: Kind,
+    kind: DiskKind,
     size: u64,
     sector_size: Option<u64>,
     /// Whether direct I/O is on. `None` where the filesystem has none.
@@ -57,15 +57,15 @@ impl Disk {
         let file_type = path.metadata().with_context(|| format!("cannot use {name}"))?.file_type();
         let device = BlockDevice::of(path);
         let kind = match &device {
-            _ if file_type.is_file() => Kind::File,
+            _ if file_type.is_file() => DiskKind::File,
             _ if !file_type.is_block_device() => {
                 bail!("{name} is not a block device or a file; name a disk, such as /dev/nvme0n1")
             }
             Some(device) if device.is_read_only() => {
                 bail!("{name} is read-only; remove its write protection or name another disk")
             }
-            Some(device) if device.partition_number().is_some() => Kind::Partition,
-            _ => Kind::Whole,
+            Some(device) if device.partition_number().is_some() => DiskKind::Partition,
+            _ => DiskKind::Whole,
         };
         let disk = device.and_then(|device| device.parent());
         if let Some(disk) = disk.filter(|disk| disk.open().is_some()) {
@@ -75,7 +75,7 @@ impl Disk {
         let mut file = exclusive::open(path, kind, timeout)?;
         let size = file.seek(SeekFrom::End(0)).with_context(|| format!("cannot size {name}"))?;
         let mut sector_size = None;
-        if kind != Kind::File {
+        if kind != DiskKind::File {
             ensure!(size > 0, "{name} holds no medium; name another disk");
             let asked = ioctl::logical_sector_size(&file);
             sector_size = Some(asked.with_context(|| format!("cannot query {name}"))?);
@@ -92,7 +92,7 @@ impl Disk {
     }
 
     /// What it is.
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> DiskKind {
         self.kind
     }
 
@@ -164,7 +164,7 @@ impl Disk {
     }
 
     fn request_zeros(&self, range: Range<u64>) -> io::Result<()> {
-        if self.kind != Kind::File {
+        if self.kind != DiskKind::File {
             return Ok(ioctl::zero_out(&self.file, range)?);
         }
         if self.file.metadata()?.len() < range.end {
@@ -186,7 +186,7 @@ impl Disk {
     }
 
     /// Cuts a file to no bytes.
-    pub fn empty(&mut self) -> io::Result<()> {
+    pub fn truncate(&mut self) -> io::Result<()> {
         self.file.set_len(0)
     }
 
@@ -204,7 +204,7 @@ impl Disk {
         &mut self,
         how: fn(&File, &Path) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        if self.kind != Kind::Whole {
+        if self.kind != DiskKind::Whole {
             return Ok(());
         }
         self.handle(false)?;

@@ -10,7 +10,7 @@ use anyhow::{Context, anyhow};
 use nix::fcntl::OFlag;
 use tinplate_action::Advise;
 
-use crate::{Kind, busy, udev};
+use crate::{DiskKind, busy, udev};
 
 /// The lock keeps udev from probing a half-written device, and is all that protects a file. It is
 /// taken through a read-only descriptor, whose closing gives udev nothing more to do.
@@ -23,8 +23,8 @@ pub fn lock(path: &Path, timeout: Duration) -> anyhow::Result<File> {
 }
 
 /// `O_EXCL` keeps mounts, RAID and LVM off a device.
-pub fn open(path: &Path, kind: Kind, timeout: Duration) -> anyhow::Result<File> {
-    let flags = if kind == Kind::File { OFlag::empty() } else { OFlag::O_EXCL };
+pub fn open(path: &Path, kind: DiskKind, timeout: Duration) -> anyhow::Result<File> {
+    let flags = if kind == DiskKind::File { OFlag::empty() } else { OFlag::O_EXCL };
     let open = || OpenOptions::new().read(true).write(true).custom_flags(flags.bits()).open(path);
     match udev::while_busy(path, timeout, open) {
         Err(error) if udev::is_busy(&error) => Err(in_use(path)),

@@ -91,7 +91,7 @@ impl FilesystemSelector {
             [volume] if is_named || volume.partition.is_none() => Ok(volume.clone()),
             _ => bail!(
                 "{self} is a whole disk; name one of its partitions, or set PARTITION: {}",
-                Volume::account(&volumes)
+                Volume::describe_all(&volumes)
             ),
         }
     }

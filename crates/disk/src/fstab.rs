@@ -131,7 +131,7 @@ impl Entry {
     /// copy of the same image.
     pub fn find(&self, root: &Volume) -> anyhow::Result<Volume> {
         let selector = self.selector().context("it is not on a local disk")?;
-        let mut found = root.neighbours();
+        let mut found = root.all_on_same_disk();
         if let FilesystemSelector::Device(DiskSelector::Path(path)) = &selector {
             return by_path(path, &found);
         }

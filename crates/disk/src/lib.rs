@@ -4,6 +4,7 @@
 
 mod buffer;
 mod busy;
+mod deprecated;
 mod device;
 mod exclusive;
 mod fat;
@@ -16,6 +17,7 @@ mod member;
 mod mount;
 mod new_partition;
 mod nodes;
+pub mod os;
 pub mod probe;
 mod random;
 mod root;
@@ -28,10 +30,14 @@ mod volume;
 mod write;
 
 pub use buffer::AlignedBuffer;
-pub use device::{Disk, Kind};
+#[allow(deprecated)]
+pub use deprecated::Kind;
+pub use device::{Disk, DiskKind};
 pub use fat::Fat;
 pub use filesystem::FilesystemSelector;
 pub use mount::Access;
+pub use new_partition::Placement;
+pub use probe::FilesystemType;
 pub use root::Root;
 pub use selector::DiskSelector;
 pub use settings::FilesystemSettings;

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::inventory::BlockDevice;
-use crate::{FilesystemSelector, Volume, udev};
+use crate::{FilesystemSelector, FilesystemType, Volume, udev};
 
 const DIRECTORY: &str = "/dev/disk";
 
@@ -70,7 +70,9 @@ fn check(node: &Path, selector: &FilesystemSelector) -> Link {
     }
     let is_readable = match selector {
         // FAT keeps a second label in its top directory, which is the one that udev reads.
-        FilesystemSelector::Label(_) if volume.filesystem() == Some("vfat") => false,
+        FilesystemSelector::Label(_) if volume.filesystem_type() == Some(FilesystemType::Vfat) => {
+            false
+        }
         FilesystemSelector::Label(_) | FilesystemSelector::Uuid(_) => !volume.uuid().is_empty(),
         _ => volume.partition.is_some(),
     };

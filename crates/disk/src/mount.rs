@@ -78,7 +78,8 @@ impl Volume {
         if access == Access::ReadWrite {
             self.ensure_writable()?;
         }
-        let Some(kind) = self.filesystem().or(fs_type.filter(|_| self.superblock.is_none())) else {
+        let Some(kind) = self.filesystem_name().or(fs_type.filter(|_| self.superblock.is_none()))
+        else {
             return Err(self.unmountable());
         };
         let attempt = || {

@@ -9,16 +9,24 @@ use crate::{Disk, member, random};
 const LINUX_DATA: Uuid = uuid!("0fc63daf-8483-4772-8e79-3d69d8477de4");
 const ALIGNMENT: u64 = 1 << 20;
 
+/// Where a new partition goes in the free space at the end of a disk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// Right after the last partition.
+    AfterLastPartition,
+    /// As far back as possible, which leaves the last partition room to grow.
+    EndOfDisk,
+}
+
 impl Disk {
-    /// Adds a partition that holds `content`, a whole number of MiB, and gives its number. It
-    /// follows the last partition, or with `at_end` leaves that one all the room to grow into.
+    /// Adds a partition that holds `content`, a whole number of MiB, and gives its number.
     ///
     /// The content is on the disk before either copy of the table names it.
-    pub fn add_partition(
+    pub fn append_partition(
         &mut self,
         name: &str,
         content: &[u8],
-        at_end: bool,
+        placement: Placement,
     ) -> anyhow::Result<u32> {
         const NO_GPT: &str = "it has no valid GPT; write the image again";
         // The backup table would also land on the array's metadata.
@@ -31,8 +39,9 @@ impl Disk {
         let len = content.len() as u64;
         let first = table.end().max(1).checked_next_multiple_of(ALIGNMENT).context(NO_GPT)?;
         let last = self.size().saturating_sub(gpt.backup_len() + len) / ALIGNMENT * ALIGNMENT;
-        let start =
-            (first <= last).then_some(if at_end { last } else { first }).with_context(|| {
+        let start = (first <= last)
+            .then_some(if placement == Placement::EndOfDisk { last } else { first })
+            .with_context(|| {
                 format!("it has less than {} MiB free at its end; use a larger disk", len >> 20)
             })?;
         let number = table.partitions.last().map_or(0, |last| last.number) + 1;
@@ -44,10 +53,10 @@ impl Disk {
             uuid: random::uuid().to_string(),
         };
         gpt.set_entry(&mut head, &partition).context("its GPT is full; remove a partition")?;
-        let (backup_at, backup) = gpt.relocate(&mut head, self.size()).context(NO_GPT)?;
+        let backup = gpt.resize(&mut head, self.size()).context(NO_GPT)?;
 
         let primary = head.get(..gpt.primary_len()).context(NO_GPT)?;
-        for (at, bytes) in [(start, content), (backup_at, &backup), (0, primary)] {
+        for (at, bytes) in [(start, content), (backup.offset, &backup.bytes), (0, primary)] {
             self.write_at(at, bytes)?;
             self.sync()?;
         }

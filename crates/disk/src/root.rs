@@ -76,7 +76,7 @@ impl Root {
 
     /// A path by which ordinary system calls reach `resolved`, which [`Root::resolve`] gave. It
     /// leads through /proc.
-    pub fn reach(&self, resolved: &Path) -> PathBuf {
+    pub fn proc_path(&self, resolved: &Path) -> PathBuf {
         Path::new("/proc/self/fd").join(self.0.as_raw_fd().to_string()).join(resolved)
     }
 

@@ -13,7 +13,7 @@ use nix::fcntl::OFlag;
 use crate::inventory::{self, BlockDevice};
 use crate::probe::{self, LVM, Superblock};
 use crate::table::{self, Partition, Table, read_up_to};
-use crate::{Access, udev};
+use crate::{Access, FilesystemType, udev};
 
 pub(crate) const LVM_ADVICE: &str = "LVM volumes are not activated here, so run `vgchange -ay` in an earlier \
                           action and name the volume's node, or use an image without LVM";
@@ -77,14 +77,19 @@ impl Volume {
     }
 
     /// All the volumes of its disk, itself among them.
-    pub fn neighbours(&self) -> Vec<Self> {
+    pub fn all_on_same_disk(&self) -> Vec<Self> {
         let _partitions = udev::keep_node(&self.device);
         let disk = BlockDevice::of(&self.device).and_then(|node| node.parent()?.node().ok());
         Self::all_on(disk.as_ref().unwrap_or(&self.device)).unwrap_or_default()
     }
 
     /// The filesystem type, if it holds one.
-    pub fn filesystem(&self) -> Option<&'static str> {
+    pub fn filesystem_type(&self) -> Option<FilesystemType> {
+        self.superblock.as_ref()?.filesystem_type()
+    }
+
+    /// The name of its filesystem's driver, if it holds a filesystem.
+    pub(crate) fn filesystem_name(&self) -> Option<&'static str> {
         self.superblock.as_ref().filter(|found| found.is_filesystem()).map(|found| found.kind)
     }
 
@@ -139,7 +144,7 @@ impl Volume {
     }
 
     /// `volumes` on one line for an error message, with advice if LVM may hide what was wanted.
-    pub fn account(volumes: &[Self]) -> String {
+    pub fn describe_all(volumes: &[Self]) -> String {
         let list = inventory::list(volumes);
         if volumes.iter().any(Self::is_lvm) { format!("{list}; {LVM_ADVICE}") } else { list }
     }

@@ -16,7 +16,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::failure::Failure;
 use crate::resource::{Resource, header};
-use crate::{Changed, Client, encoding};
+use crate::{Client, SourceChanged, encoding};
 
 /// How long a read goes on gathering once it has something. Large reads wake the next stage less.
 const GATHER: Duration = Duration::from_millis(20);
@@ -169,7 +169,7 @@ impl Download {
         // end that cannot be confirmed is left to the caller.
         let may_end = self.doubtful_end == Some(self.position)
             && (self.has_digest || self.has_end_marker)
-            && !failure.error.is::<Changed>();
+            && !failure.error.is::<SourceChanged>();
         let done = units::bytes(self.position);
         let failure = failure.context(format!("the download stopped after {done}"));
         let waited = self.backoff.wait(failure.fault, failure.error);
@@ -234,7 +234,7 @@ impl Download {
         let size = version.size.or(self.version.size);
         let resized = self.version.size.is_some_and(|known| Some(known) != size);
         if resized || version.encoding != self.version.encoding {
-            return Err(anyhow!(Changed).into());
+            return Err(anyhow!(SourceChanged).into());
         }
         let framed = Body::is_framed(&response);
         let mut body = Body::new(response);
@@ -245,7 +245,7 @@ impl Download {
             match body.read(&self.resource.client, &mut scratch[..wanted])? {
                 // Twice at the same byte, it is no cut: the file has become shorter.
                 0 if framed || self.short_end.replace(left) == Some(left) => {
-                    return Err(anyhow!(Changed).into());
+                    return Err(anyhow!(SourceChanged).into());
                 }
                 0 => return Err(ended_early()),
                 count => {
@@ -255,7 +255,7 @@ impl Download {
             }
         }
         if again.digest128() != self.fingerprint() {
-            return Err(anyhow!(Changed).into());
+            return Err(anyhow!(SourceChanged).into());
         }
         (self.version, self.framed, self.body) = (Version { size, ..version }, framed, Some(body));
         Ok(())

@@ -7,6 +7,7 @@
 mod checksum;
 mod clear_signed;
 mod client;
+mod deprecated;
 mod download;
 mod encoding;
 mod failure;
@@ -21,11 +22,13 @@ mod tls;
 
 pub use checksum::{Checksum, ChecksumSource, Verifier};
 pub use client::{Client, NetworkSettings};
+#[allow(deprecated)]
+pub use deprecated::*;
 pub use encoding::EncodingError;
 pub use location::Location;
 pub use oci::{Reference, RegistrySettings};
-pub use probe::{Answer, Probed};
-pub use stream::{Changed, Stream};
+pub use probe::{ProbeOutcome, ProbeReport};
+pub use stream::{SourceChanged, Stream};
 pub use tls::provider;
 
 /// What the fuzz targets reach.

@@ -9,7 +9,7 @@ use crate::resource::Resource;
 
 /// What came of one GET.
 #[derive(Debug)]
-pub enum Answer {
+pub enum ProbeOutcome {
     /// The status, after redirects.
     Status(u16),
     /// Something is there, but its certificate, protocol or redirects are refused.
@@ -18,31 +18,31 @@ pub enum Answer {
     None(anyhow::Error),
 }
 
-/// An [`Answer`], and when to ask again.
+/// A [`ProbeOutcome`], and when to ask again.
 #[derive(Debug)]
-pub struct Probed {
+pub struct ProbeReport {
     /// What came of the request.
-    pub answer: Answer,
+    pub answer: ProbeOutcome,
     /// The wait that the server asked for.
     pub retry_after: Option<RetryAfter>,
 }
 
 impl Client {
     /// One GET of `url`, with no retry. The body is not read.
-    pub fn probe(&self, url: &Url) -> Answer {
+    pub fn probe(&self, url: &Url) -> ProbeOutcome {
         self.poll(url).answer
     }
 
     /// Like [`Client::probe`], for a caller that is going to ask again.
-    pub fn poll(&self, url: &Url) -> Probed {
+    pub fn poll(&self, url: &Url) -> ProbeReport {
         let reply = Resource::new(self, url).get(&[]);
         let retry_after = reply.as_ref().ok().and_then(retry_after);
         let answer = match reply {
-            Ok(response) => Answer::Status(response.status().as_u16()),
-            Err(failure) if failure.fault == Fault::Passing => Answer::None(failure.error),
-            Err(failure) => Answer::Unusable(failure.error),
+            Ok(response) => ProbeOutcome::Status(response.status().as_u16()),
+            Err(failure) if failure.fault == Fault::Passing => ProbeOutcome::None(failure.error),
+            Err(failure) => ProbeOutcome::Unusable(failure.error),
         };
-        Probed { answer, retry_after }
+        ProbeReport { answer, retry_after }
     }
 
     /// Whether a request for `url` would go through a proxy.

@@ -15,7 +15,7 @@ use crate::{Checksum, Client, Location, encoding, oci};
 /// The source was replaced while it was being read, so what has been read is of no use.
 #[derive(Debug, thiserror::Error)]
 #[error("the file changed while it was being read; try again once it has settled")]
-pub struct Changed;
+pub struct SourceChanged;
 
 enum Origin {
     File { file: File, stamp: Option<u128> },
@@ -109,13 +109,13 @@ impl Stream {
         }
     }
 
-    /// Like [`Read::read`], but keeps the error's type: it may be [`Changed`].
+    /// Like [`Read::read`], but keeps the error's type: it may be [`SourceChanged`].
     pub fn fill(&mut self, buffer: &mut [u8]) -> anyhow::Result<usize> {
         match &mut self.origin {
             Origin::Web(download) => download.read(buffer),
             Origin::File { file, stamp: opened } => {
                 let count = file.read(buffer)?;
-                ensure!(count > 0 || stamp(file) == *opened, Changed);
+                ensure!(count > 0 || stamp(file) == *opened, SourceChanged);
                 Ok(count)
             }
         }

@@ -1,11 +1,13 @@
 //! Telling what a device holds from its bytes. Formats have the names that `blkid` gives them.
 
 mod ends;
+mod filesystem_type;
 mod start;
 
 use uuid::Uuid;
 
 pub(crate) use self::ends::{Conflict, Ends};
+pub use self::filesystem_type::FilesystemType;
 use crate::bytes_at;
 
 /// How many bytes [`identify`] needs to see every format. btrfs starts furthest in.
@@ -29,6 +31,16 @@ impl Superblock {
     /// Whether it holds files, unlike swap or a member of a larger volume.
     pub fn is_filesystem(&self) -> bool {
         Usage::of(self.kind) == Usage::Filesystem
+    }
+
+    /// The filesystem that it belongs to, if it belongs to one.
+    pub fn filesystem_type(&self) -> Option<FilesystemType> {
+        FilesystemType::from_name(self.kind)
+    }
+
+    /// Whether it is the header of a swap area.
+    pub fn is_swap(&self) -> bool {
+        self.kind == "swap"
     }
 }
 

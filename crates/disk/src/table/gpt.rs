@@ -20,6 +20,15 @@ pub struct Gpt {
     entries: Range<usize>,
 }
 
+/// The copy of a GPT that belongs at the end of the disk.
+#[derive(Clone, Debug)]
+pub struct BackupGpt {
+    /// Where on the disk it goes, in bytes.
+    pub offset: u64,
+    /// The entries, and then the header's sector.
+    pub bytes: Vec<u8>,
+}
+
 /// The sector sizes for which `head` has a GPT signature in the second sector.
 pub fn gpt_sector_sizes(head: &[u8]) -> Vec<u64> {
     let signed = |size: &u64| crate::bytes_at(head, *size as usize) == Some(*b"EFI PART");
@@ -68,7 +77,7 @@ impl Gpt {
     }
 
     /// Puts `partition` in its entry of `head`, which this was parsed from. The header's own
-    /// checksum is left to [`Gpt::relocate`]. `None` if the table has no such entry.
+    /// checksum is left to [`Gpt::resize`]. `None` if the table has no such entry.
     pub(crate) fn set_entry(&self, head: &mut [u8], partition: &Partition) -> Option<()> {
         let entries = head.get_mut(self.entries.clone())?;
         let index = partition.number.checked_sub(1)? as usize;
@@ -98,7 +107,7 @@ impl Gpt {
     /// Rewrites `head`, which this was parsed from, for a disk of `disk_size` bytes, and returns
     /// the backup with its offset. Entries are copied byte for byte, so no GUID, name or
     /// attribute can change. `None` if the disk cannot hold even the two tables.
-    pub fn relocate(&self, head: &mut [u8], disk_size: u64) -> Option<(u64, Vec<u8>)> {
+    pub fn resize(&self, head: &mut [u8], disk_size: u64) -> Option<BackupGpt> {
         let sector = self.sector_size as usize;
         let last = (disk_size / self.sector_size).checked_sub(1)?;
         let entries_lba = (last + 1).checked_sub(self.backup_len() / self.sector_size)?;
@@ -121,7 +130,7 @@ impl Gpt {
             head[at..at + 4]
                 .copy_from_slice(&u32::try_from(last).unwrap_or(u32::MAX).to_le_bytes());
         }
-        Some((entries_lba * self.sector_size, backup))
+        Some(BackupGpt { offset: entries_lba * self.sector_size, bytes: backup })
     }
 }
 
@@ -156,7 +165,7 @@ mod tests {
             let gpt = before.gpt.unwrap();
             assert_eq!((gpt.sector_size(), gpt.disk_size()), (sector.as_u64(), 4 << 20));
 
-            let (at, backup) = gpt.relocate(&mut disk, 8 << 20).unwrap();
+            let BackupGpt { offset: at, bytes: backup } = gpt.resize(&mut disk, 8 << 20).unwrap();
             disk.resize(at as usize, 0);
             disk.extend(backup);
             let after = Table::parse(&disk, 512).unwrap();
@@ -190,7 +199,7 @@ mod tests {
             let field = (random.usize(3..11) * 8, random.u64(..) >> random.u32(..64));
             set_fields(&mut head[512..512 + HEADER_LEN], &[field]);
             match Table::parse(&head, 512).and_then(|table| table.gpt) {
-                Some(gpt) => drop(gpt.relocate(&mut head, random.u64(..) >> random.u32(..64))),
+                Some(gpt) => drop(gpt.resize(&mut head, random.u64(..) >> random.u32(..64))),
                 None => refused += 1,
             }
         }

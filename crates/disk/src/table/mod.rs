@@ -10,7 +10,7 @@ use std::os::unix::fs::FileExt;
 
 use uuid::{Uuid, uuid};
 
-pub use self::gpt::{Gpt, gpt_sector_sizes};
+pub use self::gpt::{BackupGpt, Gpt, gpt_sector_sizes};
 pub use self::mbr::{has_protective_mbr, mbr_extent};
 use crate::ioctl;
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tinplate_rig::{ActionRun, Nginx, needs, paths, talos};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// Whether the actions have been built for arm64.
 pub fn is_built() -> bool {
@@ -11,66 +11,99 @@ pub fn is_built() -> bool {
     needs::have("micromamba, or Rust's aarch64-unknown-linux-gnu target", built)
 }
 
-fn emulated(bench: &Bench, action: &str) -> ActionRun {
-    let mut run = ActionRun::new(bench.tools.program("qemu-aarch64").unwrap());
-    run.0.arg(paths::tested_for("arm64").join(action)).current_dir(bench.path(""));
+fn emulated(fixture: &Fixture, action: &str) -> ActionRun {
+    let mut run = ActionRun::new(fixture.tools.program("qemu-aarch64").unwrap());
+    run.0.arg(paths::tested_for("arm64").join(action)).current_dir(fixture.path(""));
     run
 }
 
-rig_tests! {
-    fn every_action_starts_and_has_the_settings_that_it_has_on_amd64(bench) {
-        if !is_built() {
-            return;
-        }
-        for action in paths::actions().unwrap() {
-            let [arm64, amd64] = [emulated(bench, &action), bench.action(&action)].map(|mut run| {
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn every_action_starts_and_has_the_settings_that_it_has_on_amd64() {
+    let fixture = &Fixture::new();
+    if !is_built() {
+        return;
+    }
+    for action in paths::actions().unwrap() {
+        let [arm64, amd64] =
+            [emulated(fixture, &action), fixture.action(&action)].map(|mut run| {
                 run.0.arg("--describe");
                 run.succeeds().log
             });
-            assert_eq!(arm64, amd64);
-        }
+        assert_eq!(arm64, amd64);
     }
+}
 
-    fn image2disk_decodes_every_format_over_tls_and_notices_damage(bench) {
-        if !is_built() {
-            return;
-        }
-        bench.raw(2);
-        bench.certificate("server").unwrap();
-        let nginx = Nginx::start_tls(bench, "server").unwrap();
-        let write = |checksum: &str| {
-            tinplate_rig::data::write_used_disk(&bench.path("disk"), 8).unwrap();
-            let run = emulated(bench, "image2disk").set("IMG_URL", nginx.url("file")).set("DEST_DISK", "disk");
-            run.set("CA_CERT", "server-ca.crt").set("IMG_CHECKSUM", checksum).set("VERIFY_WRITE", "true")
-        };
-        for pack in ["gzip", "zstd", "xz", "bzip2 -1", "lz4", "tar -cS raw", "qemu-img convert -c -O qcow2 raw q; cat q"] {
-            write(&bench.sh(&format!("({pack}) <raw >file; sha256sum <file | cut -c -64"))).succeeds();
-            bench.assert_written(pack);
-        }
-        write(&"0".repeat(64)).fails_with(&["checksum mismatch"]);
-        bench.assert_harmless("a wrong checksum");
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn image2disk_decodes_every_format_over_tls_and_notices_damage() {
+    let fixture = &Fixture::new();
+    if !is_built() {
+        return;
     }
+    fixture.raw(2);
+    fixture.certificate("server").unwrap();
+    let nginx = Nginx::start_tls(fixture, "server").unwrap();
+    let write = |checksum: &str| {
+        tinplate_rig::data::write_used_disk(&fixture.path("disk"), 8).unwrap();
+        let run = emulated(fixture, "image2disk")
+            .set("IMG_URL", nginx.url("file"))
+            .set("DEST_DISK", "disk");
+        run.set("CA_CERT", "server-ca.crt")
+            .set("IMG_CHECKSUM", checksum)
+            .set("VERIFY_WRITE", "true")
+    };
+    for pack in [
+        "gzip",
+        "zstd",
+        "xz",
+        "bzip2 -1",
+        "lz4",
+        "tar -cS raw",
+        "qemu-img convert -c -O qcow2 raw q; cat q",
+    ] {
+        write(&fixture.sh(&format!("({pack}) <raw >file; sha256sum <file | cut -c -64")))
+            .succeeds();
+        fixture.assert_written(pack);
+    }
+    write(&"0".repeat(64)).fails_with(&["checksum mismatch"]);
+    fixture.assert_harmless("a wrong checksum");
+}
 
-    fn kexecs_dry_run_finds_a_packed_kernel_and_sends_talos_through_the_firmware(bench) {
-        if !is_built() || !needs::root() {
-            return;
-        }
-        let dry_run = |disk: &str| emulated(bench, "kexec").set("DRY_RUN", "true").set("BLOCK_DEVICE", disk);
-        bench.put("files/boot/grub/grub.cfg", "menuentry a {\n linux /boot/Image.gz root=x\n initrd /boot/i\n}");
-        bench.put("files/boot/i", "initrd");
-        let pack = |kernel: &str| bench.sh(&format!(
-            "{kernel} >files/boot/Image.gz; rm -f disk; truncate -s 20M disk; sgdisk -n 1:1M:+16M disk
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn kexecs_dry_run_finds_a_packed_kernel_and_sends_talos_through_the_firmware() {
+    let fixture = &Fixture::new();
+    if !is_built() || !needs::root() {
+        return;
+    }
+    let dry_run =
+        |disk: &str| emulated(fixture, "kexec").set("DRY_RUN", "true").set("BLOCK_DEVICE", disk);
+    fixture.put(
+        "files/boot/grub/grub.cfg",
+        "menuentry a {\n linux /boot/Image.gz root=x\n initrd /boot/i\n}",
+    );
+    fixture.put("files/boot/i", "initrd");
+    let pack = |kernel: &str| {
+        fixture.sh(&format!(
+        "{kernel} >files/boot/Image.gz; rm -f disk; truncate -s 20M disk; sgdisk -n 1:1M:+16M disk
              mke2fs -q -t ext4 -d files -E offset=1048576 disk 16M"
-        ));
-        pack("seq 9999 | gzip");
-        let plan = dry_run("disk").set("CMD_LINE_APPEND", "console=ttyAMA0").succeeds().last_record();
-        let found = ["kernel", "initrds", "cmdline", "jump"].map(|key| &plan[key]);
-        assert_eq!(json!(found), json!(["/boot/Image.gz", ["/boot/i"], "root=x console=ttyAMA0", "kexec"]));
-        pack("seq 9999 | gzip >whole; head -c 500 whole");
-        dry_run("disk").fails_with(&["Image.gz", "does not decompress"]);
+    ))
+    };
+    pack("seq 9999 | gzip");
+    let plan = dry_run("disk").set("CMD_LINE_APPEND", "console=ttyAMA0").succeeds().last_record();
+    let found = ["kernel", "initrds", "cmdline", "jump"].map(|key| &plan[key]);
+    assert_eq!(
+        json!(found),
+        json!(["/boot/Image.gz", ["/boot/i"], "root=x console=ttyAMA0", "kexec"])
+    );
+    pack("seq 9999 | gzip >whole; head -c 500 whole");
+    dry_run("disk").fails_with(&["Image.gz", "does not decompress"]);
 
-        bench.sh(&format!("zstd -q -d {:?} -o talos", talos::image().unwrap()));
-        dry_run("talos").fails_with(&["arm64", "FALLBACK=reboot"]);
-        assert_eq!(dry_run("talos").set("FALLBACK", "reboot").succeeds().last_record()["jump"], "reboot");
-    }
+    fixture.sh(&format!("zstd -q -d {:?} -o talos", talos::image().unwrap()));
+    dry_run("talos").fails_with(&["arm64", "FALLBACK=reboot"]);
+    assert_eq!(
+        dry_run("talos").set("FALLBACK", "reboot").succeeds().last_record()["jump"],
+        "reboot"
+    );
 }

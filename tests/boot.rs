@@ -2,121 +2,205 @@
 
 use tinplate_rig::{debian, needs, paths, talos};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 use crate::vm::{run, shell, shell_image, template};
 
 const CONFIG: &str = "talos.config=http://192.0.2.1:7080/2009-04-04/user-data";
 
 /// Puts the Talos-shaped image on the file `disk`, which is quicker here than in the machine.
-fn talos_disk(bench: &Bench) {
-    bench.sh(&format!("zstd -q -d {:?} -o disk", talos::image().unwrap()));
+fn talos_disk(fixture: &Fixture) {
+    fixture.sh(&format!("zstd -q -d {:?} -o disk", talos::image().unwrap()));
 }
 
-rig_tests! {
-    fn on_uefi_the_talos_template_boots_its_edited_uki_past_the_installer_and_after_a_power_cycle(bench) {
-        let shipped = std::fs::read_to_string(paths::workspace("templates/talos.yaml")).unwrap();
-        // Long enough to move the sections behind it in the file.
-        let padding = (0..60).map(|index| format!(" --kernel-arg tinplate.padding{index}=x")).collect::<String>();
-        let options = format!(
-            "--uefi --keep-netboot --power-cycle --image {:?} {padding} --expect 'fetched its config'",
-            talos::image().unwrap()
-        );
-        let finished = run(bench, &shipped, &options);
-        finished.assert_succeeded();
-        let boot = [talos::COMMAND_LINE, CONFIG, "tinplate.padding59=x\n", "started by its UKI", "fetched its config"];
-        let workflow = ["edited /EFI/Linux/Talos", "would delete its EFI partition", "Workflow SUCCESS", "Restarting system"];
-        finished.assert_logged(&[&workflow[..], &boot, &["off and on"], &boot].concat());
-        assert!(!finished.log.contains("experimental.wipe") && !finished.log.contains("Overlapping"), "{}", finished.log);
-    }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn on_uefi_the_talos_template_boots_its_edited_uki_past_the_installer_and_after_a_power_cycle() {
+    let fixture = &Fixture::new();
+    let shipped = std::fs::read_to_string(paths::workspace("templates/talos.yaml")).unwrap();
+    // Long enough to move the sections behind it in the file.
+    let padding =
+        (0..60).map(|index| format!(" --kernel-arg tinplate.padding{index}=x")).collect::<String>();
+    let options = format!(
+        "--uefi --keep-netboot --power-cycle --image {:?} {padding} --expect 'fetched its config'",
+        talos::image().unwrap()
+    );
+    let finished = run(fixture, &shipped, &options);
+    finished.assert_succeeded();
+    let boot = [
+        talos::COMMAND_LINE,
+        CONFIG,
+        "tinplate.padding59=x\n",
+        "started by its UKI",
+        "fetched its config",
+    ];
+    let workflow = [
+        "edited /EFI/Linux/Talos",
+        "would delete its EFI partition",
+        "Workflow SUCCESS",
+        "Restarting system",
+    ];
+    finished.assert_logged(&[&workflow[..], &boot, &["off and on"], &boot].concat());
+    assert!(
+        !finished.log.contains("experimental.wipe") && !finished.log.contains("Overlapping"),
+        "{}",
+        finished.log
+    );
+}
 
-    fn case_25_on_uefi_unsafe_and_refused_jumps_fail_or_fall_back_and_entries_do_not_pile_up(bench) {
-        talos_disk(bench);
-        shell_image(bench);
-        let script = format!(
-            "export BLOCK_DEVICE=/dev/vda DEST_DISK=/dev/vda BOOT_DISK=/dev/vda CMD_LINE_APPEND={CONFIG} WAIT_SECONDS=9999
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn case_25_on_uefi_unsafe_and_refused_jumps_fail_or_fall_back_and_entries_do_not_pile_up() {
+    let fixture = &Fixture::new();
+    talos_disk(fixture);
+    shell_image(fixture);
+    let script = format!(
+        "export BLOCK_DEVICE=/dev/vda DEST_DISK=/dev/vda BOOT_DISK=/dev/vda CMD_LINE_APPEND={CONFIG} WAIT_SECONDS=9999
             if /kexec; then exit 1; fi
             if FALLBACK=reboot /kexec; then exit 1; fi
             /bootargs; echo 1 >/proc/sys/kernel/kexec_load_disabled
             if FORCE=true /kexec; then exit 1; fi
             FORCE=true FALLBACK=reboot /kexec; /reboot
             mount -t efivarfs efivarfs /tmp; echo entries: $(for entry in /tmp/Boot0*; do tr -d '\\0' <$entry; echo; done | grep -c tinplate)"
-        );
-        let steps = [("shell", &*format!("pid: host, {}", shell(&script))), ("tinplate/reboot", "pid: host, environment: {BOOT_DISK: /dev/vda}")];
-        let finished = run(bench, &template(&steps), "--uefi --keep-netboot --disk disk --load shell.tar --expect 'started by its UKI'");
-        finished.assert_succeeded();
-        finished.assert_logged(&[
-            "a kexec is unsafe", "set FALLBACK=reboot", "with the bootargs action first", "kexec is disabled", "set FALLBACK=reboot",
-            "booting through the firmware: cannot load", "entries: 1\n", "Workflow SUCCESS", talos::COMMAND_LINE, CONFIG,
-        ]);
+    );
+    let steps = [
+        ("shell", &*format!("pid: host, {}", shell(&script))),
+        ("tinplate/reboot", "pid: host, environment: {BOOT_DISK: /dev/vda}"),
+    ];
+    let finished = run(
+        fixture,
+        &template(&steps),
+        "--uefi --keep-netboot --disk disk --load shell.tar --expect 'started by its UKI'",
+    );
+    finished.assert_succeeded();
+    finished.assert_logged(&[
+        "a kexec is unsafe",
+        "set FALLBACK=reboot",
+        "with the bootargs action first",
+        "kexec is disabled",
+        "set FALLBACK=reboot",
+        "booting through the firmware: cannot load",
+        "entries: 1\n",
+        "Workflow SUCCESS",
+        talos::COMMAND_LINE,
+        CONFIG,
+    ]);
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_uki_boots_by_kexec_when_the_xfs_is_too_new() {
+    let fixture = &Fixture::new();
+    talos_disk(fixture);
+    // An incompatible feature that no kernel knows.
+    fixture.sh("printf '\\x40' | dd of=disk bs=1 seek=$(((1103 << 20) + 216)) conv=notrunc");
+    let action = "pid: host, environment: {BLOCK_DEVICE: /dev/vda, CMD_LINE_APPEND: pti=off, WAIT_SECONDS: 5}";
+    let finished = run(
+        fixture,
+        &template(&[("tinplate/kexec", action)]),
+        "--disk disk --expect 'quiet pti=off'",
+    );
+    finished.assert_succeeded();
+    finished.assert_logged(&[
+        "found /EFI/Linux/Talos",
+        "Workflow SUCCESS",
+        "Starting new kernel",
+        talos::COMMAND_LINE,
+        "talos.platform=metal",
+    ]);
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn case_22_debian_boots_from_its_separate_boot_partition() {
+    let fixture = &Fixture::new();
+    if !needs::root() {
+        return;
     }
+    fixture.sh(&format!("zstd -q -d {:?} -o disk", debian::image().unwrap()));
+    let dry_run = || fixture.action("kexec").set("DRY_RUN", "true").set("BLOCK_DEVICE", "disk");
+    let plan = dry_run().succeeds().last_record();
+    let by_path =
+        dry_run().set("PARTITION", "1").set("KERNEL_PATH", plan["kernel"].as_str().unwrap());
+    assert_eq!(by_path.succeeds().last_record(), plan);
+    assert!(
+        dry_run().set("BOOT_ENTRY", "1>1").succeeds().last_record()["cmdline"]
+            .as_str()
+            .unwrap()
+            .contains("single")
+    );
 
-    fn a_uki_boots_by_kexec_when_the_xfs_is_too_new(bench) {
-        talos_disk(bench);
-        // An incompatible feature that no kernel knows.
-        bench.sh("printf '\\x40' | dd of=disk bs=1 seek=$(((1103 << 20) + 216)) conv=notrunc");
-        let action = "pid: host, environment: {BLOCK_DEVICE: /dev/vda, CMD_LINE_APPEND: pti=off, WAIT_SECONDS: 5}";
-        let finished = run(bench, &template(&[("tinplate/kexec", action)]), "--disk disk --expect 'quiet pti=off'");
-        finished.assert_succeeded();
-        finished.assert_logged(&["found /EFI/Linux/Talos", "Workflow SUCCESS", "Starting new kernel", talos::COMMAND_LINE, "talos.platform=metal"]);
-    }
+    let steps = [
+        ("tinplate/bootargs", "environment: {DEST_DISK: /dev/vda, CMD_LINE_APPEND: 'added=a&b'}"),
+        ("tinplate/kexec", "pid: host, environment: {BLOCK_DEVICE: /dev/vda, WAIT_SECONDS: 5}"),
+    ];
+    let finished =
+        run(fixture, &template(&steps), "--disk disk --expect 'command line: root=UUID='");
+    finished.assert_succeeded();
+    finished.assert_logged(&[
+        "Workflow SUCCESS",
+        "Starting new kernel",
+        "Debian 12",
+        "ro console=ttyS0 note=\"two words\" quiet added=a&b",
+    ]);
+}
 
-    fn case_22_debian_boots_from_its_separate_boot_partition(bench) {
-        if !needs::root() {
-            return;
-        }
-        bench.sh(&format!("zstd -q -d {:?} -o disk", debian::image().unwrap()));
-        let dry_run = || bench.action("kexec").set("DRY_RUN", "true").set("BLOCK_DEVICE", "disk");
-        let plan = dry_run().succeeds().last_record();
-        let by_path = dry_run().set("PARTITION", "1").set("KERNEL_PATH", plan["kernel"].as_str().unwrap());
-        assert_eq!(by_path.succeeds().last_record(), plan);
-        assert!(dry_run().set("BOOT_ENTRY", "1>1").succeeds().last_record()["cmdline"].as_str().unwrap().contains("single"));
-
-        let steps = [
-            ("tinplate/bootargs", "environment: {DEST_DISK: /dev/vda, CMD_LINE_APPEND: 'added=a&b'}"),
-            ("tinplate/kexec", "pid: host, environment: {BLOCK_DEVICE: /dev/vda, WAIT_SECONDS: 5}"),
-        ];
-        let finished = run(bench, &template(&steps), "--disk disk --expect 'command line: root=UUID='");
-        finished.assert_succeeded();
-        finished.assert_logged(&["Workflow SUCCESS", "Starting new kernel", "Debian 12", "ro console=ttyS0 note=\"two words\" quiet added=a&b"]);
-    }
-
-    /// The action starts a sibling, as waitdaemon does, and that starts reboot under plain containerd.
-    fn the_deferral_survives_nesting_and_plain_containerd(bench) {
-        shell_image(bench);
-        let inner = "mkdir /worker/root; cp /reboot /worker/root; cp /usr/bin/ctr /worker; nsenter -t 1 -m /worker/ctr \
+/// The action starts a sibling, as waitdaemon does, and that starts reboot under plain containerd.
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn the_deferral_survives_nesting_and_plain_containerd() {
+    let fixture = &Fixture::new();
+    shell_image(fixture);
+    let inner = "mkdir /worker/root; cp /reboot /worker/root; cp /usr/bin/ctr /worker; nsenter -t 1 -m /worker/ctr \
             -a /var/run/docker/containerd/containerd.sock run --rm --privileged --with-ns pid:/proc/1/ns/pid \
             --env POWER_ACTION=poweroff --env WAIT_SECONDS=15 --rootfs /worker/root action /reboot";
-        let host = serde_json::json!({"Privileged": true, "PidMode": "host", "Binds": ["/worker:/worker"]});
-        let sibling = serde_json::json!({"Image": "shell", "Cmd": [inner], "HostConfig": host});
-        let script = format!(
-            "call() {{ wget -qO- --header 'Content-Type: application/json' --post-data \"$2\" http://100.127.255.1:2375/containers/$1; }}
+    let host =
+        serde_json::json!({"Privileged": true, "PidMode": "host", "Binds": ["/worker:/worker"]});
+    let sibling = serde_json::json!({"Image": "shell", "Cmd": [inner], "HostConfig": host});
+    let script = format!(
+        "call() {{ wget -qO- --header 'Content-Type: application/json' --post-data \"$2\" http://100.127.255.1:2375/containers/$1; }}
             call create?name=sibling '{sibling}'; call sibling/start ''; call sibling/wait ''
             wget -qO- 'http://100.127.255.1:2375/containers/sibling/logs?stdout=1&stderr=1' | strings"
-        );
-        let finished = run(bench, &template(&[("waitdaemon", &shell(&script))]), "--load shell.tar");
-        finished.assert_succeeded();
-        finished.assert_logged(&["\"StatusCode\":0", "Workflow SUCCESS", "Power down"]);
-    }
+    );
+    let finished = run(fixture, &template(&[("waitdaemon", &shell(&script))]), "--load shell.tar");
+    finished.assert_succeeded();
+    finished.assert_logged(&["\"StatusCode\":0", "Workflow SUCCESS", "Power down"]);
+}
 
-    fn bootargs_edits_fat_and_xfs_so_that_their_own_tools_find_no_fault(bench) {
-        if !needs::root() {
-            return;
-        }
-        talos_disk(bench);
-        let long = format!("long={}", "x".repeat(1500));
-        for extra in [CONFIG, &long, "long=short", "long=short"] {
-            bench.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", extra).succeeds();
-            for partition in ["EFI", "BOOT"] {
-                let run = bench.action("kexec").set("DRY_RUN", "true").set("BLOCK_DEVICE", "disk").set("PARTITION", partition);
-                assert!(run.succeeds().last_record()["cmdline"].as_str().unwrap().ends_with(extra), "{partition}");
-            }
-        }
-        let too_long = bench.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", "x".repeat(2000));
-        too_long.fails_with(&["2047 bytes"]);
-        let cmdline = bench.sh(
-            "dd if=disk of=efi bs=1M skip=1 count=1101 conv=sparse; fsck.fat -n efi >&2
-             mcopy -i efi ::EFI/Linux/Talos-v1.10.0.efi uki; objcopy --dump-section .cmdline=line uki; cat line",
-        );
-        assert!(cmdline.ends_with(&format!("quiet {CONFIG} long=short")), "{cmdline}");
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn bootargs_edits_fat_and_xfs_so_that_their_own_tools_find_no_fault() {
+    let fixture = &Fixture::new();
+    if !needs::root() {
+        return;
     }
+    talos_disk(fixture);
+    let long = format!("long={}", "x".repeat(1500));
+    for extra in [CONFIG, &long, "long=short", "long=short"] {
+        fixture
+            .action("bootargs")
+            .set("DEST_DISK", "disk")
+            .set("CMD_LINE_APPEND", extra)
+            .succeeds();
+        for partition in ["EFI", "BOOT"] {
+            let run = fixture
+                .action("kexec")
+                .set("DRY_RUN", "true")
+                .set("BLOCK_DEVICE", "disk")
+                .set("PARTITION", partition);
+            assert!(
+                run.succeeds().last_record()["cmdline"].as_str().unwrap().ends_with(extra),
+                "{partition}"
+            );
+        }
+    }
+    let too_long = fixture
+        .action("bootargs")
+        .set("DEST_DISK", "disk")
+        .set("CMD_LINE_APPEND", "x".repeat(2000));
+    too_long.fails_with(&["2047 bytes"]);
+    let cmdline = fixture.sh(
+        "dd if=disk of=efi bs=1M skip=1 count=1101 conv=sparse; fsck.fat -n efi >&2
+             mcopy -i efi ::EFI/Linux/Talos-v1.10.0.efi uki; objcopy --dump-section .cmdline=line uki; cat line",
+    );
+    assert!(cmdline.ends_with(&format!("quiet {CONFIG} long=short")), "{cmdline}");
 }

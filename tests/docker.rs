@@ -5,31 +5,31 @@ use std::sync::Mutex;
 use tinplate_rig::{Finished, needs, paths};
 use tinplate_vm::debian::{SUITE, Sysroot};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// An image of the test's own, removed when this is dropped.
 pub struct Image<'a> {
-    bench: &'a Bench,
+    fixture: &'a Fixture,
     pub name: String,
     /// What the classic builder made on the way to it.
     stages: Vec<String>,
 }
 
 impl<'a> Image<'a> {
-    pub fn named(bench: &'a Bench, name: &str) -> Self {
-        Self { bench, name: name.to_owned(), stages: Vec::new() }
+    pub fn named(fixture: &'a Fixture, name: &str) -> Self {
+        Self { fixture, name: name.to_owned(), stages: Vec::new() }
     }
 
     /// A name that no other test uses.
-    fn reserved(bench: &'a Bench, name: &str) -> Self {
-        let unique = bench.path("").file_name().unwrap().to_string_lossy().to_lowercase();
-        Self::named(bench, &format!("tinplate-test/{name}:t{unique}"))
+    fn reserved(fixture: &'a Fixture, name: &str) -> Self {
+        let unique = fixture.path("").file_name().unwrap().to_string_lossy().to_lowercase();
+        Self::named(fixture, &format!("tinplate-test/{name}:t{unique}"))
     }
 
-    fn built(bench: &'a Bench, action: &str, argument: &str) -> Self {
-        let mut image = Self::reserved(bench, action);
+    fn built(fixture: &'a Fixture, action: &str, argument: &str) -> Self {
+        let mut image = Self::reserved(fixture, action);
         // With no cache, its stages are no other test's, and can be removed with it.
-        let said = bench.sh(&format!(
+        let said = fixture.sh(&format!(
             "cd {:?}; docker build --no-cache --force-rm --network none -f Dockerfile.actions \
              --build-arg ACTION={action} --build-arg {argument} -t {} .",
             paths::workspace(""),
@@ -42,11 +42,11 @@ impl<'a> Image<'a> {
 
     /// A Rust builder that needs no registry: this host's Rust and crates, over Debian's C compiler.
     /// It does not optimise, to save time.
-    fn rust_builder(bench: &'a Bench) -> Self {
-        let image = Self::reserved(bench, "builder");
+    fn rust_builder(fixture: &'a Fixture) -> Self {
+        let image = Self::reserved(fixture, "builder");
         let packages = ["coreutils", "dash", "gcc", "libc6-dev"];
         let system = Sysroot::of("builder", SUITE, &packages).unwrap().path("");
-        bench.sh(&format!(
+        fixture.sh(&format!(
             r#"rust=$(rustc --print sysroot); mkdir -p top/{{tmp,usr/bin,cargo/registry}}; ln -s gcc top/usr/bin/cc
             cp -r {:?}/registry/{{index,cache}} top/cargo/registry
             tar -c --exclude ./usr/share --exclude ./tmp -C {system:?} . -C "$PWD/top" tmp usr/bin/cc cargo \
@@ -60,15 +60,15 @@ impl<'a> Image<'a> {
     }
 
     /// The action's archive, under a name of the test's own.
-    pub fn loaded(bench: &'a Bench, action: &str) -> Self {
+    pub fn loaded(fixture: &'a Fixture, action: &str) -> Self {
         static USUAL_NAMES: Mutex<()> = Mutex::new(());
         let _alone = USUAL_NAMES.lock();
         let archive = paths::tested().join(format!("{action}.tar"));
         let usual = format!("tinplate/{action}:{}", env!("CARGO_PKG_VERSION"));
-        let image = Self::reserved(bench, &format!("loaded-{action}"));
+        let image = Self::reserved(fixture, &format!("loaded-{action}"));
         let own = &image.name;
         // The user may have an image of that name, which gets it back.
-        let said = bench.sh(&format!(
+        let said = fixture.sh(&format!(
             "theirs=$(docker images -q {usual}); docker load -i {archive:?}; docker tag {usual} {own}
              docker rmi {usual}; [ -z \"$theirs\" ] || docker tag $theirs {usual}"
         ));
@@ -81,13 +81,13 @@ impl<'a> Image<'a> {
             "docker run --rm --network none -v \"$PWD:/work\" {options} {} reboot",
             self.name
         );
-        self.bench.shell(&script).output().into()
+        self.fixture.shell(&script).output().into()
     }
 
     /// How it starts, and the mode, owner and content of each file in its layers.
     pub fn essence(&self) -> String {
         let config = "{{.Architecture}} {{.Config.Entrypoint}} {{.Config.Cmd}} {{.Config.Env}} {{.Config.Labels}}";
-        self.bench.sh(&format!(
+        self.fixture.sh(&format!(
             "docker inspect -f '{config}' {0}; rm -rf saved; mkdir saved; docker save {0} | tar -xC saved; cd saved
              for layer in $(sed -E 's/.*\"Layers\":\\[([^]]*).*/\\1/; s/[\",]/ /g' manifest.json); do
                  bsdtar -cf - --format mtree --options '!all,mode,uid,size,sha256' @$layer
@@ -99,59 +99,73 @@ impl<'a> Image<'a> {
 
 impl Drop for Image<'_> {
     fn drop(&mut self) {
-        let _ = self.bench.run(&format!("docker rmi {} {}", self.name, self.stages.join(" ")));
+        let _ = self.fixture.run(&format!("docker rmi {} {}", self.name, self.stages.join(" ")));
     }
 }
 
-rig_tests! {
-    fn every_archive_loads_and_runs(bench) {
-        if !needs::docker() {
-            return;
-        }
-        for action in paths::actions().unwrap() {
-            let finished = Image::loaded(bench, &action).run("-e TEXT_LOGGING=maybe -e DRY_RUN=true");
-            finished.assert_failed_with(&[&action]);
-        }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn every_archive_loads_and_runs() {
+    let fixture = &Fixture::new();
+    if !needs::docker() {
+        return;
     }
+    for action in paths::actions().unwrap() {
+        let finished = Image::loaded(fixture, &action).run("-e TEXT_LOGGING=maybe -e DRY_RUN=true");
+        finished.assert_failed_with(&[&action]);
+    }
+}
 
-    fn the_archive_and_the_dockerfile_give_equivalent_images(bench) {
-        if !needs::docker() {
-            return;
-        }
-        let arch = format!("ARCH={:?}", paths::tested().file_name().unwrap());
-        for action in ["reboot", "talos-apply"] {
-            let built = Image::built(bench, action, &arch);
-            let essence = built.essence();
-            assert!(essence.contains("./action mode=755"), "{essence}");
-            assert_eq!(essence, Image::loaded(bench, action).essence());
-            built.run("-e TEXT_LOGGING=maybe -e DRY_RUN=true").assert_failed_with(&[action]);
-        }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn the_archive_and_the_dockerfile_give_equivalent_images() {
+    let fixture = &Fixture::new();
+    if !needs::docker() {
+        return;
     }
+    let arch = format!("ARCH={:?}", paths::tested().file_name().unwrap());
+    for action in ["reboot", "talos-apply"] {
+        let built = Image::built(fixture, action, &arch);
+        let essence = built.essence();
+        assert!(essence.contains("./action mode=755"), "{essence}");
+        assert_eq!(essence, Image::loaded(fixture, action).essence());
+        built.run("-e TEXT_LOGGING=maybe -e DRY_RUN=true").assert_failed_with(&[action]);
+    }
+}
 
-    fn the_dockerfile_builds_from_source_given_a_builder_image(bench) {
-        if !needs::docker() {
-            return;
-        }
-        let builder = Image::rust_builder(bench);
-        // No binaries lie there, so a build that copied one would fail.
-        let image = Image::built(bench, "reboot", &format!("BUILDER={} --build-arg ARCH=none", builder.name));
-        image.run("-e DRY_RUN=true").assert_logged(&["dry run"]);
-        let essence = image.essence();
-        assert_eq!(essence.matches("sha256digest").count(), 1, "{essence}");
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn the_dockerfile_builds_from_source_given_a_builder_image() {
+    let fixture = &Fixture::new();
+    if !needs::docker() {
+        return;
     }
+    let builder = Image::rust_builder(fixture);
+    // No binaries lie there, so a build that copied one would fail.
+    let image =
+        Image::built(fixture, "reboot", &format!("BUILDER={} --build-arg ARCH=none", builder.name));
+    image.run("-e DRY_RUN=true").assert_logged(&["dry run"]);
+    let essence = image.essence();
+    assert_eq!(essence.matches("sha256digest").count(), 1, "{essence}");
+}
 
-    fn image2disk_resolves_names_and_writes_a_disk_from_its_container(bench) {
-        if !needs::docker() {
-            return;
-        }
-        bench.raw(4);
-        bench.sh("zstd -q raw");
-        tinplate_rig::data::write_used_disk(&bench.path("disk"), 8).unwrap();
-        let image = Image::loaded(bench, "image2disk");
-        let by_name = "--add-host images.test:127.0.0.1 -e IMG_URL=http://images.test/a -e RETRY_ENABLED=no";
-        image.run(&format!("{by_name} -e DEST_DISK=/work/disk")).assert_failed_with(&["Connection refused"]);
-        let finished = image.run("-e IMG_URL=/work/raw.zst -e DEST_DISK=/work/disk");
-        finished.assert_succeeded();
-        bench.assert_written("a container");
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn image2disk_resolves_names_and_writes_a_disk_from_its_container() {
+    let fixture = &Fixture::new();
+    if !needs::docker() {
+        return;
     }
+    fixture.raw(4);
+    fixture.sh("zstd -q raw");
+    tinplate_rig::data::write_used_disk(&fixture.path("disk"), 8).unwrap();
+    let image = Image::loaded(fixture, "image2disk");
+    let by_name =
+        "--add-host images.test:127.0.0.1 -e IMG_URL=http://images.test/a -e RETRY_ENABLED=no";
+    image
+        .run(&format!("{by_name} -e DEST_DISK=/work/disk"))
+        .assert_failed_with(&["Connection refused"]);
+    let finished = image.run("-e IMG_URL=/work/raw.zst -e DEST_DISK=/work/disk");
+    finished.assert_succeeded();
+    fixture.assert_written("a container");
 }

@@ -6,19 +6,19 @@
 use tinplate_rig::data::MIB;
 use tinplate_rig::{Finished, paths};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// Runs `command`, which is settings and then one of our programs, with `mib` MiB to allocate. It
 /// gets one core, since decoders start a thread with its own memory for each.
-fn capped(bench: &Bench, mib: usize, command: &str) -> Finished {
+fn capped(fixture: &Fixture, mib: usize, command: &str) -> Finished {
     let (actions, programs) = (paths::tested(), paths::debug_directory().unwrap());
     let script = format!(
         "core=$(awk -F '[-,\t]' '/^Cpus_allowed_list/ {{ print $2 }}' /proc/self/status)
         ulimit -c 0 -d {}; taskset -c $core time -q -o peak -f %M env -i PATH={actions:?}:{programs:?} {command}",
         mib << 10
     );
-    let finished = Finished::from(bench.shell(&script).output());
-    let peak: usize = String::from_utf8(bench.get("peak")).unwrap().trim().parse().unwrap();
+    let finished = Finished::from(fixture.shell(&script).output());
+    let peak: usize = String::from_utf8(fixture.get("peak")).unwrap().trim().parse().unwrap();
     println!("{:4} MiB of {mib:4}: {command}", peak >> 10);
     finished
 }
@@ -33,24 +33,24 @@ fn assert_ends(finished: &Finished, expected: Result<(), &str>) {
 }
 
 /// Has talos-apply read a machine config that goes on with `rest`.
-fn read_config(bench: &Bench, mib: usize, rest: &str) -> Finished {
-    bench.put("config", [CONFIG, rest].concat());
-    capped(bench, mib, "MACHINE_CONFIG=config OUTPUT=out talos-apply")
+fn read_config(fixture: &Fixture, mib: usize, rest: &str) -> Finished {
+    fixture.put("config", [CONFIG, rest].concat());
+    capped(fixture, mib, "MACHINE_CONFIG=config OUTPUT=out talos-apply")
 }
 
 const CONFIG: &str = "version: v1alpha1\nmachine: {type: worker}\nmore: ";
 
-fn write_image(bench: &Bench, mib: usize, disk_size: &str) -> Finished {
-    bench.sh(&format!("rm -f disk; truncate -s {disk_size} disk"));
-    capped(bench, mib, "IMG_URL=file DEST_DISK=disk image2disk")
+fn write_image(fixture: &Fixture, mib: usize, disk_size: &str) -> Finished {
+    fixture.sh(&format!("rm -f disk; truncate -s {disk_size} disk"));
+    capped(fixture, mib, "IMG_URL=file DEST_DISK=disk image2disk")
 }
 
 /// Has kexec plan a boot from a FAT filesystem that holds `content` at `path`, and the kernel `/k`.
-fn plan_boot(bench: &Bench, mib: usize, path: &str, content: impl AsRef<[u8]>) -> Finished {
-    bench.sh("rm -rf files fat");
-    bench.put(&format!("files/{path}"), content);
-    bench.sh("[ -e k ] || echo kernel >k; mkfs.fat -C fat 32768; mcopy -s -i fat k files/* ::");
-    capped(bench, mib, "DRY_RUN=true BLOCK_DEVICE=fat kexec")
+fn plan_boot(fixture: &Fixture, mib: usize, path: &str, content: impl AsRef<[u8]>) -> Finished {
+    fixture.sh("rm -rf files fat");
+    fixture.put(&format!("files/{path}"), content);
+    fixture.sh("[ -e k ] || echo kernel >k; mkfs.fat -C fat 32768; mcopy -s -i fat k files/* ::");
+    capped(fixture, mib, "DRY_RUN=true BLOCK_DEVICE=fat kexec")
 }
 
 const MENU: &str = "menuentry a { linux /k root=a }\n";
@@ -68,151 +68,182 @@ fn pe(sections: &[(&str, u32)]) -> Vec<u8> {
     file
 }
 
-rig_tests! {
-    /// Otherwise the tests below would show nothing.
-    fn the_cap_bites(bench) {
-        let text = "a".repeat(15 * MIB);
-        assert_ends(&read_config(bench, 128, &text), Ok(()));
-        let starved = read_config(bench, 24, &text);
-        assert!(starved.code != Some(0) && starved.log.contains("memory"), "{}", starved.log);
-    }
+/// Otherwise the tests below would show nothing.
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn the_cap_bites() {
+    let fixture = &Fixture::new();
+    let text = "a".repeat(15 * MIB);
+    assert_ends(&read_config(fixture, 128, &text), Ok(()));
+    let starved = read_config(fixture, 24, &text);
+    assert!(starved.code != Some(0) && starved.log.contains("memory"), "{}", starved.log);
+}
 
-    fn documents_are_read_up_to_their_limits(bench) {
-        let room = 16 * MIB - CONFIG.len();
-        let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
-        let aliases = |count| format!("[&a {}{}]", "a".repeat(MIB), ", *a".repeat(count));
-        let level = |n| format!(", &a{n} [{}]", format!("*a{}, ", n - 1).repeat(9));
-        for (rest, expected) in [
-            ("a".repeat(room), Ok(())),
-            ("a".repeat(room + 1), Err("16 MiB")),
-            // The document itself is the first level.
-            (nested(127), Ok(())),
-            (nested(128), Err("128 levels")),
-            ("[".repeat(room), Err("128 levels")),
-            (aliases(62), Ok(())),
-            (aliases(63), Err("aliases expand")),
-            (format!("[&a0 a{}]", (1..30).map(level).collect::<String>()), Err("aliases expand")),
-            (format!("[{}]", "a,".repeat(1_000_000)), Ok(())),
-            (format!("[{}]", "a,".repeat(room / 2 - 1)), Err("too many keys and values")),
-            ("\n---".repeat(room / 4), Err("too many keys and values")),
-        ] {
-            assert_ends(&read_config(bench, 320, &rest), expected);
-        }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn documents_are_read_up_to_their_limits() {
+    let fixture = &Fixture::new();
+    let room = 16 * MIB - CONFIG.len();
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    let aliases = |count| format!("[&a {}{}]", "a".repeat(MIB), ", *a".repeat(count));
+    let level = |n| format!(", &a{n} [{}]", format!("*a{}, ", n - 1).repeat(9));
+    for (rest, expected) in [
+        ("a".repeat(room), Ok(())),
+        ("a".repeat(room + 1), Err("16 MiB")),
+        // The document itself is the first level.
+        (nested(127), Ok(())),
+        (nested(128), Err("128 levels")),
+        ("[".repeat(room), Err("128 levels")),
+        (aliases(62), Ok(())),
+        (aliases(63), Err("aliases expand")),
+        (format!("[&a0 a{}]", (1..30).map(level).collect::<String>()), Err("aliases expand")),
+        (format!("[{}]", "a,".repeat(1_000_000)), Ok(())),
+        (format!("[{}]", "a,".repeat(room / 2 - 1)), Err("too many keys and values")),
+        ("\n---".repeat(room / 4), Err("too many keys and values")),
+    ] {
+        assert_ends(&read_config(fixture, 320, &rest), expected);
     }
+}
 
-    fn templates_are_rendered_up_to_their_limits(bench) {
-        let nested = |depth| format!("{{{{ {}1{} }}}}", "(".repeat(depth), ")".repeat(depth));
-        let large = "{{ $a := repeat 16000000 \"a\" }}";
-        for (text, expected) in [
-            (nested(128), Ok(())),
-            (nested(129), Err("128 deep")),
-            ("{{ repeat 16777184 `a` | len }}".into(), Ok(())),
-            ("{{ repeat 16777185 `a` | len }}".into(), Err("16 MiB")),
-            ("{{ range 2000000 }}{{ end }}".into(), Ok(())),
-            ("{{ range 2100000 }}{{ end }}".into(), Err("millions of steps")),
-            ("{{ repeat 262000 `a` }}".into(), Ok(())),
-            ("{{ repeat 262144 `a` }}".into(), Err("256 KiB")),
-            (large.repeat(17), Err("millions of steps")),
-            (format!("{large}{{{{ print {} }}}}", "$a ".repeat(15)), Err("16 MiB")),
-            ("{{ repeat 8000000 `0,` | printf `[%s0]` | fromJson | len }}".into(), Err("1 MiB")),
-            ("{{ repeat 8000000 `a-` | snakecase }}".into(), Err("1 MiB")),
-            ("{{ repeat 8000000 `a/` | clean }}".into(), Err("1 MiB")),
-            ("{{ printf `[&a [%s], %s]` (repeat 500 `{a: b},`) (repeat 600 `*a,`) | fromYaml }}".into(), Err("16 MiB")),
-            ("{{ regexMatch `(?:a{1000}){100}` `a` }}".into(), Err("too large")),
-            ("{{ regexFindAll `` (repeat 16000000 `a`) -1 }}".into(), Err("16 MiB")),
-            ("{{ regexReplaceAll (repeat 5000 `(a?)`) `a` `$1` }}".into(), Err("100 groups")),
-        ] {
-            let actions = "tasks: [{name: a, worker: a, actions: [{name: a, image: a}]}]";
-            bench.put("template", format!("name: a\nglobal_timeout: 1\n{actions}\n# {text}"));
-            assert_ends(&capped(bench, 384, "tinplate render template"), expected);
-        }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn templates_are_rendered_up_to_their_limits() {
+    let fixture = &Fixture::new();
+    let nested = |depth| format!("{{{{ {}1{} }}}}", "(".repeat(depth), ")".repeat(depth));
+    let large = "{{ $a := repeat 16000000 \"a\" }}";
+    for (text, expected) in [
+        (nested(128), Ok(())),
+        (nested(129), Err("128 deep")),
+        ("{{ repeat 16777184 `a` | len }}".into(), Ok(())),
+        ("{{ repeat 16777185 `a` | len }}".into(), Err("16 MiB")),
+        ("{{ range 2000000 }}{{ end }}".into(), Ok(())),
+        ("{{ range 2100000 }}{{ end }}".into(), Err("millions of steps")),
+        ("{{ repeat 262000 `a` }}".into(), Ok(())),
+        ("{{ repeat 262144 `a` }}".into(), Err("256 KiB")),
+        (large.repeat(17), Err("millions of steps")),
+        (format!("{large}{{{{ print {} }}}}", "$a ".repeat(15)), Err("16 MiB")),
+        ("{{ repeat 8000000 `0,` | printf `[%s0]` | fromJson | len }}".into(), Err("1 MiB")),
+        ("{{ repeat 8000000 `a-` | snakecase }}".into(), Err("1 MiB")),
+        ("{{ repeat 8000000 `a/` | clean }}".into(), Err("1 MiB")),
+        (
+            "{{ printf `[&a [%s], %s]` (repeat 500 `{a: b},`) (repeat 600 `*a,`) | fromYaml }}"
+                .into(),
+            Err("16 MiB"),
+        ),
+        ("{{ regexMatch `(?:a{1000}){100}` `a` }}".into(), Err("too large")),
+        ("{{ regexFindAll `` (repeat 16000000 `a`) -1 }}".into(), Err("16 MiB")),
+        ("{{ regexReplaceAll (repeat 5000 `(a?)`) `a` `$1` }}".into(), Err("100 groups")),
+    ] {
+        let actions = "tasks: [{name: a, worker: a, actions: [{name: a, image: a}]}]";
+        fixture.put("template", format!("name: a\nglobal_timeout: 1\n{actions}\n# {text}"));
+        assert_ends(&capped(fixture, 384, "tinplate render template"), expected);
     }
+}
 
-    fn a_file_of_templates_is_split_up_to_its_limits(bench) {
-        for (text, cause) in [
-            ("\n".repeat(1_000_000), "256 KiB"),
-            ("\n".repeat(16 * MIB), "a million lines"),
-            ("---\n".repeat(100_000), "256 KiB"),
-            ("---\n".repeat(4 * MIB), "100,000 documents"),
-        ] {
-            bench.put("template", text);
-            assert_ends(&capped(bench, 384, "tinplate render template"), Err(cause));
-        }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_file_of_templates_is_split_up_to_its_limits() {
+    let fixture = &Fixture::new();
+    for (text, cause) in [
+        ("\n".repeat(1_000_000), "256 KiB"),
+        ("\n".repeat(16 * MIB), "a million lines"),
+        ("---\n".repeat(100_000), "256 KiB"),
+        ("---\n".repeat(4 * MIB), "100,000 documents"),
+    ] {
+        fixture.put("template", text);
+        assert_ends(&capped(fixture, 384, "tinplate render template"), Err(cause));
     }
+}
 
-    fn an_image_of_eight_times_the_cap_is_written(bench) {
-        bench.raw(4);
-        let repeated = |name| format!("cat {}", format!("{name} ").repeat(128));
-        for packer in ["gzip -1", "zstd", "xz -0", "bzip2", "lz4", "qemu-img"] {
-            bench.sh(&match packer {
-                "qemu-img" => format!("{} | dd of=whole bs=64K conv=sparse; qemu-img convert -c -o compression_type=zstd -O qcow2 whole file", repeated("raw")),
-                _ => format!("{packer} <raw >part; {} >file", repeated("part")),
-            });
-            assert_ends(&write_image(bench, 64, "512M"), Ok(()));
-            bench.sh(&format!("{} | cmp - disk", repeated("raw")));
-        }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn an_image_of_eight_times_the_cap_is_written() {
+    let fixture = &Fixture::new();
+    fixture.raw(4);
+    let repeated = |name| format!("cat {}", format!("{name} ").repeat(128));
+    for packer in ["gzip -1", "zstd", "xz -0", "bzip2", "lz4", "qemu-img"] {
+        fixture.sh(&match packer {
+            "qemu-img" => format!("{} | dd of=whole bs=64K conv=sparse; qemu-img convert -c -o compression_type=zstd -O qcow2 whole file", repeated("raw")),
+            _ => format!("{packer} <raw >part; {} >file", repeated("part")),
+        });
+        assert_ends(&write_image(fixture, 64, "512M"), Ok(()));
+        fixture.sh(&format!("{} | cmp - disk", repeated("raw")));
     }
+}
 
-    fn a_window_that_does_not_fit_is_refused(bench) {
-        bench.raw(2);
-        for (packer, expected) in [
-            ("xz -T1 --lzma2=preset=0,dict=64MiB", Ok(())),
-            ("xz -T1 --lzma2=preset=0,dict=128MiB", Err("xz dictionary does not fit")),
-            ("zstd --long=26", Ok(())),
-            ("zstd --long=27", Err("memory")),
-            (r"printf '\x28\xb5\x2f\xfd\0\xa9\x01\0\0'", Err("zstd window needs 2.")),
-        ] {
-            bench.sh(&format!("{packer} <raw >file"));
-            assert_ends(&write_image(bench, 128, "8M"), expected);
-        }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_window_that_does_not_fit_is_refused() {
+    let fixture = &Fixture::new();
+    fixture.raw(2);
+    for (packer, expected) in [
+        ("xz -T1 --lzma2=preset=0,dict=64MiB", Ok(())),
+        ("xz -T1 --lzma2=preset=0,dict=128MiB", Err("xz dictionary does not fit")),
+        ("zstd --long=26", Ok(())),
+        ("zstd --long=27", Err("memory")),
+        (r"printf '\x28\xb5\x2f\xfd\0\xa9\x01\0\0'", Err("zstd window needs 2.")),
+    ] {
+        fixture.sh(&format!("{packer} <raw >file"));
+        assert_ends(&write_image(fixture, 128, "8M"), expected);
     }
+}
 
-    fn qcow2_sizes_are_not_taken_on_trust(bench) {
-        for (options, disk_size, expected) in [
-            ("cluster_size=512 file 8G", "8G", Ok(())),
-            ("cluster_size=512 file 8193M", "9G", Err("clusters are too small")),
-            ("cluster_size=2M file 1P", "8G", Err("too large")),
-        ] {
-            bench.sh(&format!("qemu-img create -f qcow2 -o {options}"));
-            assert_ends(&write_image(bench, 64, disk_size), expected);
-        }
-        // The largest table that there can be, with every other part stored beyond the file's end.
-        bench.sh("qemu-img create -f qcow2 -o cluster_size=2M,extended_l2=on file 256G");
-        let mut file = bench.get("file");
-        let l1 = usize::from_be_bytes(file[40..48].try_into().unwrap());
-        file.resize(l1 + 2 * MIB, 0);
-        file[l1..l1 + 8].copy_from_slice(&(l1 + 2 * MIB).to_be_bytes());
-        file.extend([1 << 30, 0x5555_5555].map(u64::to_be_bytes).concat().repeat(2 * MIB / 16));
-        bench.put("file", file);
-        assert_ends(&write_image(bench, 320, "256G"), Err("truncated"));
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn qcow2_sizes_are_not_taken_on_trust() {
+    let fixture = &Fixture::new();
+    for (options, disk_size, expected) in [
+        ("cluster_size=512 file 8G", "8G", Ok(())),
+        ("cluster_size=512 file 8193M", "9G", Err("clusters are too small")),
+        ("cluster_size=2M file 1P", "8G", Err("too large")),
+    ] {
+        fixture.sh(&format!("qemu-img create -f qcow2 -o {options}"));
+        assert_ends(&write_image(fixture, 64, disk_size), expected);
     }
+    // The largest table that there can be, with every other part stored beyond the file's end.
+    fixture.sh("qemu-img create -f qcow2 -o cluster_size=2M,extended_l2=on file 256G");
+    let mut file = fixture.get("file");
+    let l1 = usize::from_be_bytes(file[40..48].try_into().unwrap());
+    file.resize(l1 + 2 * MIB, 0);
+    file[l1..l1 + 8].copy_from_slice(&(l1 + 2 * MIB).to_be_bytes());
+    file.extend([1 << 30, 0x5555_5555].map(u64::to_be_bytes).concat().repeat(2 * MIB / 16));
+    fixture.put("file", file);
+    assert_ends(&write_image(fixture, 320, "256G"), Err("truncated"));
+}
 
-    fn grub_scripts_are_run_up_to_their_limits(bench) {
-        let nested = |depth| "if true; then ".repeat(depth) + &"fi;".repeat(depth);
-        for (script, expected) in [
-            (nested(127), Ok(())),
-            (nested(128), Err("more than 128 deep")),
-            (format!("function unused {{ {} }}", "a ".repeat(MIB - 1000)), Ok(())),
-            ("a ".repeat(MIB), Err("too large")),
-            ("a ".repeat(8 * MIB), Err("16 MiB")),
-            ("while true; do a=\"$a$a b\"; c $a; done".into(), Err("does not end")),
-            ("while true; do menuentry; done".into(), Err("does not end")),
-        ] {
-            assert_ends(&plan_boot(bench, 320, "grub/grub.cfg", format!("{MENU}{script}")), expected);
-        }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn grub_scripts_are_run_up_to_their_limits() {
+    let fixture = &Fixture::new();
+    let nested = |depth| "if true; then ".repeat(depth) + &"fi;".repeat(depth);
+    for (script, expected) in [
+        (nested(127), Ok(())),
+        (nested(128), Err("more than 128 deep")),
+        (format!("function unused {{ {} }}", "a ".repeat(MIB - 1000)), Ok(())),
+        ("a ".repeat(MIB), Err("too large")),
+        ("a ".repeat(8 * MIB), Err("16 MiB")),
+        ("while true; do a=\"$a$a b\"; c $a; done".into(), Err("does not end")),
+        ("while true; do menuentry; done".into(), Err("does not end")),
+    ] {
+        assert_ends(&plan_boot(fixture, 320, "grub/grub.cfg", format!("{MENU}{script}")), expected);
     }
+}
 
-    fn kernel_images_are_not_taken_on_trust(bench) {
-        let with_profiles = |count| [vec![(".linux", 9), (".cmdline", 64 << 10)], vec![(".profile", 0); count]].concat();
-        for (sections, expected) in [
-            (with_profiles(256), Ok(())),
-            (with_profiles(257), Err("256 profiles")),
-            (vec![(".linux", u32::MAX)], Err("truncated")),
-            (vec![(".linux", 9), (".initrd", u32::MAX)], Err("truncated")),
-        ] {
-            assert_ends(&plan_boot(bench, 64, "EFI/Linux/a.efi", pe(&sections)), expected);
-        }
-        bench.sh("head -c 1G /dev/zero | zstd -1 >k");
-        assert_ends(&plan_boot(bench, 64, "grub/grub.cfg", MENU), Err("out of memory"));
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn kernel_images_are_not_taken_on_trust() {
+    let fixture = &Fixture::new();
+    let with_profiles = |count| {
+        [vec![(".linux", 9), (".cmdline", 64 << 10)], vec![(".profile", 0); count]].concat()
+    };
+    for (sections, expected) in [
+        (with_profiles(256), Ok(())),
+        (with_profiles(257), Err("256 profiles")),
+        (vec![(".linux", u32::MAX)], Err("truncated")),
+        (vec![(".linux", 9), (".initrd", u32::MAX)], Err("truncated")),
+    ] {
+        assert_ends(&plan_boot(fixture, 64, "EFI/Linux/a.efi", pe(&sections)), expected);
     }
+    fixture.sh("head -c 1G /dev/zero | zstd -1 >k");
+    assert_ends(&plan_boot(fixture, 64, "grub/grub.cfg", MENU), Err("out of memory"));
 }

@@ -6,22 +6,22 @@ use std::process::{Command, Stdio};
 
 use tinplate_rig::{Finished, Nginx, needs, paths, talos};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 use crate::vm::{shell, shell_image, template};
 
-/// The run keeps its scratch files in the bench, where a test can see that they go.
-fn command(bench: &Bench, template: &str, options: &str) -> Command {
-    bench.put("template.yaml", template);
+/// The run keeps its scratch files in the fixture, where a test can see that they go.
+fn command(fixture: &Fixture, template: &str, options: &str) -> Command {
+    fixture.put("template.yaml", template);
     let (tinplate, images) = (paths::built("tinplate").unwrap(), paths::tested());
-    bench.shell(&format!("TINPLATE_CACHE=cache exec {tinplate:?} run template.yaml --images {images:?} {options} 2>&1"))
+    fixture.shell(&format!("TINPLATE_CACHE=cache exec {tinplate:?} run template.yaml --images {images:?} {options} 2>&1"))
 }
 
-pub fn run(bench: &Bench, template: &str, options: &str) -> Finished {
-    command(bench, template, options).output().into()
+pub fn run(fixture: &Fixture, template: &str, options: &str) -> Finished {
+    command(fixture, template, options).output().into()
 }
 
 /// A Docker network, by its id. It is removed when this is dropped.
-struct Network<'a>(&'a Bench, String);
+struct Network<'a>(&'a Fixture, String);
 
 impl Drop for Network<'_> {
     fn drop(&mut self) {
@@ -29,45 +29,62 @@ impl Drop for Network<'_> {
     }
 }
 
-rig_tests! {
-    fn by_default_a_template_reaches_nothing_of_the_hosts_whatever_it_asks_for(bench) {
-        if !needs::docker() {
-            return;
-        }
-        shell_image(bench);
-        bench.put("private/file", "");
-        let host = TcpListener::bind("127.0.0.1:0").unwrap();
-        host.set_nonblocking(true).unwrap();
-        let (port, private) = (host.local_addr().unwrap().port(), bench.path("private").display().to_string());
-        let greedy = format!(
-            "pid: host, namespaces: {{network: host}}, volumes: ['{private}:/private', '/var/run/docker.sock:/docker.sock', '/:/host', '/sys:/s']"
-        );
-        // Only looks: nothing here would do harm if the confinement failed.
-        let script = format!(
-            "test $$ = 1; test -f /dev/vda; test -z \"$(find /dev -type b)$(ls /sys/block)$(ls /host)$(ls /private)\"
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn by_default_a_template_reaches_nothing_of_the_hosts_whatever_it_asks_for() {
+    let fixture = &Fixture::new();
+    if !needs::docker() {
+        return;
+    }
+    shell_image(fixture);
+    fixture.put("private/file", "");
+    let host = TcpListener::bind("127.0.0.1:0").unwrap();
+    host.set_nonblocking(true).unwrap();
+    let (port, private) =
+        (host.local_addr().unwrap().port(), fixture.path("private").display().to_string());
+    let greedy = format!(
+        "pid: host, namespaces: {{network: host}}, volumes: ['{private}:/private', '/var/run/docker.sock:/docker.sock', '/:/host', '/sys:/s']"
+    );
+    // Only looks: nothing here would do harm if the confinement failed.
+    let script = format!(
+        "test $$ = 1; test -f /dev/vda; test -z \"$(find /dev -type b)$(ls /sys/block)$(ls /host)$(ls /private)\"
              test ! -e /docker.sock; test ! -e /s; test -z \"$(ip route)\"
              capabilities=0x$(sed -n 's/CapBnd:.//p' /proc/self/status); test $((capabilities & (1 << 21 | 1 << 22 | 1 << 27))) = 0
              if echo | nc -w 1 127.0.0.1 {port}; then exit 1; fi
              ln -s {private} /private/link; echo confined"
-        );
-        let below = format!("volumes: ['{private}/link:/below'], {}", shell("test -z \"$(ls /below)\""));
-        let stand_ins = "wget -qO- http://192.0.2.1:7080/2009-04-04/user-data; wget -qO- http://tinkerbell.test:7172/2009-04-04/meta-data/hostname
+    );
+    let below =
+        format!("volumes: ['{private}/link:/below'], {}", shell("test -z \"$(ls /below)\""));
+    let stand_ins = "wget -qO- http://192.0.2.1:7080/2009-04-04/user-data; wget -qO- http://tinkerbell.test:7172/2009-04-04/meta-data/hostname
             wget -q -O /dev/null http://192.0.2.10:8080/healthz; echo ' and the node answer'";
-        let steps = [("shell", &*format!("{greedy}, {}", shell(&script))), ("shell", &below), ("shell", &shell(stand_ins))];
-        let finished = run(bench, &template(&steps), "--load shell.tar");
-        finished.assert_succeeded();
-        finished.assert_logged(&["confined", "type: worker", "sample", "and the node answer", "Workflow SUCCESS"]);
-        assert!(host.accept().is_err(), "a container reached the host");
-        assert_eq!(bench.sh("ls private; ls cache"), "file");
-    }
+    let steps = [
+        ("shell", &*format!("{greedy}, {}", shell(&script))),
+        ("shell", &below),
+        ("shell", &shell(stand_ins)),
+    ];
+    let finished = run(fixture, &template(&steps), "--load shell.tar");
+    finished.assert_succeeded();
+    finished.assert_logged(&[
+        "confined",
+        "type: worker",
+        "sample",
+        "and the node answer",
+        "Workflow SUCCESS",
+    ]);
+    assert!(host.accept().is_err(), "a container reached the host");
+    assert_eq!(fixture.sh("ls private; ls cache"), "file");
+}
 
-    fn the_agents_rules_hold_for_variables_volumes_workers_and_timeouts(bench) {
-        if !needs::docker() {
-            return;
-        }
-        shell_image(bench);
-        bench.put("opened/in", "from the host");
-        let text = r#"
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn the_agents_rules_hold_for_variables_volumes_workers_and_timeouts() {
+    let fixture = &Fixture::new();
+    if !needs::docker() {
+        return;
+    }
+    shell_image(fixture);
+    fixture.put("opened/in", "from the host");
+    let text = r#"
 name: test
 tasks:
 - name: first
@@ -85,75 +102,113 @@ tasks:
   - {name: slow, image: tinplate/wait-for-endpoint, timeout: 8, environment: {ENDPOINT: '192.0.2.11:22'}}
   - {name: never, image: shell, timeout: 120}
 "#;
-        let finished = run(bench, text, "--load shell.tar --volume /real=opened");
-        finished.assert_logged(&["<task $A 0600>", "on the worker other", "stopped by SIGTERM", "Workflow TIMEOUT", "apart  SUCCESS", "never  PENDING"]);
-        finished.assert_failed_with(&["\"slow\" reached its timeout of 8 s"]);
-        assert_eq!(bench.get("opened/out"), b"from the host");
-        run(bench, text, "--volume /typo=opened").assert_failed_with(&["no volume with that source"]);
-        run(bench, text, "").assert_failed_with(&["shell is not here", "docker pull"]);
+    let finished = run(fixture, text, "--load shell.tar --volume /real=opened");
+    finished.assert_logged(&[
+        "<task $A 0600>",
+        "on the worker other",
+        "stopped by SIGTERM",
+        "Workflow TIMEOUT",
+        "apart  SUCCESS",
+        "never  PENDING",
+    ]);
+    finished.assert_failed_with(&["\"slow\" reached its timeout of 8 s"]);
+    assert_eq!(fixture.get("opened/out"), b"from the host");
+    run(fixture, text, "--volume /typo=opened").assert_failed_with(&["no volume with that source"]);
+    run(fixture, text, "").assert_failed_with(&["shell is not here", "docker pull"]);
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn upstreams_images_give_way_to_ours_and_a_jump_is_only_shown() {
+    let fixture = &Fixture::new();
+    if !needs::docker() {
+        return;
     }
+    let image = format!("--disk disk --disk-bus nvme --image {:?}", talos::image().unwrap());
+    let write =
+        "environment: {IMG_URL: 'https://images.test/a', DEST_DISK: '{{index .Hardware.Disks 0}}'}";
+    let kexec = "IMAGE: quay.io/tinkerbell/actions/kexec, BLOCK_DEVICE: '{{formatPartition (index .Hardware.Disks 0) 3}}'";
+    let steps = [
+        ("quay.io/tinkerbell/actions/oci2disk:latest", write),
+        ("tinplate/bootargs", "environment: {DEST_DISK: /dev/nvme0n1, CMD_LINE_APPEND: added}"),
+        ("ghcr.io/jacobweinstock/waitdaemon", &format!("pid: host, environment: {{ {kexec} }}")),
+    ];
+    let finished = run(fixture, &template(&steps), &format!("--substitute {image}"));
+    finished.assert_logged(&[
+        "tinplate/kexec stands in for ghcr.io",
+        "wrote",
+        "use --vm",
+        "Workflow INCOMPLETE",
+        "step0  SUCCESS",
+        "step1  NOT TRIED",
+        "step2  NOT TRIED",
+    ]);
+    finished.assert_failed_with(&["must mount", "--vm"]);
+    assert!(fixture.sh("sgdisk -v disk").starts_with("No problems found"));
 
-    fn upstreams_images_give_way_to_ours_and_a_jump_is_only_shown(bench) {
-        if !needs::docker() {
-            return;
-        }
-        let image = format!("--disk disk --disk-bus nvme --image {:?}", talos::image().unwrap());
-        let write = "environment: {IMG_URL: 'https://images.test/a', DEST_DISK: '{{index .Hardware.Disks 0}}'}";
-        let kexec = "IMAGE: quay.io/tinkerbell/actions/kexec, BLOCK_DEVICE: '{{formatPartition (index .Hardware.Disks 0) 3}}'";
-        let steps = [
-            ("quay.io/tinkerbell/actions/oci2disk:latest", write),
-            ("tinplate/bootargs", "environment: {DEST_DISK: /dev/nvme0n1, CMD_LINE_APPEND: added}"),
-            ("ghcr.io/jacobweinstock/waitdaemon", &format!("pid: host, environment: {{ {kexec} }}")),
-        ];
-        let finished = run(bench, &template(&steps), &format!("--substitute {image}"));
-        finished.assert_logged(&["tinplate/kexec stands in for ghcr.io", "wrote", "use --vm", "Workflow INCOMPLETE", "step0  SUCCESS", "step1  NOT TRIED", "step2  NOT TRIED"]);
-        finished.assert_failed_with(&["must mount", "--vm"]);
-        assert!(bench.sh("sgdisk -v disk").starts_with("No problems found"));
+    let finished = run(fixture, &template(&steps[1..]), &format!("--privileged {image}"));
+    finished.assert_succeeded();
+    finished.assert_logged(&["edited", "\"kernel\":\"/A/vmlinuz\"", "quiet added"]);
+    let finished = run(fixture, &template(&[("tinplate/reboot", ""), ("tinplate/reboot", "")]), "");
+    finished.assert_logged(&["dry run", "Workflow RUNNING"]);
+    finished.assert_failed_with(&["before the action \"step1\" was reported"]);
+}
 
-        let finished = run(bench, &template(&steps[1..]), &format!("--privileged {image}"));
-        finished.assert_succeeded();
-        finished.assert_logged(&["edited", "\"kernel\":\"/A/vmlinuz\"", "quiet added"]);
-        let finished = run(bench, &template(&[("tinplate/reboot", ""), ("tinplate/reboot", "")]), "");
-        finished.assert_logged(&["dry run", "Workflow RUNNING"]);
-        finished.assert_failed_with(&["before the action \"step1\" was reported"]);
+/// The server is on the host's side of a closed network of the test's own.
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn the_network_flag_lets_a_real_image_in_and_keeps_the_stand_ins() {
+    let fixture = &Fixture::new();
+    if !needs::docker() {
+        return;
     }
+    fixture.raw(2);
+    let network =
+        Network(fixture, fixture.sh("docker network create --internal tinplate-test-${PWD##*-}"));
+    let bridge = fixture.sh(&format!(
+        "ip -4 -o address show br-{} | sed -E 's|.*inet ([0-9.]+).*|\\1|'",
+        &network.1[..12]
+    ));
+    let port = tinplate_vm::process::free_port().unwrap();
+    let _nginx = Nginx::start(fixture, &format!("listen {bridge}:{port};")).unwrap();
+    let write =
+        format!("environment: {{IMG_URL: 'http://{bridge}:{port}/raw', DEST_DISK: /dev/vda}}");
+    let metadata = "environment: {ENDPOINT: 'http://192.0.2.1:7080/2009-04-04/user-data'}";
+    let text =
+        template(&[("tinplate/image2disk", &write), ("tinplate/wait-for-endpoint", metadata)]);
+    run(fixture, &text, "").assert_failed_with(&["--image", "--network"]);
+    run(fixture, &text, "--network=container:absent").assert_failed_with(&["docker network ls"]);
+    let finished =
+        run(fixture, &text, &format!("--network={} --disk disk --disk-size 8M", network.1));
+    finished.assert_succeeded();
+    finished.assert_logged(&["fetched its user data"]);
+    fixture.assert_written("the bridge");
+}
 
-    /// The server is on the host's side of a closed network of the test's own.
-    fn the_network_flag_lets_a_real_image_in_and_keeps_the_stand_ins(bench) {
-        if !needs::docker() {
-            return;
-        }
-        bench.raw(2);
-        let network = Network(bench, bench.sh("docker network create --internal tinplate-test-${PWD##*-}"));
-        let bridge = bench.sh(&format!("ip -4 -o address show br-{} | sed -E 's|.*inet ([0-9.]+).*|\\1|'", &network.1[..12]));
-        let port = tinplate_vm::process::free_port().unwrap();
-        let _nginx = Nginx::start(bench, &format!("listen {bridge}:{port};")).unwrap();
-        let write = format!("environment: {{IMG_URL: 'http://{bridge}:{port}/raw', DEST_DISK: /dev/vda}}");
-        let metadata = "environment: {ENDPOINT: 'http://192.0.2.1:7080/2009-04-04/user-data'}";
-        let text = template(&[("tinplate/image2disk", &write), ("tinplate/wait-for-endpoint", metadata)]);
-        run(bench, &text, "").assert_failed_with(&["--image", "--network"]);
-        run(bench, &text, "--network=container:absent").assert_failed_with(&["docker network ls"]);
-        let finished = run(bench, &text, &format!("--network={} --disk disk --disk-size 8M", network.1));
-        finished.assert_succeeded();
-        finished.assert_logged(&["fetched its user data"]);
-        bench.assert_written("the bridge");
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn an_interrupt_at_any_moment_leaves_nothing_behind() {
+    let fixture = &Fixture::new();
+    if !needs::docker() {
+        return;
     }
-
-    fn an_interrupt_at_any_moment_leaves_nothing_behind(bench) {
-        if !needs::docker() {
-            return;
-        }
-        let text = template(&[("tinplate/wait-for-endpoint", "volumes: ['/worker:/worker'], environment: {ENDPOINT: '192.0.2.11:22'}")]);
-        for moment in ["is an empty one", "[1/1]", "waiting: "] {
-            let mut child = command(bench, &text, "").stdout(Stdio::piped()).spawn().unwrap();
-            let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
-            assert!(lines.any(|line| line.contains(moment)), "{moment}");
-            let name = bench.sh("ls cache").to_lowercase();
-            let in_docker = || bench.sh("docker ps -a; docker volume ls; docker images").contains(&name);
-            assert!(moment != "waiting: " || in_docker());
-            bench.sh(&format!("kill -INT {}", child.id()));
-            assert_eq!((lines.last().as_deref(), child.wait().unwrap().code()), (Some("error: interrupted"), Some(1)));
-            assert!(!in_docker() && bench.sh("ls cache").is_empty(), "{moment}");
-        }
+    let text = template(&[(
+        "tinplate/wait-for-endpoint",
+        "volumes: ['/worker:/worker'], environment: {ENDPOINT: '192.0.2.11:22'}",
+    )]);
+    for moment in ["is an empty one", "[1/1]", "waiting: "] {
+        let mut child = command(fixture, &text, "").stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
+        assert!(lines.any(|line| line.contains(moment)), "{moment}");
+        let name = fixture.sh("ls cache").to_lowercase();
+        let in_docker =
+            || fixture.sh("docker ps -a; docker volume ls; docker images").contains(&name);
+        assert!(moment != "waiting: " || in_docker());
+        fixture.sh(&format!("kill -INT {}", child.id()));
+        assert_eq!(
+            (lines.last().as_deref(), child.wait().unwrap().code()),
+            (Some("error: interrupted"), Some(1))
+        );
+        assert!(!in_docker() && fixture.sh("ls cache").is_empty(), "{moment}");
     }
 }

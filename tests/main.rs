@@ -4,28 +4,15 @@
 //! and runs them. A name that starts with `case_` is a failure that was reported from the field.
 #![cfg(test)]
 
-/// Declares tests that need the rig, each given a new [`Bench`].
-macro_rules! rig_tests {
-    ($($(#[doc = $doc:literal])* fn $name:ident($bench:ident) $body:block)*) => {$(
-        $(#[doc = $doc])*
-        #[test]
-        #[ignore = "needs the rig; run `cargo xtask test`"]
-        fn $name() {
-            let $bench = &crate::bench::Bench::new();
-            $body
-        }
-    )*};
-}
-
 mod arm64;
-mod bench;
+mod authoring;
 mod boot;
 mod codecs;
-mod desk;
 mod disks;
 mod docker;
 mod downloads;
 mod first_boot;
+mod fixture;
 mod install;
 mod judges;
 mod kexec;

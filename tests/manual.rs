@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tinplate_rig::{needs, paths, talos};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 fn pages() -> Vec<(PathBuf, String)> {
     let listed =
@@ -27,9 +27,9 @@ fn commands(page: &str) -> Vec<String> {
     lines.map(|command| command.split(" >").next().unwrap().trim().to_owned()).collect()
 }
 
-fn tinplate(bench: &Bench, arguments: &str) -> Result<String, String> {
+fn tinplate(fixture: &Fixture, arguments: &str) -> Result<String, String> {
     let command = format!("{:?} {arguments}", paths::built("tinplate").unwrap());
-    bench.run(&command).map_err(|error| error.to_string())
+    fixture.run(&command).map_err(|error| error.to_string())
 }
 
 #[test]
@@ -75,61 +75,93 @@ fn the_architecture_page_lists_each_crate_with_what_it_uses() {
     }
 }
 
-rig_tests! {
-    fn every_template_in_the_manual_lints_without_an_error(bench) {
-        let mut checked = 0;
-        for (path, page) in pages() {
-            for block in blocks(&page, "yaml").filter(|block| block.contains("image: ")) {
-                let indented: String = block.lines().map(|line| format!("    {line}\n")).collect();
-                bench.put("template.yaml", match block {
-                    _ if block.contains("tasks:") => block.to_owned(),
-                    _ if block.contains("actions:") => format!("name: a\ntasks:\n{block}"),
-                    _ => format!("name: a\ntasks:\n- name: a\n  worker: '{{{{.device_1}}}}'\n  volumes: ['/dev:/dev']\n  actions:\n{indented}"),
-                });
-                tinplate(bench, "lint template.yaml").unwrap_or_else(|error| panic!("{path:?}: {error}"));
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn every_template_in_the_manual_lints_without_an_error() {
+    let fixture = &Fixture::new();
+    let mut checked = 0;
+    for (path, page) in pages() {
+        for block in blocks(&page, "yaml").filter(|block| block.contains("image: ")) {
+            let indented: String = block.lines().map(|line| format!("    {line}\n")).collect();
+            fixture.put("template.yaml", match block {
+                _ if block.contains("tasks:") => block.to_owned(),
+                _ if block.contains("actions:") => format!("name: a\ntasks:\n{block}"),
+                _ => format!("name: a\ntasks:\n- name: a\n  worker: '{{{{.device_1}}}}'\n  volumes: ['/dev:/dev']\n  actions:\n{indented}"),
+            });
+            tinplate(fixture, "lint template.yaml")
+                .unwrap_or_else(|error| panic!("{path:?}: {error}"));
+            checked += 1;
+        }
+    }
+    assert!(checked >= 4);
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn every_flag_and_variable_in_the_manuals_commands_exists() {
+    let fixture = &Fixture::new();
+    let (actions, mut checked) = (paths::actions().unwrap(), 0);
+    let declared: Vec<_> = actions
+        .iter()
+        .map(|it| fixture.action(it).0.arg("--describe").output().unwrap().stdout)
+        .collect();
+    for (path, command) in
+        pages().iter().flat_map(|(path, page)| commands(page).into_iter().map(move |it| (path, it)))
+    {
+        let words: Vec<_> = command.split_whitespace().collect();
+        let last = words
+            .last()
+            .map_or("", |last| last.trim_start_matches("tinplate/").split(':').next().unwrap());
+        if let [program @ "tinplate", name, rest @ ..]
+        | ["cargo", program @ "xtask", name, rest @ ..]
+        | ["cargo", "run", "-p", program @ "tinplate", "--", name, rest @ ..] = &words[..]
+        {
+            let help = fixture.sh(&format!("{:?} {name} --help", paths::built(program).unwrap()));
+            for flag in rest.iter().filter(|word| word.starts_with("--")) {
+                assert!(
+                    help.split([' ', '\n', '[', ',']).any(|it| Some(it) == flag.split('=').next()),
+                    "{path:?}: {command}"
+                );
+                checked += 1;
+            }
+        } else if let Some(index) = actions.iter().position(|action| action == last) {
+            let names = words
+                .iter()
+                .filter_map(|word| Some(word.trim_start_matches('\'').split_once('=')?.0));
+            for name in names.filter(|name| {
+                name.chars().all(|c| c.is_ascii_uppercase() || c == '_') && *name != "ACTION"
+            }) {
+                assert!(
+                    String::from_utf8_lossy(&declared[index]).contains(&format!("\"{name}\"")),
+                    "{path:?}: {command}"
+                );
                 checked += 1;
             }
         }
-        assert!(checked >= 4);
     }
+    assert!(checked > 60, "{checked}");
+}
 
-    fn every_flag_and_variable_in_the_manuals_commands_exists(bench) {
-        let (actions, mut checked) = (paths::actions().unwrap(), 0);
-        let declared: Vec<_> = actions.iter().map(|it| bench.action(it).0.arg("--describe").output().unwrap().stdout).collect();
-        for (path, command) in pages().iter().flat_map(|(path, page)| commands(page).into_iter().map(move |it| (path, it))) {
-            let words: Vec<_> = command.split_whitespace().collect();
-            let last = words.last().map_or("", |last| last.trim_start_matches("tinplate/").split(':').next().unwrap());
-            if let [program @ "tinplate", name, rest @ ..]
-            | ["cargo", program @ "xtask", name, rest @ ..]
-            | ["cargo", "run", "-p", program @ "tinplate", "--", name, rest @ ..] = &words[..] {
-                let help = bench.sh(&format!("{:?} {name} --help", paths::built(program).unwrap()));
-                for flag in rest.iter().filter(|word| word.starts_with("--")) {
-                    assert!(help.split([' ', '\n', '[', ',']).any(|it| Some(it) == flag.split('=').next()), "{path:?}: {command}");
-                    checked += 1;
-                }
-            } else if let Some(index) = actions.iter().position(|action| action == last) {
-                let names = words.iter().filter_map(|word| Some(word.trim_start_matches('\'').split_once('=')?.0));
-                for name in names.filter(|name| name.chars().all(|c| c.is_ascii_uppercase() || c == '_') && *name != "ACTION") {
-                    assert!(String::from_utf8_lossy(&declared[index]).contains(&format!("\"{name}\"")), "{path:?}: {command}");
-                    checked += 1;
-                }
-            }
-        }
-        assert!(checked > 60, "{checked}");
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn the_docker_commands_for_files_work_as_they_stand() {
+    let fixture = &Fixture::new();
+    let Some(site) = crate::talos::Site::new(fixture, &[]).filter(|_| needs::docker()) else {
+        return;
+    };
+    let page = std::fs::read_to_string(paths::workspace("docs/docker.md")).unwrap();
+    let mut script =
+        blocks(&page, "sh").next().unwrap().replace("docker run", "docker run --network none");
+    let mut images = Vec::new();
+    for action in ["image2disk", "kexec", "talos-apply", "talos-credentials"] {
+        images.push(crate::docker::Image::loaded(fixture, action));
+        script = script.replace(
+            &format!("tinplate/{action}:{}", env!("CARGO_PKG_VERSION")),
+            &images.last().unwrap().name,
+        );
     }
-
-    fn the_docker_commands_for_files_work_as_they_stand(bench) {
-        let Some(site) = crate::talos::Site::new(bench, &[]).filter(|_| needs::docker()) else { return };
-        let page = std::fs::read_to_string(paths::workspace("docs/docker.md")).unwrap();
-        let mut script = blocks(&page, "sh").next().unwrap().replace("docker run", "docker run --network none");
-        let mut images = Vec::new();
-        for action in ["image2disk", "kexec", "talos-apply", "talos-credentials"] {
-            images.push(crate::docker::Image::loaded(bench, action));
-            script = script.replace(&format!("tinplate/{action}:{}", env!("CARGO_PKG_VERSION")), &images.last().unwrap().name);
-        }
-        let said = bench.sh(&format!("cp {:?} .\n{script}", talos::image().unwrap()));
-        assert!(said.contains("\"source\":\"uki\""), "{said}");
-        assert!(site.text("patched.yaml").contains("/dev/nvme0n1"));
-        assert!(site.sh("talosctl --talosconfig reader.yaml config info").contains("os:reader"));
-    }
+    let said = fixture.sh(&format!("cp {:?} .\n{script}", talos::image().unwrap()));
+    assert!(said.contains("\"source\":\"uki\""), "{said}");
+    assert!(site.text("patched.yaml").contains("/dev/nvme0n1"));
+    assert!(site.sh("talosctl --talosconfig reader.yaml config info").contains("os:reader"));
 }

@@ -5,92 +5,136 @@ use std::time::Duration;
 use tinplate_rig::Nginx;
 use tinplate_rig::scripted::{Reply, Server};
 
-rig_tests! {
-    fn case_13_compressed_clusters_come_in_one_request_from_a_distant_server(bench) {
-        bench.raw(32);
-        bench.sh("qemu-img convert -c -O qcow2 raw a.qcow2; gzip -k a.qcow2");
-        for name in ["a.qcow2", "a.qcow2.gz"] {
-            let file = bench.get(name);
-            let server = Server::start(move |request| {
-                std::thread::sleep(Duration::from_millis(100));
-                Reply::ranged(request, &file, None)
-            })
-            .unwrap();
-            bench.write_with("qemuimg2disk", server.url(name)).set("EXTRA_ARGS", "-W -m 8").succeeds();
-            bench.assert_written(name);
-            assert_eq!(server.requests().len(), 1);
-        }
-    }
+use crate::fixture::Fixture;
 
-    fn every_variant_of_the_format_is_read(bench) {
-        bench.put("raw", tinplate_rig::data::image(3, 20_000_256));
-        for options in [
-            "", "-o compat=0.10", "-o cluster_size=512", "-c -o cluster_size=512", "-c -o cluster_size=4096", "-c -o cluster_size=2M",
-            "-c -o compression_type=zstd", "-o extended_l2=on", "-c -o extended_l2=on",
-            "-o preallocation=metadata", "-W -m 16 -o cluster_size=4096", "-S 0",
-        ] {
-            bench.sh(&format!("qemu-img convert {options} -O qcow2 raw file"));
-            let totals = bench.write("file").set("VERIFY_WRITE", "true").succeeds().last_record();
-            bench.assert_written(options);
-            let out_of_order = options.contains("-W");
-            assert!(out_of_order || totals["bytesRead"] == bench.get("file").len(), "{options}: not one pass");
-        }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn case_13_compressed_clusters_come_in_one_request_from_a_distant_server() {
+    let fixture = &Fixture::new();
+    fixture.raw(32);
+    fixture.sh("qemu-img convert -c -O qcow2 raw a.qcow2; gzip -k a.qcow2");
+    for name in ["a.qcow2", "a.qcow2.gz"] {
+        let file = fixture.get(name);
+        let server = Server::start(move |request| {
+            std::thread::sleep(Duration::from_millis(100));
+            Reply::ranged(request, &file, None)
+        })
+        .unwrap();
+        fixture
+            .write_with("qemuimg2disk", server.url(name))
+            .set("EXTRA_ARGS", "-W -m 8")
+            .succeeds();
+        fixture.assert_written(name);
+        assert_eq!(server.requests().len(), 1);
     }
+}
 
-    /// Writes in random order, a snapshot and a resize put tables behind their data.
-    fn an_image_that_has_been_lived_in_takes_few_passes(bench) {
-        let nginx = Nginx::start(bench, "").unwrap();
-        let mut most_passes = 0;
-        for seed in 0..6 {
-            let mut random = fastrand::Rng::with_seed(seed);
-            let mut writes = |count| -> String {
-                let write = |_| {
-                    let how = ["-z".into(), format!("-P {}", random.u8(1..))][usize::from(random.u8(..4) > 0)].clone();
-                    format!(" -c 'write {how} {} {}'", random.u32(..20_000_000), random.u32(1..300_000))
-                };
-                (0..count).map(write).collect()
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn every_variant_of_the_format_is_read() {
+    let fixture = &Fixture::new();
+    fixture.put("raw", tinplate_rig::data::image(3, 20_000_256));
+    for options in [
+        "",
+        "-o compat=0.10",
+        "-o cluster_size=512",
+        "-c -o cluster_size=512",
+        "-c -o cluster_size=4096",
+        "-c -o cluster_size=2M",
+        "-c -o compression_type=zstd",
+        "-o extended_l2=on",
+        "-c -o extended_l2=on",
+        "-o preallocation=metadata",
+        "-W -m 16 -o cluster_size=4096",
+        "-S 0",
+    ] {
+        fixture.sh(&format!("qemu-img convert {options} -O qcow2 raw file"));
+        let totals = fixture.write("file").set("VERIFY_WRITE", "true").succeeds().last_record();
+        fixture.assert_written(options);
+        let out_of_order = options.contains("-W");
+        assert!(
+            out_of_order || totals["bytesRead"] == fixture.get("file").len(),
+            "{options}: not one pass"
+        );
+    }
+}
+
+/// Writes in random order, a snapshot and a resize put tables behind their data.
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn an_image_that_has_been_lived_in_takes_few_passes() {
+    let fixture = &Fixture::new();
+    let nginx = Nginx::start(fixture, "").unwrap();
+    let mut most_passes = 0;
+    for seed in 0..6 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut writes = |count| -> String {
+            let write = |_| {
+                let how = ["-z".into(), format!("-P {}", random.u8(1..))]
+                    [usize::from(random.u8(..4) > 0)]
+                .clone();
+                format!(" -c 'write {how} {} {}'", random.u32(..20_000_000), random.u32(1..300_000))
             };
-            let options = ["cluster_size=512", "cluster_size=4096", "extended_l2=on"][seed as usize % 3];
-            bench.sh(&format!(
-                "qemu-img create -f qcow2 -o {options} file 24M; qemu-io {} -c 'write -P 7 0 9000' file
+            (0..count).map(write).collect()
+        };
+        let options =
+            ["cluster_size=512", "cluster_size=4096", "extended_l2=on"][seed as usize % 3];
+        fixture.sh(&format!(
+            "qemu-img create -f qcow2 -o {options} file 24M; qemu-io {} -c 'write -P 7 0 9000' file
                  qemu-img snapshot -c old file; qemu-io {} file; qemu-img resize file 60M
                  qemu-img convert -O raw file raw",
-                writes(40),
-                writes(10),
+            writes(40),
+            writes(10),
+        ));
+        let before = nginx.requests().unwrap().len();
+        fixture
+            .write(nginx.url("file"))
+            .set("IMG_CHECKSUM", fixture.sh("sha256sum file"))
+            .succeeds();
+        fixture.assert_written(options);
+        most_passes = most_passes.max(nginx.requests().unwrap().len() - before);
+    }
+    assert!((2..=3).contains(&most_passes), "{most_passes} passes");
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn what_cannot_be_read_or_cannot_fit_is_refused_before_writing() {
+    let fixture = &Fixture::new();
+    fixture.raw(2);
+    let secret = "--object secret,id=s,data=x -o encrypt.format=aes,encrypt.key-secret=s";
+    for (create, cause) in [
+        ("-b raw -F raw file", "backing file"),
+        ("-o data_file=data file 8M", "another file"),
+        (&format!("{secret} file 8M"), "encrypted"),
+        ("file 65M", "too large"),
+    ] {
+        fixture.sh(&format!("qemu-img create -f qcow2 {create}"));
+        fixture.write("file").fails_with(&[cause]);
+        fixture.assert_untouched();
+    }
+    fixture
+        .write_with("qemuimg2disk", "raw")
+        .set("EXTRA_ARGS", "-l snapshot")
+        .fails_with(&["EXTRA_ARGS has -l"]);
+    fixture
+        .write_with("qemuimg2disk", "raw")
+        .set("FORMAT", "qcow2")
+        .fails_with(&["FORMAT is not valid"]);
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_truncated_image_fails() {
+    let fixture = &Fixture::new();
+    fixture.raw(16);
+    for options in ["", "-c"] {
+        for keep in ["100", "200000", "-70000"] {
+            fixture.sh(&format!(
+                "qemu-img convert {options} -O qcow2 raw whole; head -c {keep} whole >file"
             ));
-            let before = nginx.requests().unwrap().len();
-            bench.write(nginx.url("file")).set("IMG_CHECKSUM", bench.sh("sha256sum file")).succeeds();
-            bench.assert_written(options);
-            most_passes = most_passes.max(nginx.requests().unwrap().len() - before);
-        }
-        assert!((2..=3).contains(&most_passes), "{most_passes} passes");
-    }
-
-    fn what_cannot_be_read_or_cannot_fit_is_refused_before_writing(bench) {
-        bench.raw(2);
-        let secret = "--object secret,id=s,data=x -o encrypt.format=aes,encrypt.key-secret=s";
-        for (create, cause) in [
-            ("-b raw -F raw file", "backing file"),
-            ("-o data_file=data file 8M", "another file"),
-            (&format!("{secret} file 8M"), "encrypted"),
-            ("file 65M", "too large"),
-        ] {
-            bench.sh(&format!("qemu-img create -f qcow2 {create}"));
-            bench.write("file").fails_with(&[cause]);
-            bench.assert_untouched();
-        }
-        bench.write_with("qemuimg2disk", "raw").set("EXTRA_ARGS", "-l snapshot").fails_with(&["EXTRA_ARGS has -l"]);
-        bench.write_with("qemuimg2disk", "raw").set("FORMAT", "qcow2").fails_with(&["FORMAT is not valid"]);
-    }
-
-    fn a_truncated_image_fails(bench) {
-        bench.raw(16);
-        for options in ["", "-c"] {
-            for keep in ["100", "200000", "-70000"] {
-                bench.sh(&format!("qemu-img convert {options} -O qcow2 raw whole; head -c {keep} whole >file"));
-                bench.write("file").fails_with(&["truncated"]);
-                bench.assert_harmless(keep);
-            }
+            fixture.write("file").fails_with(&["truncated"]);
+            fixture.assert_harmless(keep);
         }
     }
 }

@@ -6,12 +6,12 @@ use std::net::TcpListener;
 use tinplate_rig::{Finished, paths, talos};
 use tinplate_vm::{Initramfs, Installer};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
-pub fn run(bench: &Bench, template: &str, options: &str) -> Finished {
-    bench.put("template.yaml", template);
+pub fn run(fixture: &Fixture, template: &str, options: &str) -> Finished {
+    fixture.put("template.yaml", template);
     let (tinplate, images) = (paths::built("tinplate").unwrap(), paths::tested());
-    bench
+    fixture
         .shell(&format!("{tinplate:?} run --vm template.yaml --images {images:?} {options} 2>&1"))
         .output()
         .into()
@@ -27,22 +27,22 @@ pub fn template(actions: &[(&str, &str)]) -> String {
     text
 }
 
-pub fn hardware(bench: &Bench, disks: &[&str], user_data: &str) {
+pub fn hardware(fixture: &Fixture, disks: &[&str], user_data: &str) {
     let disks: Vec<_> = disks.iter().map(|device| serde_json::json!({"device": device})).collect();
     let dhcp = serde_json::json!({"mac": "02:00:00:00:00:07", "ip": {"address": "10.7.0.7", "netmask": "255.255.255.0"}});
     let spec =
         serde_json::json!({"disks": disks, "interfaces": [{"dhcp": dhcp}], "userData": user_data});
-    bench.put("hardware.json", serde_json::json!({"kind": "Hardware", "spec": spec}).to_string());
+    fixture.put("hardware.json", serde_json::json!({"kind": "Hardware", "spec": spec}).to_string());
 }
 
 /// Makes `shell.tar`: the image `shell`, also called `waitdaemon`, whose entrypoint is `sh -exc`, with the static actions.
-pub fn shell_image(bench: &Bench) {
+pub fn shell_image(fixture: &Fixture) {
     let packages = Installer::prepare().unwrap().packages;
     let mut root = Initramfs::new(&packages, "").unwrap();
     root.program("ctr").unwrap();
-    root.write(&bench.path("root.cpio")).unwrap();
+    root.write(&fixture.path("root.cpio")).unwrap();
     let dist = paths::tested();
-    bench.sh(&format!(
+    fixture.sh(&format!(
         r#"bsdtar -cf layer.tar @root.cpio -C {dist:?} bootargs image2disk kexec reboot
            printf '{{"architecture": "amd64", "os": "linux", "config": {{"Entrypoint": ["/bin/sh", "-exc"]}},
                "rootfs": {{"type": "layers", "diff_ids": ["sha256:%s"]}}}}' $(sha256sum <layer.tar | cut -c -64) >config.json
@@ -55,99 +55,169 @@ pub fn shell(script: &str) -> String {
     format!("command: [{}]", serde_json::json!(script))
 }
 
-rig_tests! {
-    fn case_20_a_bad_kernel_or_a_private_pid_namespace_fails_the_action(bench) {
-        shell_image(bench);
-        bench.put("files/grub/grub.cfg", "menuentry 'Only' {\n linux /broken\n}");
-        bench.put("files/broken", tinplate_rig::data::noise(1, 100_000));
-        bench.sh("mke2fs -q -t ext4 -d files disk 16M");
-        let failing = |settings: &str| shell(&format!("if BLOCK_DEVICE=/dev/vda {settings} /kexec; then exit 1; fi"));
-        let finished = run(bench, &template(&[
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn case_20_a_bad_kernel_or_a_private_pid_namespace_fails_the_action() {
+    let fixture = &Fixture::new();
+    shell_image(fixture);
+    fixture.put("files/grub/grub.cfg", "menuentry 'Only' {\n linux /broken\n}");
+    fixture.put("files/broken", tinplate_rig::data::noise(1, 100_000));
+    fixture.sh("mke2fs -q -t ext4 -d files disk 16M");
+    let failing = |settings: &str| {
+        shell(&format!("if BLOCK_DEVICE=/dev/vda {settings} /kexec; then exit 1; fi"))
+    };
+    let finished = run(
+        fixture,
+        &template(&[
             ("shell", &failing("")),
             ("shell", &format!("pid: host, {}", failing("KERNEL_PATH=/missing"))),
             ("tinplate/kexec", "pid: host, environment: {BLOCK_DEVICE: /dev/vda}"),
             ("shell", &shell("echo never")),
-        ]), "--disk disk --load shell.tar");
-        finished.assert_logged(&[
-            "`pid: host`", "/missing is not a file", "0: 'Only' (/broken)", "cannot load /broken", "no kernel for this machine",
-            "Workflow FAILED", "step1  SUCCESS", "step2  FAILED", "step3  PENDING",
-        ]);
-        finished.assert_failed_with(&["step2", "exit code 1"]);
-    }
+        ]),
+        "--disk disk --load shell.tar",
+    );
+    finished.assert_logged(&[
+        "`pid: host`",
+        "/missing is not a file",
+        "0: 'Only' (/broken)",
+        "cannot load /broken",
+        "no kernel for this machine",
+        "Workflow FAILED",
+        "step1  SUCCESS",
+        "step2  FAILED",
+        "step3  PENDING",
+    ]);
+    finished.assert_failed_with(&["step2", "exit code 1"]);
+}
 
-    /// The router's address leads to the host's loopback, which is as far as this traffic goes.
-    fn on_an_open_network_a_real_image_is_written_and_a_jump_that_beats_the_report_is_caught(bench) {
-        bench.raw(1);
-        let nginx = tinplate_rig::Nginx::start(bench, "").unwrap();
-        let write = format!("environment: {{IMG_URL: 'http://192.0.2.1:{}/raw', DEST_DISK: /dev/vdb}}", nginx.service.port);
-        bench.sh(&format!("zstd -q -d {:?} -o disk", talos::image().unwrap()));
-        let settings = "BLOCK_DEVICE: /dev/vda3, FS_TYPE: xfs, KERNEL_PATH: /A/vmlinuz, INITRD_PATH: /A/initramfs.xz, CMD_LINE: quiet";
-        let action = format!("pid: host, environment: {{ {settings}, WAIT_SECONDS: 0 }}");
-        let finished = run(bench, &template(&[("tinplate/image2disk", &write), ("tinplate/kexec", &action)]), "--network --disk disk --disk second --disk-size 1M");
-        finished.assert_logged(&["Workflow RUNNING", "step0  SUCCESS"]);
-        finished.assert_failed_with(&["before the action \"step1\" was reported"]);
-        assert!(bench.get("second") == bench.get("raw"));
-    }
+/// The router's address leads to the host's loopback, which is as far as this traffic goes.
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn on_an_open_network_a_real_image_is_written_and_a_jump_that_beats_the_report_is_caught() {
+    let fixture = &Fixture::new();
+    fixture.raw(1);
+    let nginx = tinplate_rig::Nginx::start(fixture, "").unwrap();
+    let write = format!(
+        "environment: {{IMG_URL: 'http://192.0.2.1:{}/raw', DEST_DISK: /dev/vdb}}",
+        nginx.service.port
+    );
+    fixture.sh(&format!("zstd -q -d {:?} -o disk", talos::image().unwrap()));
+    let settings = "BLOCK_DEVICE: /dev/vda3, FS_TYPE: xfs, KERNEL_PATH: /A/vmlinuz, INITRD_PATH: /A/initramfs.xz, CMD_LINE: quiet";
+    let action = format!("pid: host, environment: {{ {settings}, WAIT_SECONDS: 0 }}");
+    let finished = run(
+        fixture,
+        &template(&[("tinplate/image2disk", &write), ("tinplate/kexec", &action)]),
+        "--network --disk disk --disk second --disk-size 1M",
+    );
+    finished.assert_logged(&["Workflow RUNNING", "step0  SUCCESS"]);
+    finished.assert_failed_with(&["before the action \"step1\" was reported"]);
+    assert!(fixture.get("second") == fixture.get("raw"));
+}
 
-    fn the_machine_reaches_only_what_is_served_and_a_timeout_stops_an_action(bench) {
-        shell_image(bench);
-        bench.raw(1);
-        let host = TcpListener::bind("127.0.0.1:0").unwrap();
-        host.set_nonblocking(true).unwrap();
-        let port = host.local_addr().unwrap().port();
-        // 192.0.2.2 is QEMU's own address, which on an open network leads to the host's loopback.
-        let script = format!(
-            "wget -qO- http://192.0.2.1:7080/2009-04-04/user-data; ip -4 -o address show eth0
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn the_machine_reaches_only_what_is_served_and_a_timeout_stops_an_action() {
+    let fixture = &Fixture::new();
+    shell_image(fixture);
+    fixture.raw(1);
+    let host = TcpListener::bind("127.0.0.1:0").unwrap();
+    host.set_nonblocking(true).unwrap();
+    let port = host.local_addr().unwrap().port();
+    // 192.0.2.2 is QEMU's own address, which on an open network leads to the host's loopback.
+    let script = format!(
+        "wget -qO- http://192.0.2.1:7080/2009-04-04/user-data; ip -4 -o address show eth0
              if echo | nc -w 3 192.0.2.2 {port}; then exit 1; fi; echo closed"
-        );
-        let finished = run(bench, &template(&[
+    );
+    let finished = run(
+        fixture,
+        &template(&[
             ("shell", &shell(&script)),
-            ("tinplate/image2disk", "timeout: 30, environment: {IMG_URL: 'https://images.test/a', DEST_DISK: serial=late, RETRY_ENABLED: true}"),
-        ]), "--load shell.tar --image raw");
-        finished.assert_logged(&["type: worker", "inet 100.127.255.", "closed", "stopped by SIGTERM", "Workflow TIMEOUT"]);
-        finished.assert_failed_with(&["timeout of 30 s"]);
-        assert!(host.accept().is_err(), "the machine reached the host");
-    }
+            (
+                "tinplate/image2disk",
+                "timeout: 30, environment: {IMG_URL: 'https://images.test/a', DEST_DISK: serial=late, RETRY_ENABLED: true}",
+            ),
+        ]),
+        "--load shell.tar --image raw",
+    );
+    finished.assert_logged(&[
+        "type: worker",
+        "inet 100.127.255.",
+        "closed",
+        "stopped by SIGTERM",
+        "Workflow TIMEOUT",
+    ]);
+    finished.assert_failed_with(&["timeout of 30 s"]);
+    assert!(host.accept().is_err(), "the machine reached the host");
+}
 
-    fn case_19_disks_with_4096_byte_sectors_are_chosen_by_serial_or_link(bench) {
-        shell_image(bench);
-        bench.gpt(4096);
-        let disks = ["nvme0", "nvme1", "virtio", "scsi"];
-        hardware(bench, &["/dev/nvme0n1", "/dev/nvme1n1", "/dev/vda", "/dev/sda"], "");
-        disks.iter().for_each(|name| tinplate_rig::data::write_used_disk(&bench.path(name), 64).unwrap());
-        let write = |disk: &str| format!("environment: {{IMG_URL: 'http://a', DEST_DISK: '{disk}', VERIFY_WRITE: true}}");
-        let refusals = "export IMG_URL=/dev/vda TEXT_LOGGING=1
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn case_19_disks_with_4096_byte_sectors_are_chosen_by_serial_or_link() {
+    let fixture = &Fixture::new();
+    shell_image(fixture);
+    fixture.gpt(4096);
+    let disks = ["nvme0", "nvme1", "virtio", "scsi"];
+    hardware(fixture, &["/dev/nvme0n1", "/dev/nvme1n1", "/dev/vda", "/dev/sda"], "");
+    disks
+        .iter()
+        .for_each(|name| tinplate_rig::data::write_used_disk(&fixture.path(name), 64).unwrap());
+    let write = |disk: &str| {
+        format!("environment: {{IMG_URL: 'http://a', DEST_DISK: '{disk}', VERIFY_WRITE: true}}")
+    };
+    let refusals = "export IMG_URL=/dev/vda TEXT_LOGGING=1
             ls /dev/nvme*n1p2 /dev/sda2 /dev/disk/by-partlabel/META /dev/disk/by-id/nvme-*_disk1-part2 /dev/disk/by-id/scsi-* /dev/disk/by-path/*
             if DEST_DISK=model=QEMU_NVMe_Ctrl /image2disk; then exit 1; fi
             mkswap /dev/sda2; swapon /dev/sda2; if DEST_DISK=/dev/sda /image2disk; then exit 1; fi; swapoff /dev/sda2";
-        let options = format!("--hardware hardware.json --sector-size 4096 --load shell.tar --image raw --disk {}", disks.join(" --disk "));
-        let finished = run(bench, &template(&[
+    let options = format!(
+        "--hardware hardware.json --sector-size 4096 --load shell.tar --image raw --disk {}",
+        disks.join(" --disk ")
+    );
+    let finished = run(
+        fixture,
+        &template(&[
             ("tinplate/image2disk", &write("serial=disk1")),
             ("tinplate/image2disk", &write("serial=disk3")),
             ("shell", &shell(refusals)),
             ("tinplate/image2disk", &write("/dev/disk/by-id/virtio-disk2")),
-        ]), &options);
-        finished.assert_succeeded();
-        finished.assert_logged(&["matches 2 disks", "serial=disk0", "/dev/sda2 is active swap", "same GUID"]);
-        assert!(tinplate_rig::data::is_all(&bench.get("nvme0"), 0xff));
-        for name in ["nvme1", "virtio"] {
-            bench.sh(&format!("cmp -i 1M -n 30M raw {name}; fdisk -b 4096 -l {name} 2>&1 | tee listing"));
-            let listing = String::from_utf8(bench.get("listing")).unwrap();
-            assert!(listing.contains("16M Linux filesystem") && !listing.contains("backup"), "{listing}");
-        }
+        ]),
+        &options,
+    );
+    finished.assert_succeeded();
+    finished.assert_logged(&[
+        "matches 2 disks",
+        "serial=disk0",
+        "/dev/sda2 is active swap",
+        "same GUID",
+    ]);
+    assert!(tinplate_rig::data::is_all(&fixture.get("nvme0"), 0xff));
+    for name in ["nvme1", "virtio"] {
+        fixture.sh(&format!(
+            "cmp -i 1M -n 30M raw {name}; fdisk -b 4096 -l {name} 2>&1 | tee listing"
+        ));
+        let listing = String::from_utf8(fixture.get("listing")).unwrap();
+        assert!(
+            listing.contains("16M Linux filesystem") && !listing.contains("backup"),
+            "{listing}"
+        );
     }
+}
 
-    fn what_cannot_work_is_refused_before_a_machine_starts(bench) {
-        let write = template(&[("tinplate/image2disk", "environment: {IMG_URL: 'https://images.test/a', DEST_DISK: /dev/vda}")]);
-        for (template, options, cause) in [
-            (&write, "", "give a file with --image"),
-            (&write, "--image template.yaml --disk /dev/null", "not a regular file"),
-            (&write, "--set device_1=other", "is for the worker \"other\""),
-            (&template(&[("tinplate/missing", "")]), "", "name their directory with --images"),
-        ] {
-            let finished = run(bench, template, options);
-            finished.assert_failed_with(&[cause]);
-            assert!(!finished.log.contains("Starting the machine"), "{}", finished.log);
-        }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn what_cannot_work_is_refused_before_a_machine_starts() {
+    let fixture = &Fixture::new();
+    let write = template(&[(
+        "tinplate/image2disk",
+        "environment: {IMG_URL: 'https://images.test/a', DEST_DISK: /dev/vda}",
+    )]);
+    for (template, options, cause) in [
+        (&write, "", "give a file with --image"),
+        (&write, "--image template.yaml --disk /dev/null", "not a regular file"),
+        (&write, "--set device_1=other", "is for the worker \"other\""),
+        (&template(&[("tinplate/missing", "")]), "", "name their directory with --images"),
+    ] {
+        let finished = run(fixture, template, options);
+        finished.assert_failed_with(&[cause]);
+        assert!(!finished.log.contains("Starting the machine"), "{}", finished.log);
     }
 }

@@ -3,11 +3,11 @@
 use tinplate_rig::{LoopDevice, needs};
 
 use super::write;
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// A loop device over `backing`, with more options for losetup.
-fn attach<'a>(bench: &'a Bench, options: &str, backing: &str) -> LoopDevice<'a> {
-    LoopDevice::attach(bench, &format!("{options} {backing}"), 512).unwrap()
+fn attach<'a>(fixture: &'a Fixture, options: &str, backing: &str) -> LoopDevice<'a> {
+    LoopDevice::attach(fixture, &format!("{options} {backing}"), 512).unwrap()
 }
 
 #[test]
@@ -16,16 +16,16 @@ fn wipe_disks_never_damages_the_image() {
     if !needs::root() {
         return;
     }
-    let bench = &Bench::new();
-    bench.sh("truncate -s 6M raw; sgdisk -n 1:1M:+2M -n 2:3M:+2M raw; truncate -s 16M disk");
-    let whole = attach(bench, "", "disk");
-    let second = attach(bench, "", "disk");
-    let stacked = attach(bench, "", &whole.path);
-    let front = attach(bench, "--sizelimit 8M", "disk");
-    let back = attach(bench, "--offset 8M", "disk");
+    let fixture = &Fixture::new();
+    fixture.sh("truncate -s 6M raw; sgdisk -n 1:1M:+2M -n 2:3M:+2M raw; truncate -s 16M disk");
+    let whole = attach(fixture, "", "disk");
+    let second = attach(fixture, "", "disk");
+    let stacked = attach(fixture, "", &whole.path);
+    let front = attach(fixture, "--sizelimit 8M", "disk");
+    let back = attach(fixture, "--offset 8M", "disk");
     let partition = format!("{}p2", whole.path);
     let write_and_wipe = |target: &str, wiped: &str| {
-        write(bench, "raw", target).set("WIPE_DISKS", wiped).set("FIX_GPT", "false")
+        write(fixture, "raw", target).set("WIPE_DISKS", wiped).set("FIX_GPT", "false")
     };
 
     for (target, wiped) in [
@@ -35,12 +35,12 @@ fn wipe_disks_never_damages_the_image() {
         (&stacked.path, "disk"),
         (&front.path, &whole.path),
     ] {
-        bench.sh("fallocate --punch-hole -l 16M disk");
+        fixture.sh("fallocate --punch-hole -l 16M disk");
         write_and_wipe(target, wiped).succeeds().assert_logged(&["skipping", wiped]);
-        bench.assert_written(&format!("{target} with {wiped}"));
+        fixture.assert_written(&format!("{target} with {wiped}"));
     }
 
-    let before = bench.get("disk");
+    let before = fixture.get("disk");
     for (target, wiped) in [
         ("disk", &*back.path),
         (&back.path, "disk"),
@@ -50,12 +50,12 @@ fn wipe_disks_never_damages_the_image() {
     ] {
         write_and_wipe(target, wiped).fails_with(&["WIPE_DISKS", "shares its storage"]);
     }
-    write(bench, "disk", &whole.path).fails_with(&["are the same"]);
-    assert!(bench.get("disk") == before);
+    write(fixture, "disk", &whole.path).fails_with(&["are the same"]);
+    assert!(fixture.get("disk") == before);
 
     // Two parts of one file that do not overlap are two disks.
     write_and_wipe(&front.path, &back.path).succeeds().assert_logged(&["cleared", &back.path]);
-    bench.assert_written("the front, with the back wiped");
+    fixture.assert_written("the front, with the back wiped");
 }
 
 #[test]
@@ -64,10 +64,10 @@ fn another_way_to_the_target_is_not_called_an_old_install() {
     if !needs::root() {
         return;
     }
-    let bench = &Bench::new();
-    bench.sh("truncate -s 6M raw disk; sgdisk -n 1:0:0 raw");
-    let lower = attach(bench, "", "disk");
-    let upper = attach(bench, "", &lower.path);
-    let log = write(bench, "raw", &upper.path).succeeds().log;
+    let fixture = &Fixture::new();
+    fixture.sh("truncate -s 6M raw disk; sgdisk -n 1:0:0 raw");
+    let lower = attach(fixture, "", "disk");
+    let upper = attach(fixture, "", &lower.path);
+    let log = write(fixture, "raw", &upper.path).succeeds().log;
     assert!(!log.contains("WIPE_DISKS"), "{log}");
 }

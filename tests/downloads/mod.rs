@@ -7,28 +7,28 @@ mod sums;
 
 use tinplate_rig::{ActionRun, LoopDevice, paths, sandbox};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// A loop device with one filesystem, for the actions that write files.
 struct Filesystem<'a> {
-    bench: &'a Bench,
+    fixture: &'a Fixture,
     device: LoopDevice<'a>,
 }
 
 impl<'a> Filesystem<'a> {
     /// An empty ext4 in the file `name`.
-    fn new(bench: &'a Bench, name: &str) -> Self {
-        bench.sh(&format!("mke2fs -q -t ext4 -b 4096 -I 256 {name} 16M"));
-        Self { bench, device: LoopDevice::attach(bench, name, 512).unwrap() }
+    fn new(fixture: &'a Fixture, name: &str) -> Self {
+        fixture.sh(&format!("mke2fs -q -t ext4 -b 4096 -I 256 {name} 16M"));
+        Self { fixture, device: LoopDevice::attach(fixture, name, 512).unwrap() }
     }
 
     /// A disk with only the partition that userdata2disk knows Bottlerocket by.
-    fn bottlerocket(bench: &'a Bench) -> Self {
-        bench.sh("truncate -s 10M disk; sgdisk -n 1:1M:+8M -c 1:BOTTLEROCKET-PRIVATE disk
+    fn bottlerocket(fixture: &'a Fixture) -> Self {
+        fixture.sh("truncate -s 10M disk; sgdisk -n 1:1M:+8M -c 1:BOTTLEROCKET-PRIVATE disk
             mke2fs -q -t ext4 -E offset=1048576 disk 8M");
-        let device = LoopDevice::attach(bench, "disk", 512).unwrap();
-        bench.sh(&format!("partx --update {}", device.path));
-        Self { bench, device }
+        let device = LoopDevice::attach(fixture, "disk", 512).unwrap();
+        fixture.sh(&format!("partx --update {}", device.path));
+        Self { fixture, device }
     }
 
     /// userdata2disk, set to fetch `url`.
@@ -39,7 +39,7 @@ impl<'a> Filesystem<'a> {
     /// The action `name`, which sees no other disk.
     fn action(&self, name: &str) -> ActionRun {
         let disks = std::slice::from_ref(&self.device);
-        let run = sandbox::action(self.bench, &paths::built(name).unwrap(), disks);
+        let run = sandbox::action(self.fixture, &paths::built(name).unwrap(), disks);
         run.set("DEST_DISK", &self.device.path)
     }
 
@@ -49,7 +49,7 @@ impl<'a> Filesystem<'a> {
     }
 
     fn read(&self, path: &str) -> Vec<u8> {
-        self.bench.sh(&format!("debugfs -R 'cat {path}' {} >content", self.device.path));
-        self.bench.get("content")
+        self.fixture.sh(&format!("debugfs -R 'cat {path}' {} >content", self.device.path));
+        self.fixture.get("content")
     }
 }

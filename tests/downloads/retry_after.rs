@@ -9,7 +9,7 @@ use tinplate_rig::scripted::{Reply, Request, Server};
 use tinplate_rig::{ActionRun, Nginx, needs};
 
 use super::Filesystem;
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 const WAIT: Duration = Duration::from_secs(1);
 
@@ -70,13 +70,13 @@ fn first_line_with(run: ActionRun, text: &str) -> String {
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn each_request_of_a_pull_waits_as_long_as_the_server_asks() {
-    let bench = Bench::new();
-    bench.raw(1);
-    bench.sh("sha256sum raw >SUMS; truncate -s 2M disk");
-    let digest = format!("sha256:{}", bench.sh("cut -c -64 SUMS"));
+    let fixture = Fixture::new();
+    fixture.raw(1);
+    fixture.sh("sha256sum raw >SUMS; truncate -s 2M disk");
+    let digest = format!("sha256:{}", fixture.sh("cut -c -64 SUMS"));
     let title = json!({"org.opencontainers.image.title": "raw"});
     let manifest = json!({"layers": [{"digest": digest, "annotations": title}]}).to_string();
-    let [raw, sums] = ["raw", "SUMS"].map(|name| bench.get(name));
+    let [raw, sums] = ["raw", "SUMS"].map(|name| fixture.get(name));
     // The blob is cut once, so that its rest is a request of its own.
     let registry = move |request: &Request| {
         let realm = format!("Bearer realm=\"http://{}/token\"", request.header("host").unwrap());
@@ -93,7 +93,7 @@ fn each_request_of_a_pull_waits_as_long_as_the_server_asks() {
     for (step, refusal) in steps.into_iter().zip(refusals().into_iter().cycle()) {
         let is_step = move |request: &Request| step_of(request) == step;
         let busy = BusyServer::start(refusal, is_step, registry.clone());
-        let run = bench.action("image2disk").set("IMG_CHECKSUM", busy.server.url("SUMS"));
+        let run = fixture.action("image2disk").set("IMG_CHECKSUM", busy.server.url("SUMS"));
         let run = run.set("IMG_URL", format!("oci://{}/os:v1", busy.server.address()));
         let finished = run.set("DEST_DISK", "disk").succeeds();
         busy.assert_was_left_alone(step);
@@ -115,10 +115,10 @@ fn step_of(request: &Request) -> &'static str {
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn wait_for_endpoint_waits_as_long_as_the_server_asks() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for refusal in refusals() {
         let busy = BusyServer::start(refusal, |_| true, |_| Reply::new(200, ""));
-        bench.action("wait-for-endpoint").set("ENDPOINT", busy.server.url("")).succeeds();
+        fixture.action("wait-for-endpoint").set("ENDPOINT", busy.server.url("")).succeeds();
         busy.assert_was_left_alone("the endpoint");
     }
 }
@@ -126,10 +126,10 @@ fn wait_for_endpoint_waits_as_long_as_the_server_asks() {
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_wait_ends_at_the_users_deadline_with_one_last_request() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let start = || Server::start(|_| Reply::new(503, "").with("Retry-After", "86400")).unwrap();
     let wait_for = |server: &Server| {
-        bench
+        fixture
             .action("wait-for-endpoint")
             .set("ENDPOINT", server.url(""))
             .set("TIMEOUT_SECONDS", "3")
@@ -143,10 +143,10 @@ fn a_wait_ends_at_the_users_deadline_with_one_last_request() {
     finished.assert_logged(&["when the time for retries ends", "Retry-After"]);
     assert!(server.requests().len() <= 2, "{}", finished.log);
 
-    let image = bench.write(server.url("raw")).set("RETRY_DURATION_MINUTES", "2");
+    let image = fixture.write(server.url("raw")).set("RETRY_DURATION_MINUTES", "2");
     let line = first_line_with(image, "retrying");
     assert!(line.contains("when the time for retries ends"), "{line}");
-    bench.write(server.url("raw")).set("RETRY_ENABLED", "false").fails_with(&["Retry-After"]);
+    fixture.write(server.url("raw")).set("RETRY_ENABLED", "false").fails_with(&["Retry-After"]);
 }
 
 #[test]
@@ -155,8 +155,8 @@ fn a_metadata_service_that_asks_for_a_wait_gets_it_and_holds_up_no_other() {
     if !needs::root() {
         return;
     }
-    let bench = Bench::new();
-    let disk = Filesystem::new(&bench, "disk");
+    let fixture = Fixture::new();
+    let disk = Filesystem::new(&fixture, "disk");
     let [refusal, _] = refusals();
     let overloaded = Server::start(|_| Reply::new(429, "").with("Retry-After", "600")).unwrap();
     let busy = BusyServer::start(refusal, |_| true, |_| Reply::new(200, "content"));
@@ -173,10 +173,10 @@ fn userdata2disk_waits_for_the_metadata_service_and_for_kubernetes() {
     if !needs::root() {
         return;
     }
-    let bench = Bench::new();
-    bench.certificate("api").unwrap();
+    let fixture = Fixture::new();
+    fixture.certificate("api").unwrap();
     let directives = "add_header Retry-After 300 always; return 429;";
-    let api = Nginx::start_tls_with(&bench, "api", directives).unwrap();
+    let api = Nginx::start_tls_with(&fixture, "api", directives).unwrap();
     let join = json!({
         "apiVersion": "kubeadm.k8s.io/v1beta4",
         "kind": "JoinConfiguration",
@@ -195,7 +195,7 @@ fn userdata2disk_waits_for_the_metadata_service_and_for_kubernetes() {
         Reply::new(200, if request.target.ends_with("/user-data") { &*user_data } else { "node1" })
     });
 
-    let disk = Filesystem::bottlerocket(&bench);
+    let disk = Filesystem::bottlerocket(&fixture);
     let run = disk.user_data(&busy.server.url("2009-04-04/user-data"));
     let line = first_line_with(run, "cluster-info");
     busy.assert_was_left_alone("the host name");

@@ -2,7 +2,7 @@
 
 use tinplate_rig::{ActionRun, Finished};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// Kernel arguments with `§` for a password: first as documented, then mistyped.
 const ARGUMENTS: &[&str] = &[
@@ -81,23 +81,23 @@ fn assert_hidden(run: impl Fn() -> ActionRun, expected: &str, input: &str) {
 }
 
 /// Makes the file `start`: a FAT filesystem with a GRUB menu.
-fn make_disk(bench: &Bench) {
-    bench.put("grub/grub.cfg", "menuentry linux {\n  linux /vmlinuz quiet\n}\n");
-    bench.sh("echo kernel >vmlinuz; mkfs.fat -C start 256; mcopy -s -i start grub vmlinuz ::");
+fn make_disk(fixture: &Fixture) {
+    fixture.put("grub/grub.cfg", "menuentry linux {\n  linux /vmlinuz quiet\n}\n");
+    fixture.sh("echo kernel >vmlinuz; mkfs.fat -C start 256; mcopy -s -i start grub vmlinuz ::");
 }
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_password_in_a_kernel_argument_is_not_logged_however_it_is_mistyped() {
-    let bench = Bench::new();
-    make_disk(&bench);
+    let fixture = Fixture::new();
+    make_disk(&fixture);
     for seed in 0..4 {
         let mut random = fastrand::Rng::with_seed(seed);
         for form in ARGUMENTS {
             let line = format!("before=1 {} after=2", form.replace('§', &password(&mut random)));
             let bootargs = || {
-                bench.put("disk", bench.get("start"));
-                bench.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", &line)
+                fixture.put("disk", fixture.get("start"));
+                fixture.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", &line)
             };
             // GRUB cannot be given every quote, and the refusal must not tell the password either.
             let expected = if form.contains('\'') { "bootargs" } else { "before=1" };
@@ -109,12 +109,12 @@ fn a_password_in_a_kernel_argument_is_not_logged_however_it_is_mistyped() {
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_dry_run_of_kexec_does_not_show_a_password() {
-    let bench = Bench::new();
-    make_disk(&bench);
+    let fixture = Fixture::new();
+    make_disk(&fixture);
     let mut random = fastrand::Rng::with_seed(4);
     for form in ARGUMENTS {
         let line = format!("before=1 {} after=2", form.replace('§', &password(&mut random)));
-        let kexec = bench.action("kexec").set("DRY_RUN", "true").set("BLOCK_DEVICE", "start");
+        let kexec = fixture.action("kexec").set("DRY_RUN", "true").set("BLOCK_DEVICE", "start");
         let finished = kexec.set("CMD_LINE_APPEND", &line).succeeds();
         let shown = finished.log.replace(finished.last_line(), "");
         assert!(shown.contains("before=1") && !shown.contains(MARK), "{line}\n{shown}");
@@ -124,15 +124,16 @@ fn a_dry_run_of_kexec_does_not_show_a_password() {
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_password_in_the_wrong_setting_is_not_repeated_by_an_error_or_a_warning() {
-    let bench = Bench::new();
-    make_disk(&bench);
+    let fixture = Fixture::new();
+    make_disk(&fixture);
     let mut random = fastrand::Rng::with_seed(5);
     for form in ARGUMENTS {
         let value = form.replace('§', &password(&mut random));
-        let kexec = || bench.action("kexec").set("DRY_RUN", "true").set("BLOCK_DEVICE", "start");
+        let kexec = || fixture.action("kexec").set("DRY_RUN", "true").set("BLOCK_DEVICE", "start");
         assert_hidden(|| kexec().set("WAIT_SECONDS", &value), "WAIT_SECONDS is not valid", &value);
         assert_hidden(|| kexec().set("BOOT_ENTRY", &value), "<hidden>", &value);
-        let image = || bench.action("image2disk").set("IMG_URL", "start").set("DEST_DISK", "start");
+        let image =
+            || fixture.action("image2disk").set("IMG_URL", "start").set("DEST_DISK", "start");
         assert_hidden(|| image().set("RETRY_DURATION_MINUTES", &value), "WARN", &value);
     }
 }
@@ -140,13 +141,13 @@ fn a_password_in_the_wrong_setting_is_not_repeated_by_an_error_or_a_warning() {
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_password_that_a_list_cuts_in_two_is_not_repeated() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for value in [
         "http://user:zqa,zqb@127.0.0.1/",
         "user:zqa,zqb@127.0.0.1:1",
         "ftp://user:zqa zqb@127.0.0.1",
     ] {
-        let wait = || bench.action("wait-for-endpoint").set("ENDPOINT", value);
+        let wait = || fixture.action("wait-for-endpoint").set("ENDPOINT", value);
         assert_hidden(wait, "ENDPOINT is not valid", value);
     }
 }

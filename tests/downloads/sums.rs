@@ -2,7 +2,7 @@
 
 use tinplate_vm::debian::SUITE;
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// Algorithms by Gentoo's headings, each with a command that prints `<hex>  name`.
 const CHECKED: [(&str, &str); 3] =
@@ -17,25 +17,25 @@ const OTHERS: [(&str, &str); 7] = [
     ("SM3", "openssl dgst -r -sm3"),
 ];
 
-/// A bench with the image `raw`, and another file for the sums to list.
-fn bench_with_image() -> Bench {
-    let bench = Bench::new();
-    bench.raw(1);
-    bench.sh("echo other >other; truncate -s 2M disk");
-    bench
+/// A fixture with the image `raw`, and another file for the sums to list.
+fn fixture_with_image() -> Fixture {
+    let fixture = Fixture::new();
+    fixture.raw(1);
+    fixture.sh("echo other >other; truncate -s 2M disk");
+    fixture
 }
 
-fn write(bench: &Bench, sums: &str) -> tinplate_rig::ActionRun {
-    let run = bench.action("image2disk").set("IMG_URL", "raw").set("DEST_DISK", "disk");
+fn write(fixture: &Fixture, sums: &str) -> tinplate_rig::ActionRun {
+    let run = fixture.action("image2disk").set("IMG_URL", "raw").set("DEST_DISK", "disk");
     run.set("IMG_CHECKSUM", format!("./{sums}"))
 }
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_digest_counts_as_the_algorithm_that_its_section_names() {
-    let bench = bench_with_image();
+    let fixture = fixture_with_image();
     let digests =
-        |(name, command): (&'static str, &str)| (name, bench.sh(&format!("{command} other raw")));
+        |(name, command): (&'static str, &str)| (name, fixture.sh(&format!("{command} other raw")));
     let checked = CHECKED.map(digests);
     let others = OTHERS.map(digests);
     for seed in 0..30 {
@@ -48,8 +48,8 @@ fn a_digest_counts_as_the_algorithm_that_its_section_names() {
         let section =
             |(name, lines): &&(&str, String)| format!("{}\n{lines}\n", heading.replace('@', name));
         let text: String = sections.iter().map(section).collect();
-        bench.put("DIGESTS", &text);
-        let finished = tinplate_rig::Finished::from(write(&bench, "DIGESTS").0.output());
+        fixture.put("DIGESTS", &text);
+        let finished = tinplate_rig::Finished::from(write(&fixture, "DIGESTS").0.output());
         assert!(finished.log.contains("checksum verified"), "seed {seed}:\n{text}{}", finished.log);
     }
 }
@@ -57,7 +57,7 @@ fn a_digest_counts_as_the_algorithm_that_its_section_names() {
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn another_algorithm_alone_is_refused_by_name_before_the_disk_is_touched() {
-    let bench = bench_with_image();
+    let fixture = fixture_with_image();
     for (file, script, name) in [
         ("DIGESTS", "echo '# BLAKE2B HASH'; b2sum raw", "BLAKE2B"),
         ("b2sums.txt", "b2sum other raw", "b2sums"),
@@ -65,17 +65,17 @@ fn another_algorithm_alone_is_refused_by_name_before_the_disk_is_touched() {
         ("CHECKSUM", "b2sum --tag raw; sha256sum --tag other", "BLAKE2b"),
         ("CHECKSUM", "openssl dgst -sha512-256 raw", "SHA2-512/256"),
     ] {
-        bench.sh(&format!("({script}) >{file}"));
-        write(&bench, file).fails_with(&[&format!("only {name} for raw"), "left untouched"]);
+        fixture.sh(&format!("({script}) >{file}"));
+        write(&fixture, file).fails_with(&[&format!("only {name} for raw"), "left untouched"]);
     }
 }
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn only_signed_lines_count_and_the_log_says_that_the_signature_was_not_checked() {
-    let bench = bench_with_image();
+    let fixture = fixture_with_image();
     let gnupg: tinplate_rig::Contents = &[("gnupg1", &["gpg1"])];
-    let tools = bench.tools.clone().with("gnupg", SUITE, gnupg).unwrap();
+    let tools = fixture.tools.clone().with("gnupg", SUITE, gnupg).unwrap();
     // GnuPG 1 needs no agent. The key is weak so that it is quick to make.
     let script = r"
         mkdir -m 700 keys; gpg() { gpg1 --homedir keys --batch --quiet --no-tty $@; }
@@ -87,12 +87,12 @@ fn only_signed_lines_count_and_the_log_says_that_the_signature_was_not_checked()
         (sha256sum other | gpg --clearsign; sha256sum raw) >appended
         for file in signed surrounded escaped appended; do gpg --verify $file; done
         sha256sum raw >unsigned";
-    tools.run(&bench.path(""), script).unwrap();
+    tools.run(&fixture.path(""), script).unwrap();
 
     for file in ["signed", "surrounded", "escaped"] {
-        let finished = write(&bench, file).succeeds();
+        let finished = write(&fixture, file).succeeds();
         finished.assert_logged(&["WARN", "signature was not checked", "checksum verified"]);
     }
-    write(&bench, "appended").fails_with(&["its signed text does not list raw"]);
-    assert!(!write(&bench, "unsigned").succeeds().log.contains("signature"));
+    write(&fixture, "appended").fails_with(&["its signed text does not list raw"]);
+    assert!(!write(&fixture, "unsigned").succeeds().log.contains("signature"));
 }

@@ -4,7 +4,7 @@ use tinplate_rig::scripted::{Reply, Server};
 use tinplate_rig::{ActionRun, needs};
 
 use super::Host;
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// A tree with one of everything. The capability's bytes, like every ACL, hold a newline.
 const TREE: &str = r#"
@@ -37,107 +37,166 @@ impl Host<'_> {
     }
 }
 
-host_tests! {
-    fn case_30_every_dialect_unpacks_twice_to_what_gnu_tar_makes(host) {
-        host.sh(TREE);
-        let (ours, theirs) = (host.filesystem("ours"), host.filesystem("theirs"));
-        for (name, pack, sign) in [
-            ("all", "tar --xattrs --xattrs-include='*' --acls --sparse", "security.capability=0x010000020a"),
-            ("gnu", "tar --format gnu --sparse", "3000000:3000001"),
-            ("acls", "tar --acls --sparse-version 0.0", "system.posix_acl_default"),
-            ("old-sparse", "tar --format pax --sparse-version 0.1 --pax-option comment=global", "-315619199.75"),
-            ("bsd", "bsdtar --format pax --acls --xattrs --options xattrheader=SCHILY --exclude 'far' --exclude 'caf*'", "system.posix_acl_access"),
-        ] {
-            host.sh(&format!("TZ=UTC {pack} -cf {name}.tar -C tree ."));
-            for _ in 0..2 {
-                host.unpack(&format!("{name}.tar"), &ours).set("DEST_PATH", format!("/{name}")).succeeds();
-            }
-            let expected = host.inside(&theirs, &format!("mkdir {name}; cd {name}; {GNU_TAR} ../../{name}.tar; {LISTING}"));
-            assert!(expected.contains(sign) && expected.contains("./holes sparse"), "{name}: {expected}");
-            let made = host.inside(&ours, &format!("cd {name}; {LISTING}"));
-            let differences: Vec<_> = made.lines().zip(expected.lines()).filter(|(a, b)| a != b).collect();
-            assert!(made == expected, "{name}: {differences:#?}");
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn case_30_every_dialect_unpacks_twice_to_what_gnu_tar_makes() {
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    host.sh(TREE);
+    let (ours, theirs) = (host.filesystem("ours"), host.filesystem("theirs"));
+    for (name, pack, sign) in [
+        (
+            "all",
+            "tar --xattrs --xattrs-include='*' --acls --sparse",
+            "security.capability=0x010000020a",
+        ),
+        ("gnu", "tar --format gnu --sparse", "3000000:3000001"),
+        ("acls", "tar --acls --sparse-version 0.0", "system.posix_acl_default"),
+        (
+            "old-sparse",
+            "tar --format pax --sparse-version 0.1 --pax-option comment=global",
+            "-315619199.75",
+        ),
+        (
+            "bsd",
+            "bsdtar --format pax --acls --xattrs --options xattrheader=SCHILY --exclude 'far' --exclude 'caf*'",
+            "system.posix_acl_access",
+        ),
+    ] {
+        host.sh(&format!("TZ=UTC {pack} -cf {name}.tar -C tree ."));
+        for _ in 0..2 {
+            host.unpack(&format!("{name}.tar"), &ours)
+                .set("DEST_PATH", format!("/{name}"))
+                .succeeds();
         }
-        host.assert_released(&ours);
+        let expected = host.inside(
+            &theirs,
+            &format!("mkdir {name}; cd {name}; {GNU_TAR} ../../{name}.tar; {LISTING}"),
+        );
+        assert!(
+            expected.contains(sign) && expected.contains("./holes sparse"),
+            "{name}: {expected}"
+        );
+        let made = host.inside(&ours, &format!("cd {name}; {LISTING}"));
+        let differences: Vec<_> =
+            made.lines().zip(expected.lines()).filter(|(a, b)| a != b).collect();
+        assert!(made == expected, "{name}: {differences:#?}");
     }
+    host.assert_released(&ours);
+}
 
-    fn case_30_nothing_lands_outside_the_target(host) {
-        host.put("files/etc/passwd", "original");
-        host.put("files/usr/lib/old", "");
-        host.put("outside/file", "original");
-        host.sh("ln -s usr/lib files/lib; mkdir -p a/lib; echo new | tee a/x >a/lib/new; ln a/x a/y
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn case_30_nothing_lands_outside_the_target() {
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    host.put("files/etc/passwd", "original");
+    host.put("files/usr/lib/old", "");
+    host.put("outside/file", "original");
+    host.sh("ln -s usr/lib files/lib; mkdir -p a/lib; echo new | tee a/x >a/lib/new; ln a/x a/y
             ln -s /work/outside a/absolute; ln -s ../../../../../../../work/outside a/climbing; ln -s /etc a/system; ln -s /etc/passwd a/replaced");
-        let disk = host.filesystem("disk");
-        // Each takes links from `a`, and then the file x under other names.
-        let archive = |name: &str, links: &str, names: &[&str]| {
-            host.sh(&format!("tar -cf {name} -C a {links}"));
-            names.iter().for_each(|to| drop(host.sh(&format!("tar -Prf {name} -C a --transform 's,x,{to},' x"))));
-        };
-        archive("root.tar", "lib absolute climbing replaced", &["../x", "absolute/file", "climbing/other", "/work/outside/third", "replaced"]);
-        host.unpack("root.tar", &disk).succeeds().assert_logged(&["../x is left out"]);
-        archive("below.tar", "system", &["system/passwd"]);
-        host.unpack("below.tar", &disk).set("DEST_PATH", "/opt").fails_with(&["system/passwd", "leads out of DEST_PATH"]);
-        host.sh("tar -Pcf hard.tar -C a --transform 's,x,../etc/passwd,RS' x y");
-        host.unpack("hard.tar", &disk).set("DEST_PATH", "/opt").fails_with(&["leads out of DEST_PATH"]);
+    let disk = host.filesystem("disk");
+    // Each takes links from `a`, and then the file x under other names.
+    let archive = |name: &str, links: &str, names: &[&str]| {
+        host.sh(&format!("tar -cf {name} -C a {links}"));
+        names.iter().for_each(|to| {
+            drop(host.sh(&format!("tar -Prf {name} -C a --transform 's,x,{to},' x")))
+        });
+    };
+    archive(
+        "root.tar",
+        "lib absolute climbing replaced",
+        &["../x", "absolute/file", "climbing/other", "/work/outside/third", "replaced"],
+    );
+    host.unpack("root.tar", &disk).succeeds().assert_logged(&["../x is left out"]);
+    archive("below.tar", "system", &["system/passwd"]);
+    host.unpack("below.tar", &disk)
+        .set("DEST_PATH", "/opt")
+        .fails_with(&["system/passwd", "leads out of DEST_PATH"]);
+    host.sh("tar -Pcf hard.tar -C a --transform 's,x,../etc/passwd,RS' x y");
+    host.unpack("hard.tar", &disk).set("DEST_PATH", "/opt").fails_with(&["leads out of DEST_PATH"]);
 
-        assert_eq!(host.sh("ls outside; cat outside/file"), "file\noriginal");
-        let found = host.inside(&disk, "find . -type f | sort | xargs; readlink lib; cat etc/passwd");
-        let files = "./etc/passwd ./opt/x ./replaced ./usr/lib/new ./usr/lib/old ./work/outside/file ./work/outside/other ./work/outside/third";
-        assert_eq!(found, format!("{files}\nusr/lib\noriginal"));
-    }
+    assert_eq!(host.sh("ls outside; cat outside/file"), "file\noriginal");
+    let found = host.inside(&disk, "find . -type f | sort | xargs; readlink lib; cat etc/passwd");
+    let files = "./etc/passwd ./opt/x ./replaced ./usr/lib/new ./usr/lib/old ./work/outside/file ./work/outside/other ./work/outside/third";
+    assert_eq!(found, format!("{files}\nusr/lib\noriginal"));
+}
 
-    fn a_hard_link_before_its_file_gets_the_new_content_over_an_old_one(host) {
-        let disk = host.filesystem("disk");
-        for content in ["old", "new"] {
-            host.put("tree/file", content);
-            // The link's header is the third block, and moves to the front.
-            host.sh("ln -f tree/file tree/link; tar -cf a.tar -C tree file link
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_hard_link_before_its_file_gets_the_new_content_over_an_old_one() {
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    let disk = host.filesystem("disk");
+    for content in ["old", "new"] {
+        host.put("tree/file", content);
+        // The link's header is the third block, and moves to the front.
+        host.sh("ln -f tree/file tree/link; tar -cf a.tar -C tree file link
                 (dd if=a.tar skip=2 count=1; head -c 1024 a.tar; head -c 1024 /dev/zero) >early.tar");
-            host.unpack("early.tar", &disk).succeeds();
-            assert_eq!(host.inside(&disk, "stat -c %h file; cat link"), format!("2\n{content}"));
-        }
+        host.unpack("early.tar", &disk).succeeds();
+        assert_eq!(host.inside(&disk, "stat -c %h file; cat link"), format!("2\n{content}"));
     }
+}
 
-    fn every_codec_is_read_and_each_of_three_digests_is_taken(host) {
-        host.put("tree/file", "content");
-        host.sh("tar -cf a.tar -C tree file");
-        let disk = host.filesystem("disk");
-        for codec in ["gzip", "zstd", "xz", "bzip2", "lz4"] {
-            host.sh(&format!("(head -c 700 a.tar | {codec}; tail -c +701 a.tar | {codec}) >packed"));
-            host.unpack("packed", &disk).set("DEST_PATH", codec).succeeds();
-        }
-        // The last is upstream's: a header, one block of data and the two closing blocks.
-        for (name, digest) in [("whole", "sha512sum <a.tar"), ("closed", "head -c 2048 a.tar | sha384sum")] {
-            let checksum = host.sh(&format!("{digest} | cut -d ' ' -f 1"));
-            host.unpack("packed", &disk).set("DEST_PATH", name).set("TARFILE_CHECKSUM", checksum).succeeds();
-        }
-        let packed = host.get("packed");
-        let server = Server::start(move |request| {
-            let reply = Reply::ranged(request, &packed, Some("\"a\""));
-            if request.header("range").is_none() { reply.cut_after(40) } else { reply }
-        }).unwrap();
-        let finished = host.unpack("packed", &disk).set("ARCHIVE_URL", server.url("a?hunter2")).set("DEST_PATH", "cut").succeeds();
-        assert!(!finished.log.contains("hunter2"), "{}", finished.log);
-        assert_eq!(host.inside(&disk, "grep -lx content */file | wc -l"), "8");
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn every_codec_is_read_and_each_of_three_digests_is_taken() {
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    host.put("tree/file", "content");
+    host.sh("tar -cf a.tar -C tree file");
+    let disk = host.filesystem("disk");
+    for codec in ["gzip", "zstd", "xz", "bzip2", "lz4"] {
+        host.sh(&format!("(head -c 700 a.tar | {codec}; tail -c +701 a.tar | {codec}) >packed"));
+        host.unpack("packed", &disk).set("DEST_PATH", codec).succeeds();
     }
-
-    fn a_wrong_or_cut_archive_is_an_error_and_with_a_checksum_changes_nothing(host) {
-        host.put("tree/file", "content");
-        host.put("tree/large", vec![1; 40 << 20]);
-        host.sh("tar -cf a.tar -C tree file; head -c 1024 a.tar >cut.tar; gzip <a.tar | head -c -4 >cut.tgz; echo '<html>' >page; tar -czf large.tgz -C tree large");
-        let disk = host.filesystem("disk");
-        let wrong = || host.unpack("a.tar", &disk).set("TARFILE_CHECKSUM", "0".repeat(64));
-        wrong().fails_with(&["checksum mismatch", "nothing was unpacked"]);
-        host.unpack("a.tar", &disk).set("TARFILE_CHECKSUM", "").fails_with(&["TARFILE_CHECKSUM must be set"]);
-        host.unpack("cut.tgz", &disk).fails_with(&["truncated"]);
-        host.unpack("page", &disk).fails_with(&["not a tar"]);
-        assert_eq!(host.inside(&disk, "ls"), "lost+found");
-
-        let unchecked = |run: ActionRun| run.set("INSECURE_NO_TARFILE_CHECKSUM_VERIFICATION", "true");
-        unchecked(wrong()).succeeds();
-        unchecked(host.unpack("cut.tar", &disk)).fails_with(&["truncated"]);
-        host.unpack("large.tgz", &disk).fails_with(&["cannot create large", "larger filesystem"]);
+    // The last is upstream's: a header, one block of data and the two closing blocks.
+    for (name, digest) in
+        [("whole", "sha512sum <a.tar"), ("closed", "head -c 2048 a.tar | sha384sum")]
+    {
+        let checksum = host.sh(&format!("{digest} | cut -d ' ' -f 1"));
+        host.unpack("packed", &disk)
+            .set("DEST_PATH", name)
+            .set("TARFILE_CHECKSUM", checksum)
+            .succeeds();
     }
+    let packed = host.get("packed");
+    let server = Server::start(move |request| {
+        let reply = Reply::ranged(request, &packed, Some("\"a\""));
+        if request.header("range").is_none() { reply.cut_after(40) } else { reply }
+    })
+    .unwrap();
+    let finished = host
+        .unpack("packed", &disk)
+        .set("ARCHIVE_URL", server.url("a?hunter2"))
+        .set("DEST_PATH", "cut")
+        .succeeds();
+    assert!(!finished.log.contains("hunter2"), "{}", finished.log);
+    assert_eq!(host.inside(&disk, "grep -lx content */file | wc -l"), "8");
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_wrong_or_cut_archive_is_an_error_and_with_a_checksum_changes_nothing() {
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    host.put("tree/file", "content");
+    host.put("tree/large", vec![1; 40 << 20]);
+    host.sh("tar -cf a.tar -C tree file; head -c 1024 a.tar >cut.tar; gzip <a.tar | head -c -4 >cut.tgz; echo '<html>' >page; tar -czf large.tgz -C tree large");
+    let disk = host.filesystem("disk");
+    let wrong = || host.unpack("a.tar", &disk).set("TARFILE_CHECKSUM", "0".repeat(64));
+    wrong().fails_with(&["checksum mismatch", "nothing was unpacked"]);
+    host.unpack("a.tar", &disk)
+        .set("TARFILE_CHECKSUM", "")
+        .fails_with(&["TARFILE_CHECKSUM must be set"]);
+    host.unpack("cut.tgz", &disk).fails_with(&["truncated"]);
+    host.unpack("page", &disk).fails_with(&["not a tar"]);
+    assert_eq!(host.inside(&disk, "ls"), "lost+found");
+
+    let unchecked = |run: ActionRun| run.set("INSECURE_NO_TARFILE_CHECKSUM_VERIFICATION", "true");
+    unchecked(wrong()).succeeds();
+    unchecked(host.unpack("cut.tar", &disk)).fails_with(&["truncated"]);
+    host.unpack("large.tgz", &disk).fails_with(&["cannot create large", "larger filesystem"]);
 }
 
 /// A pax archive of one file and one link, each with attributes that cannot all be stored.
@@ -159,8 +218,8 @@ fn attributes_that_cannot_be_stored_are_left_out_with_a_warning_as_gnu_tar_does(
     if !needs::root() {
         return;
     }
-    let bench = Bench::new();
-    let mut host = Host { bench: &bench, disks: Vec::new() };
+    let fixture = Fixture::new();
+    let mut host = Host { fixture: &fixture, disks: Vec::new() };
     host.sh(AWKWARD);
     let ours = host.filesystem("ours");
     let theirs = host.filesystem("theirs");
@@ -189,8 +248,8 @@ fn an_attribute_that_a_full_disk_has_no_room_for_is_an_error() {
     if !needs::root() {
         return;
     }
-    let bench = Bench::new();
-    let mut host = Host { bench: &bench, disks: Vec::new() };
+    let fixture = Fixture::new();
+    let mut host = Host { fixture: &fixture, disks: Vec::new() };
     // The file is empty, and the attribute needs a block of its own.
     host.sh("touch file; tar -cf a.tar --format pax --pax-option SCHILY.xattr.user.a:=$(printf %03000d 0) file");
     let disk = host.filesystem("disk");

@@ -3,6 +3,7 @@
 use tinplate_rig::ActionRun;
 
 use super::{Host, layouts};
+use crate::fixture::Fixture;
 
 /// Every name, type, mode, link and content, but no times.
 const STATE: &str = "find . -printf '%p %y %m %l\\n' | sort; find etc -type f -exec cat {} +";
@@ -27,108 +28,169 @@ impl Host<'_> {
     }
 }
 
-host_tests! {
-    fn case_28_names_resolve_and_resolv_conf_is_restored_also_after_sigterm(host) {
-        host.isolate().unwrap();
-        let config = "no-resolv\nno-hosts\nbind-interfaces\nlisten-address=192.0.2.7\naddress=/mirror.test/192.0.2.99\nlocal=/test/\n";
-        host.put("dnsmasq.conf", config);
-        let mut server = host.shell("exec dnsmasq --no-daemon --conf-file=dnsmasq.conf 2>dnsmasq.out");
-        let _server = tinplate_vm::process::Tethered::spawn(&mut server).unwrap();
-        host.sh("timeout 60 sh -c 'until grep -q started dnsmasq.out; do sleep 0.05; done'");
-        host.put("resolv.conf", "nameserver 192.0.2.7\n");
-        host.busybox_system();
-        let disk = host.filesystem("disk");
-        let look_up = "su user -c 'nslookup -type=a mirror.test'";
-        for original in ["true", "echo nameserver 192.0.2.8 >", "ln -s ../run/systemd/resolve/stub.conf", "ln -s /var/lib/gone/resolv.conf"] {
-            let before = host.inside(&disk, &format!("rm -f etc/resolv.conf; {original} etc/resolv.conf; {STATE}"));
-            host.in_chroot(&disk, look_up).succeeds().assert_logged(&["192.0.2.99"]);
-            // The action is the first process of its namespace.
-            let stopped = host.in_chroot(&disk, &format!("{look_up}; echo >/etc/resolv.conf; kill 1; sleep 600"));
-            let finished = stopped.set("UPDATE_RESOLV_CONF", "true").fails_with(&["stopped by SIGTERM"]);
-            finished.assert_logged(&["192.0.2.99"]);
-            host.assert_released(&disk);
-            assert_eq!(host.inside(&disk, STATE), before, "{original}");
-        }
-        assert!(!host.in_chroot(&disk, "true").succeeds().log.contains("not kept"));
-        let unseen = host.in_chroot(&disk, "name=resolv; echo search test >>/etc/$name.conf").succeeds();
-        unseen.assert_logged(&["change to /etc/resolv.conf is not kept"]);
-        let own = "rm /etc/resolv.conf; echo nameserver 192.0.2.9 >/etc/resolv.conf";
-        host.in_chroot(&disk, own).succeeds();
-        let untouched = host.in_chroot(&disk, "cat /etc/res*").set("UPDATE_RESOLV_CONF", "false").succeeds();
-        untouched.assert_logged(&["nameserver 192.0.2.9"]);
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn case_28_names_resolve_and_resolv_conf_is_restored_also_after_sigterm() {
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    host.isolate().unwrap();
+    let config = "no-resolv\nno-hosts\nbind-interfaces\nlisten-address=192.0.2.7\naddress=/mirror.test/192.0.2.99\nlocal=/test/\n";
+    host.put("dnsmasq.conf", config);
+    let mut server = host.shell("exec dnsmasq --no-daemon --conf-file=dnsmasq.conf 2>dnsmasq.out");
+    let _server = tinplate_vm::process::Tethered::spawn(&mut server).unwrap();
+    host.sh("timeout 60 sh -c 'until grep -q started dnsmasq.out; do sleep 0.05; done'");
+    host.put("resolv.conf", "nameserver 192.0.2.7\n");
+    host.busybox_system();
+    let disk = host.filesystem("disk");
+    let look_up = "su user -c 'nslookup -type=a mirror.test'";
+    for original in [
+        "true",
+        "echo nameserver 192.0.2.8 >",
+        "ln -s ../run/systemd/resolve/stub.conf",
+        "ln -s /var/lib/gone/resolv.conf",
+    ] {
+        let before = host
+            .inside(&disk, &format!("rm -f etc/resolv.conf; {original} etc/resolv.conf; {STATE}"));
+        host.in_chroot(&disk, look_up).succeeds().assert_logged(&["192.0.2.99"]);
+        // The action is the first process of its namespace.
+        let stopped =
+            host.in_chroot(&disk, &format!("{look_up}; echo >/etc/resolv.conf; kill 1; sleep 600"));
+        let finished =
+            stopped.set("UPDATE_RESOLV_CONF", "true").fails_with(&["stopped by SIGTERM"]);
+        finished.assert_logged(&["192.0.2.99"]);
+        host.assert_released(&disk);
+        assert_eq!(host.inside(&disk, STATE), before, "{original}");
     }
+    assert!(!host.in_chroot(&disk, "true").succeeds().log.contains("not kept"));
+    let unseen =
+        host.in_chroot(&disk, "name=resolv; echo search test >>/etc/$name.conf").succeeds();
+    unseen.assert_logged(&["change to /etc/resolv.conf is not kept"]);
+    let own = "rm /etc/resolv.conf; echo nameserver 192.0.2.9 >/etc/resolv.conf";
+    host.in_chroot(&disk, own).succeeds();
+    let untouched =
+        host.in_chroot(&disk, "cat /etc/res*").set("UPDATE_RESOLV_CONF", "false").succeeds();
+    untouched.assert_logged(&["nameserver 192.0.2.9"]);
+}
 
-    fn case_29_the_chroot_has_devices_and_the_other_mounts_and_nothing_stays(host) {
-        host.busybox_system();
-        host.put("files/etc/fstab", "LABEL=log /var/log ext4\nLABEL=root / ext4\nLABEL=gone /data ext4\nPARTLABEL=boot /boot auto defaults\n/var/log /logs none bind\n");
-        host.sh("mkdir files/boot");
-        layouts::disk(host, "disk", &[
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn case_29_the_chroot_has_devices_and_the_other_mounts_and_nothing_stays() {
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    host.busybox_system();
+    host.put("files/etc/fstab", "LABEL=log /var/log ext4\nLABEL=root / ext4\nLABEL=gone /data ext4\nPARTLABEL=boot /boot auto defaults\n/var/log /logs none bind\n");
+    host.sh("mkdir files/boot");
+    layouts::disk(
+        host,
+        "disk",
+        &[
             (1, 8, "boot", "8300", "mke2fs -q -t ext4 part"),
             (2, 16, "", "8300", "mke2fs -q -t ext4 -L root -d files part"),
             (3, 8, "", "8300", "mke2fs -q -t ext4 -L log part"),
-        ]);
-        let disk = host.plug("disk");
-        let [boot, root, log] = [1, 2, 3].map(|number| format!("{disk}p{number}"));
-        let before = host.inside(&root, STATE);
-        let script = format!(
-            "su user -c 'set -e; echo >/dev/null; head -c 1 /dev/urandom >/dev/shm/a; exec 3<>/dev/ptmx; ls /dev/pts/0 /dev/fd/3'
+        ],
+    );
+    let disk = host.plug("disk");
+    let [boot, root, log] = [1, 2, 3].map(|number| format!("{disk}p{number}"));
+    let before = host.inside(&root, STATE);
+    let script = format!(
+        "su user -c 'set -e; echo >/dev/null; head -c 1 /dev/urandom >/dev/shm/a; exec 3<>/dev/ptmx; ls /dev/pts/0 /dev/fd/3'
              test -b {disk} -a -d /sys/class -a -d /run/lock -a -e /proc/self
              echo $GREETING >/boot/a; echo b >/logs/b; cd /boot; setsid sleep 600 &"
-        );
-        let finished = host.in_chroot(&root, &script).set("GREETING", "hello").succeeds();
-        finished.assert_logged(&["/data in fstab is not mounted", "/dev/pts/0", "ending what is still running"]);
-        [&boot, &root, &log].iter().for_each(|device| host.assert_released(device));
-        assert_eq!((&*host.inside(&boot, "cat a"), &*host.inside(&log, "cat b")), ("hello", "b"));
-        assert_eq!(host.inside(&root, STATE), before);
+    );
+    let finished = host.in_chroot(&root, &script).set("GREETING", "hello").succeeds();
+    finished.assert_logged(&[
+        "/data in fstab is not mounted",
+        "/dev/pts/0",
+        "ending what is still running",
+    ]);
+    [&boot, &root, &log].iter().for_each(|device| host.assert_released(device));
+    assert_eq!((&*host.inside(&boot, "cat a"), &*host.inside(&log, "cat b")), ("hello", "b"));
+    assert_eq!(host.inside(&root, STATE), before);
 
-        host.in_chroot(&root, &format!("mount -t ext4 {boot} /boot; test -e /boot/a")).succeeds();
-        host.assert_released(&boot);
-        host.in_chroot(&root, "test ! -e /boot/a").set("MOUNT_FSTAB", "false").succeeds();
-    }
+    host.in_chroot(&root, &format!("mount -t ext4 {boot} /boot; test -e /boot/a")).succeeds();
+    host.assert_released(&boot);
+    host.in_chroot(&root, "test ! -e /boot/a").set("MOUNT_FSTAB", "false").succeeds();
+}
 
-    fn an_rbind_brings_its_mounts_along_and_a_bind_without_a_source_is_not_in_the_way(host) {
-        host.busybox_system();
-        host.put("files/etc/fstab", "/gone /new none bind\n/var /srv none rbind\nLABEL=log /var/log ext4\n");
-        layouts::disk(host, "disk", &[(1, 16, "", "8300", "mke2fs -q -t ext4 -d files part"), (2, 8, "", "8300", "mke2fs -q -t ext4 -L log part")]);
-        let disk = host.plug("disk");
-        let [root, log] = [1, 2].map(|number| format!("{disk}p{number}"));
-        let finished = host.in_chroot(&root, "echo a >/srv/log/a; mkdir /new").succeeds();
-        finished.assert_logged(&["/new in fstab is not mounted", "mounted /var on /srv"]);
-        [&root, &log].iter().for_each(|device| host.assert_released(device));
-        assert_eq!(host.inside(&log, "cat a"), "a");
-        assert_eq!(host.inside(&root, "ls | xargs"), "bin etc lost+found new");
-    }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn an_rbind_brings_its_mounts_along_and_a_bind_without_a_source_is_not_in_the_way() {
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    host.busybox_system();
+    host.put(
+        "files/etc/fstab",
+        "/gone /new none bind\n/var /srv none rbind\nLABEL=log /var/log ext4\n",
+    );
+    layouts::disk(
+        host,
+        "disk",
+        &[
+            (1, 16, "", "8300", "mke2fs -q -t ext4 -d files part"),
+            (2, 8, "", "8300", "mke2fs -q -t ext4 -L log part"),
+        ],
+    );
+    let disk = host.plug("disk");
+    let [root, log] = [1, 2].map(|number| format!("{disk}p{number}"));
+    let finished = host.in_chroot(&root, "echo a >/srv/log/a; mkdir /new").succeeds();
+    finished.assert_logged(&["/new in fstab is not mounted", "mounted /var on /srv"]);
+    [&root, &log].iter().for_each(|device| host.assert_released(device));
+    assert_eq!(host.inside(&log, "cat a"), "a");
+    assert_eq!(host.inside(&root, "ls | xargs"), "bin etc lost+found new");
+}
 
-    fn a_bind_from_deep_in_the_tree_does_not_hide_the_filesystem_that_is_mounted_on_it(host) {
-        host.busybox_system();
-        host.sh("mkdir -p files/srv/all/home/user");
-        host.put("files/etc/fstab", "/srv/all/home /home none bind\nLABEL=user /home/user ext4\n");
-        layouts::disk(host, "disk", &[(1, 16, "", "8300", "mke2fs -q -t ext4 -d files part"), (2, 8, "", "8300", "mke2fs -q -t ext4 -L user part")]);
-        let disk = host.plug("disk");
-        host.in_chroot(&format!("{disk}p1"), "echo a >/home/user/a").succeeds();
-        assert_eq!(host.inside(&format!("{disk}p2"), "cat a"), "a");
-    }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_bind_from_deep_in_the_tree_does_not_hide_the_filesystem_that_is_mounted_on_it() {
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    host.busybox_system();
+    host.sh("mkdir -p files/srv/all/home/user");
+    host.put("files/etc/fstab", "/srv/all/home /home none bind\nLABEL=user /home/user ext4\n");
+    layouts::disk(
+        host,
+        "disk",
+        &[
+            (1, 16, "", "8300", "mke2fs -q -t ext4 -d files part"),
+            (2, 8, "", "8300", "mke2fs -q -t ext4 -L user part"),
+        ],
+    );
+    let disk = host.plug("disk");
+    host.in_chroot(&format!("{disk}p1"), "echo a >/home/user/a").succeeds();
+    assert_eq!(host.inside(&format!("{disk}p2"), "cat a"), "a");
+}
 
-    fn a_stop_reaches_the_command_and_ends_one_that_ignores_it(host) {
-        host.busybox_system();
-        let disk = host.filesystem("disk");
-        let script = "(trap '' TERM; touch /deaf; sleep 600) & trap 'echo heard >/note; exit' TERM
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_stop_reaches_the_command_and_ends_one_that_ignores_it() {
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    host.busybox_system();
+    let disk = host.filesystem("disk");
+    let script = "(trap '' TERM; touch /deaf; sleep 600) & trap 'echo heard >/note; exit' TERM
                       until [ -e /deaf ]; do :; done; kill 1; sleep 600 & wait";
-        host.in_chroot(&disk, script).fails_with(&["stopped by SIGTERM"]);
-        host.assert_released(&disk);
-        assert_eq!(host.inside(&disk, "cat note; ls | xargs"), "heard\nbin deaf etc lost+found note");
-    }
+    host.in_chroot(&disk, script).fails_with(&["stopped by SIGTERM"]);
+    host.assert_released(&disk);
+    assert_eq!(host.inside(&disk, "cat note; ls | xargs"), "heard\nbin deaf etc lost+found note");
+}
 
-    fn commands_run_in_order_until_one_fails_and_are_not_logged(host) {
-        host.busybox_system();
-        let disk = host.filesystem("disk");
-        let plain = |line| host.in_chroot(&disk, line).set("DEFAULT_INTERPRETER", "");
-        let finished = plain("touch  /hunter2; touch /b ; false; touch /c;").fails_with(&["false exited with status 1"]);
-        assert!(!finished.log.contains("hunter2"), "{}", finished.log);
-        plain("absent").fails_with(&["cannot run absent", "the target has it"]);
-        plain("touch /d").set("CHROOT", "n").fails_with(&["CHROOT=y"]);
-        let outside = plain("/mountAction/bin/touch /mountAction/e").set("CHROOT", "").set("JSON_OUTOUT", "false").succeeds();
-        assert!(outside.log.starts_with("INFO"), "{}", outside.log);
-        assert_eq!(host.inside(&disk, "ls | xargs"), "b bin e etc hunter2 lost+found");
-    }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn commands_run_in_order_until_one_fails_and_are_not_logged() {
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    host.busybox_system();
+    let disk = host.filesystem("disk");
+    let plain = |line| host.in_chroot(&disk, line).set("DEFAULT_INTERPRETER", "");
+    let finished = plain("touch  /hunter2; touch /b ; false; touch /c;")
+        .fails_with(&["false exited with status 1"]);
+    assert!(!finished.log.contains("hunter2"), "{}", finished.log);
+    plain("absent").fails_with(&["cannot run absent", "the target has it"]);
+    plain("touch /d").set("CHROOT", "n").fails_with(&["CHROOT=y"]);
+    let outside = plain("/mountAction/bin/touch /mountAction/e")
+        .set("CHROOT", "")
+        .set("JSON_OUTOUT", "false")
+        .succeeds();
+    assert!(outside.log.starts_with("INFO"), "{}", outside.log);
+    assert_eq!(host.inside(&disk, "ls | xargs"), "b bin e etc hunter2 lost+found");
 }

@@ -4,6 +4,7 @@ use tinplate_rig::{Service, debian, paths};
 
 use super::Host;
 use super::workflow::{MAC, hardware, shipped};
+use crate::fixture::Fixture;
 use crate::vm;
 
 /// The steps and settings of the Cluster API provider's default template, with tinplate's images.
@@ -94,63 +95,109 @@ impl Host<'_> {
     }
 }
 
-host_tests! {
-    /// One machine serves for all that needs one, since it takes minutes. So the provider's steps
-    /// are joined by userdata2disk, and by two that use a driver for FAT and EFI variables.
-    fn on_a_machine_the_providers_steps_boot_debian_and_cloud_init_applies_the_host_name_and_user_data(host) {
-        host.put("hardware.json", hardware(&["/dev/vda"], USER_DATA));
-        let last = "      - name: kexec image\n";
-        let more = [
-            ("userdata2disk", format!("DEST_DISK: /dev/vda, USER_DATA_URL: 'http://192.0.2.1:7080/2009-04-04/user-data', NODE_HOSTNAME: node1, NODE_MAC: '{MAC}'")),
-            ("writefile", "DEST_DISK: /dev/vda15, DEST_PATH: /EFI/a/note, CONTENTS: on FAT, UID: 7, MODE: 0600".into()),
-            ("cexec", "BLOCK_DEVICE: /dev/vda1, CHROOT: y, CMD_LINE: 'grep -H . /boot/efi/EFI/a/note; ls /sys/firmware/efi/efivars'".into()),
-        ];
-        let more = more.map(|(name, settings)| format!("      - {{name: {name}, image: tinplate/{name}, timeout: 120, environment: {{ {settings} }} }}\n"));
-        let template = PROVIDERS_DEFAULT.replace(last, &(more.concat() + last));
-        let options = format!("--uefi --hardware hardware.json --image {:?} --boot-timeout 600 --expect 'booting as'", debian::cloud_image().unwrap());
-        let finished = vm::run(host, &template, &options);
-        finished.assert_succeeded();
-        finished.assert_logged(&[
-            "10_tinkerbell.cfg", "found cloud-init", "/boot/efi/EFI/a/note:on FAT", "BootOrder-", "Workflow SUCCESS", "Starting new kernel",
-            "booting as node1 on node1 at 192.0.2.10",
-        ]);
+/// One machine serves for all that needs one, since it takes minutes. So the provider's steps
+/// are joined by userdata2disk, and by two that use a driver for FAT and EFI variables.
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn on_a_machine_the_providers_steps_boot_debian_and_cloud_init_applies_the_host_name_and_user_data()
+{
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    host.put("hardware.json", hardware(&["/dev/vda"], USER_DATA));
+    let last = "      - name: kexec image\n";
+    let more = [
+        ("userdata2disk", format!("DEST_DISK: /dev/vda, USER_DATA_URL: 'http://192.0.2.1:7080/2009-04-04/user-data', NODE_HOSTNAME: node1, NODE_MAC: '{MAC}'")),
+        ("writefile", "DEST_DISK: /dev/vda15, DEST_PATH: /EFI/a/note, CONTENTS: on FAT, UID: 7, MODE: 0600".into()),
+        ("cexec", "BLOCK_DEVICE: /dev/vda1, CHROOT: y, CMD_LINE: 'grep -H . /boot/efi/EFI/a/note; ls /sys/firmware/efi/efivars'".into()),
+    ];
+    let more = more.map(|(name, settings)| format!("      - {{name: {name}, image: tinplate/{name}, timeout: 120, environment: {{ {settings} }} }}\n"));
+    let template = PROVIDERS_DEFAULT.replace(last, &(more.concat() + last));
+    let options = format!(
+        "--uefi --hardware hardware.json --image {:?} --boot-timeout 600 --expect 'booting as'",
+        debian::cloud_image().unwrap()
+    );
+    let finished = vm::run(host, &template, &options);
+    finished.assert_succeeded();
+    finished.assert_logged(&[
+        "10_tinkerbell.cfg",
+        "found cloud-init",
+        "/boot/efi/EFI/a/note:on FAT",
+        "BootOrder-",
+        "Workflow SUCCESS",
+        "Starting new kernel",
+        "booting as node1 on node1 at 192.0.2.10",
+    ]);
+}
+
+/// The virtual machine has no registry, and its metadata service no listings for cloud-init.
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn the_providers_default_template_pulls_from_a_registry_and_points_cloud_init_at_the_service() {
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    host.sh(&format!("cp {:?} image; truncate -s 512M disk", debian::cloud_image().unwrap()));
+    let _service = host.metadata_service(USER_DATA);
+    let config = "version: 0.1\nstorage: {filesystem: {rootdirectory: store}}\nhttp: {addr: '127.0.0.1:PORT'}\n";
+    let registry =
+        Service::start(host, "registry.yml", config, "docker-registry serve registry.yml").unwrap();
+    let registry = format!("127.0.0.1:{}", registry.port);
+    host.sh(&format!("HOME=$PWD oras push --plain-http {registry}/debian:v1.zs image"));
+    let root = format!("{}p1", host.plug("disk"));
+    let steps = host.run_template(&PROVIDERS_DEFAULT.replace("REGISTRY", &registry));
+    assert!(steps[3].last_record()["kernel"].as_str().unwrap().starts_with("/boot/vmlinuz"));
+    assert_eq!(
+        host.inside(&root, "stat -c %a etc/cloud etc/cloud/ds-identify.cfg | xargs"),
+        "755 600"
+    );
+    let log = host.after_cloud_init("");
+    assert!(log.contains("joining as from-metadata on from-metadata by ec2"), "{log}");
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn the_debian_template_with_the_manuals_static_address_configures_cloud_init_by_either_datasource()
+{
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    host.sh(&format!("cp {:?} image; truncate -s 512M disk", debian::cloud_image().unwrap()));
+    let _service = host.metadata_service(USER_DATA);
+    host.sh(&format!("ip link add lan address {MAC} type veth peer name other"));
+    let disk = host.plug("disk");
+    let manual = std::fs::read_to_string(paths::workspace("docs/other-systems.md")).unwrap();
+    let settings: String = manual
+        .lines()
+        .filter(|line| line.starts_with("NODE_"))
+        .map(|line| format!("          {line}\n"))
+        .collect();
+    let steps = host.run_template(
+        &shipped("debian", "image")
+            .replace("          NODE_MAC:", &format!("{settings}          NODE_MAC:")),
+    );
+    assert!(steps[2].last_record()["cmdline"].as_str().unwrap().starts_with("root=UUID="));
+    let report =
+        "cat /etc/network/interfaces.d/*; cloud-init clean; rm /joined /etc/network/interfaces.d/*";
+    let log = host.after_cloud_init(report);
+    for text in [
+        "joining as node1 on node1 by nocloud",
+        "iface lan inet static",
+        "address 192.0.2.10/24",
+        "dns-nameservers 192.0.2.53",
+        "gw 192.0.2.254",
+    ] {
+        assert!(log.contains(text), "no {text} in:\n{log}");
     }
 
-    /// The virtual machine has no registry, and its metadata service no listings for cloud-init.
-    fn the_providers_default_template_pulls_from_a_registry_and_points_cloud_init_at_the_service(host) {
-        host.sh(&format!("cp {:?} image; truncate -s 512M disk", debian::cloud_image().unwrap()));
-        let _service = host.metadata_service(USER_DATA);
-        let config = "version: 0.1\nstorage: {filesystem: {rootdirectory: store}}\nhttp: {addr: '127.0.0.1:PORT'}\n";
-        let registry = Service::start(host, "registry.yml", config, "docker-registry serve registry.yml").unwrap();
-        let registry = format!("127.0.0.1:{}", registry.port);
-        host.sh(&format!("HOME=$PWD oras push --plain-http {registry}/debian:v1.zs image"));
-        let root = format!("{}p1", host.plug("disk"));
-        let steps = host.run_template(&PROVIDERS_DEFAULT.replace("REGISTRY", &registry));
-        assert!(steps[3].last_record()["kernel"].as_str().unwrap().starts_with("/boot/vmlinuz"));
-        assert_eq!(host.inside(&root, "stat -c %a etc/cloud etc/cloud/ds-identify.cfg | xargs"), "755 600");
-        let log = host.after_cloud_init("");
-        assert!(log.contains("joining as from-metadata on from-metadata by ec2"), "{log}");
-    }
-
-    fn the_debian_template_with_the_manuals_static_address_configures_cloud_init_by_either_datasource(host) {
-        host.sh(&format!("cp {:?} image; truncate -s 512M disk", debian::cloud_image().unwrap()));
-        let _service = host.metadata_service(USER_DATA);
-        host.sh(&format!("ip link add lan address {MAC} type veth peer name other"));
-        let disk = host.plug("disk");
-        let manual = std::fs::read_to_string(paths::workspace("docs/other-systems.md")).unwrap();
-        let settings: String = manual.lines().filter(|line| line.starts_with("NODE_")).map(|line| format!("          {line}\n")).collect();
-        let steps = host.run_template(&shipped("debian", "image").replace("          NODE_MAC:", &format!("{settings}          NODE_MAC:")));
-        assert!(steps[2].last_record()["cmdline"].as_str().unwrap().starts_with("root=UUID="));
-        let report = "cat /etc/network/interfaces.d/*; cloud-init clean; rm /joined /etc/network/interfaces.d/*";
-        let log = host.after_cloud_init(report);
-        for text in ["joining as node1 on node1 by nocloud", "iface lan inet static", "address 192.0.2.10/24", "dns-nameservers 192.0.2.53", "gw 192.0.2.254"] {
-            assert!(log.contains(text), "no {text} in:\n{log}");
-        }
-
-        let run = host.configure(&disk, "").set("CLOUD_INIT_DATASOURCE", "ec2").set("NODE_HOSTNAME", "no").set("NODE_ADDRESS", "192.0.2.11/24");
-        run.set("USER_DATA_URL", "http://192.0.2.1:7080/2009-04-04/user-data").succeeds();
-        assert_eq!(host.inside(&format!("{disk}p1"), "find var/lib/cloud/seed -type f"), "");
-        let log = host.after_cloud_init(report);
-        assert!(log.contains("joining as from-metadata on no by ec2") && log.contains("address 192.0.2.11/24"), "{log}");
-    }
+    let run = host
+        .configure(&disk, "")
+        .set("CLOUD_INIT_DATASOURCE", "ec2")
+        .set("NODE_HOSTNAME", "no")
+        .set("NODE_ADDRESS", "192.0.2.11/24");
+    run.set("USER_DATA_URL", "http://192.0.2.1:7080/2009-04-04/user-data").succeeds();
+    assert_eq!(host.inside(&format!("{disk}p1"), "find var/lib/cloud/seed -type f"), "");
+    let log = host.after_cloud_init(report);
+    assert!(
+        log.contains("joining as from-metadata on no by ec2")
+            && log.contains("address 192.0.2.11/24"),
+        "{log}"
+    );
 }

@@ -7,6 +7,7 @@ use tinplate_rig::Nginx;
 use tinplate_rig::kubernetes::Cluster;
 
 use super::{Host, layouts};
+use crate::fixture::Fixture;
 
 const TOKEN: &str = "abcdef.0123456789abcdef";
 const CLUSTER_INFO: &str = "api/v1/namespaces/kube-public/configmaps/cluster-info";
@@ -103,59 +104,76 @@ runcmd:
     )
 }
 
-host_tests! {
-    fn token_discovery_finds_the_real_clusters_ca_and_no_impostors(host) {
-        let Some(mut cluster) = Cluster::start(host.bench).unwrap() else { return };
-        let ca_data = host.sh(&format!("base64 -w0 {:?}", cluster.ca));
-        let hash = host.sh(&format!("openssl x509 -pubkey -noout -in {:?} | openssl pkey -pubin -outform der | sha256sum | cut -c -64", cluster.ca));
-        prepare(host, &cluster, &ca_data);
-        layouts::bottlerocket(host, "disk", &["A", "B"]);
-        let (disk, endpoint) = (host.plug("disk"), cluster.endpoint.clone());
-        let private = |script| host.inside(&format!("{disk}p12"), script);
-        let join = |endpoint: &str, token: &str, hash: &str| host.configure(&disk, &join_data(endpoint, token, hash)).set("NODE_HOSTNAME", "node1");
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn token_discovery_finds_the_real_clusters_ca_and_no_impostors() {
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    let Some(mut cluster) = Cluster::start(host.fixture).unwrap() else { return };
+    let ca_data = host.sh(&format!("base64 -w0 {:?}", cluster.ca));
+    let hash = host.sh(&format!("openssl x509 -pubkey -noout -in {:?} | openssl pkey -pubin -outform der | sha256sum | cut -c -64", cluster.ca));
+    prepare(host, &cluster, &ca_data);
+    layouts::bottlerocket(host, "disk", &["A", "B"]);
+    let (disk, endpoint) = (host.plug("disk"), cluster.endpoint.clone());
+    let private = |script| host.inside(&format!("{disk}p12"), script);
+    let join = |endpoint: &str, token: &str, hash: &str| {
+        host.configure(&disk, &join_data(endpoint, token, hash)).set("NODE_HOSTNAME", "node1")
+    };
 
-        // The signer starts only when the action has been seen to wait for it.
-        let mut child = join(&endpoint, TOKEN, &hash).spawn().unwrap();
-        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-        let mut log: String = lines.by_ref().take_while(|line| !line.contains("no signature")).collect();
-        cluster.start_controllers(&["bootstrap-signer-controller"]).unwrap();
-        log.extend(lines);
-        assert!(child.wait().unwrap().success(), "{log}");
-        assert!(log.contains("the file /etc/motd") && log.contains("command 1 of runcmd"), "{log}");
-        assert!(!log.contains("hunter2") && !log.contains(&TOKEN[7..]), "{log}");
+    // The signer starts only when the action has been seen to wait for it.
+    let mut child = join(&endpoint, TOKEN, &hash).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let mut log: String =
+        lines.by_ref().take_while(|line| !line.contains("no signature")).collect();
+    cluster.start_controllers(&["bootstrap-signer-controller"]).unwrap();
+    log.extend(lines);
+    assert!(child.wait().unwrap().success(), "{log}");
+    assert!(log.contains("the file /etc/motd") && log.contains("command 1 of runcmd"), "{log}");
+    assert!(!log.contains("hunter2") && !log.contains(&TOKEN[7..]), "{log}");
 
-        let written = private("cat user-data.toml");
-        for line in [
-            &*format!("cluster-certificate = \"{ca_data}\""), "cluster-dns-ip = [\"10.96.0.10\"]", "cluster-domain = \"rack.local\"",
-            "provider-id = \"tinkerbell://rack/node1\"", "hostname = \"node1\"", "\"node.cluster.x-k8s.io/uninitialized\" = [\":NoSchedule\"]",
-        ] {
-            assert!(written.lines().any(|it| it == line), "no {line} in:\n{written}");
-        }
-        // With the written settings and nothing else, as the kubelet would start.
-        let setting = |key: &str| written.split_once(&format!("{key} = \"")).unwrap().1.split('"').next().unwrap();
-        let server = json!({"server": setting("api-server"), "certificate-authority-data": setting("cluster-certificate")});
-        host.put("kubelet.json", json!({
-            "current-context": "a", "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
-            "clusters": [{"name": "a", "cluster": server}], "users": [{"name": "a", "user": {"token": setting("bootstrap-token")}}],
-        }).to_string());
-        let user = cluster.kubectl("--kubeconfig kubelet.json auth whoami -o jsonpath={.status.userInfo.username}").unwrap();
-        assert_eq!(user, "system:bootstrap:abcdef");
-
-        join(&endpoint, "abcdef.0123456789abcdee", &hash).fails_with(&["bad signature"]);
-        join(&endpoint, TOKEN, &"0".repeat(64)).fails_with(&["none of the caCertHashes"]);
-        join(&endpoint, "zzzzzz.0123456789abcdef", &hash).set("RETRY_ENABLED", "false").fails_with(&["no signature", "expired"]);
-        // A server that repeats the real answer, with a certificate that is trusted for downloads.
-        host.put(CLUSTER_INFO, cluster.kubectl(&format!("get --raw /{CLUSTER_INFO}")).unwrap());
-        host.certificate("other").unwrap();
-        let other = Nginx::start_tls(host, "other").unwrap();
-        let relayed = join(&format!("127.0.0.1:{}", other.service.port), TOKEN, &hash);
-        relayed.set("CA_CERT", "other-ca.crt").fails_with(&["cannot be verified with the cluster's CA", "unknown issuer"]);
-        assert_eq!(other.requests().unwrap(), [format!("/{CLUSTER_INFO} 200 range=- auth=-")]);
-        assert_eq!(private("cat user-data.toml"), written);
-
-        cluster.kubectl("delete configmap -n kube-system kubelet-config").unwrap();
-        join(&endpoint, TOKEN, &hash).fails_with(&["404", "CLUSTER_DNS"]);
-        join(&endpoint, TOKEN, &hash.to_uppercase()).set("CLUSTER_DNS", "10.0.0.9").succeeds();
-        assert!(private("cat user-data.toml").contains("cluster-dns-ip = [\"10.0.0.9\"]"));
+    let written = private("cat user-data.toml");
+    for line in [
+        &*format!("cluster-certificate = \"{ca_data}\""),
+        "cluster-dns-ip = [\"10.96.0.10\"]",
+        "cluster-domain = \"rack.local\"",
+        "provider-id = \"tinkerbell://rack/node1\"",
+        "hostname = \"node1\"",
+        "\"node.cluster.x-k8s.io/uninitialized\" = [\":NoSchedule\"]",
+    ] {
+        assert!(written.lines().any(|it| it == line), "no {line} in:\n{written}");
     }
+    // With the written settings and nothing else, as the kubelet would start.
+    let setting = |key: &str| {
+        written.split_once(&format!("{key} = \"")).unwrap().1.split('"').next().unwrap()
+    };
+    let server = json!({"server": setting("api-server"), "certificate-authority-data": setting("cluster-certificate")});
+    host.put("kubelet.json", json!({
+        "current-context": "a", "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+        "clusters": [{"name": "a", "cluster": server}], "users": [{"name": "a", "user": {"token": setting("bootstrap-token")}}],
+    }).to_string());
+    let user = cluster
+        .kubectl("--kubeconfig kubelet.json auth whoami -o jsonpath={.status.userInfo.username}")
+        .unwrap();
+    assert_eq!(user, "system:bootstrap:abcdef");
+
+    join(&endpoint, "abcdef.0123456789abcdee", &hash).fails_with(&["bad signature"]);
+    join(&endpoint, TOKEN, &"0".repeat(64)).fails_with(&["none of the caCertHashes"]);
+    join(&endpoint, "zzzzzz.0123456789abcdef", &hash)
+        .set("RETRY_ENABLED", "false")
+        .fails_with(&["no signature", "expired"]);
+    // A server that repeats the real answer, with a certificate that is trusted for downloads.
+    host.put(CLUSTER_INFO, cluster.kubectl(&format!("get --raw /{CLUSTER_INFO}")).unwrap());
+    host.certificate("other").unwrap();
+    let other = Nginx::start_tls(host, "other").unwrap();
+    let relayed = join(&format!("127.0.0.1:{}", other.service.port), TOKEN, &hash);
+    relayed
+        .set("CA_CERT", "other-ca.crt")
+        .fails_with(&["cannot be verified with the cluster's CA", "unknown issuer"]);
+    assert_eq!(other.requests().unwrap(), [format!("/{CLUSTER_INFO} 200 range=- auth=-")]);
+    assert_eq!(private("cat user-data.toml"), written);
+
+    cluster.kubectl("delete configmap -n kube-system kubelet-config").unwrap();
+    join(&endpoint, TOKEN, &hash).fails_with(&["404", "CLUSTER_DNS"]);
+    join(&endpoint, TOKEN, &hash.to_uppercase()).set("CLUSTER_DNS", "10.0.0.9").succeeds();
+    assert!(private("cat user-data.toml").contains("cluster-dns-ip = [\"10.0.0.9\"]"));
 }

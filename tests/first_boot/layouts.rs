@@ -1,12 +1,12 @@
 //! Small disks with the partitions of real systems' images.
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// A partition's number, size in MiB, GPT name and type, and the command that fills the file `part`.
 type Partition<'a> = (u32, u32, &'a str, &'a str, &'a str);
 
 /// Makes the file `name`, with `partitions` in the order given.
-pub fn disk(bench: &Bench, name: &str, partitions: &[Partition]) {
+pub fn disk(fixture: &Fixture, name: &str, partitions: &[Partition]) {
     let (mut start, mut table, mut fill) = (1, String::new(), String::new());
     for (number, mib, label, kind, command) in partitions {
         table += &format!(" -n {number}:{start}M:+{mib}M -c '{number}:{label}' -t {number}:{kind}");
@@ -17,24 +17,24 @@ pub fn disk(bench: &Bench, name: &str, partitions: &[Partition]) {
         }
         start += mib;
     }
-    bench.sh(&format!("truncate -s {}M {name}; sgdisk {table} {name}\n{fill}", start + 1));
+    fixture.sh(&format!("truncate -s {}M {name}; sgdisk {table} {name}\n{fill}", start + 1));
 }
 
 /// Ubuntu 24.04: the root is first in the table and last on the disk, and /boot is apart.
-pub fn ubuntu(bench: &Bench, name: &str) {
-    bench.put("root/etc/cloud/cloud.cfg", "");
-    bench.put(
+pub fn ubuntu(fixture: &Fixture, name: &str) {
+    fixture.put("root/etc/cloud/cloud.cfg", "");
+    fixture.put(
         "root/etc/fstab",
         "LABEL=cloudimg-rootfs / ext4 discard 0 1\nLABEL=BOOT /boot ext4 defaults 0 2\n",
     );
-    bench.put(
+    fixture.put(
         "boot/grub/grub.cfg",
         "menuentry Ubuntu {\n linux /vmlinuz root=LABEL=cloudimg-rootfs ro\n initrd /initrd.img\n}",
     );
-    bench.put("boot/vmlinuz", "kernel");
-    bench.put("boot/initrd.img", "initrd");
+    fixture.put("boot/vmlinuz", "kernel");
+    fixture.put("boot/initrd.img", "initrd");
     disk(
-        bench,
+        fixture,
         name,
         &[
             (14, 1, "", "ef02", ""),
@@ -45,10 +45,10 @@ pub fn ubuntu(bench: &Bench, name: &str) {
     );
 }
 
-pub fn flatcar(bench: &Bench, name: &str) {
+pub fn flatcar(fixture: &Fixture, name: &str) {
     let esp = "mkfs.fat -n EFI-SYSTEM part; mmd -i part flatcar; touch first_boot; mcopy -i part first_boot ::flatcar";
     disk(
-        bench,
+        fixture,
         name,
         &[
             (1, 4, "EFI-SYSTEM", "ef00", esp),
@@ -63,8 +63,8 @@ pub fn flatcar(bench: &Bench, name: &str) {
 }
 
 /// With two banks the private partition is 12, and with one it is 7. It has a bootconfig.data.
-pub fn bottlerocket(bench: &Bench, name: &str, banks: &[&str]) {
-    bench.put("private/bootconfig.data", "from the build");
+pub fn bottlerocket(fixture: &Fixture, name: &str, banks: &[&str]) {
+    fixture.put("private/bootconfig.data", "from the build");
     let mut names = vec![("BIOS-BOOT".to_owned(), "ef02")];
     for bank in banks {
         names.push(if *bank == "A" {
@@ -93,5 +93,5 @@ pub fn bottlerocket(bench: &Bench, name: &str, banks: &[&str]) {
         ),
         (next + 1, 1, "", "626f7474-6c65-6474-6861-726d61726b73", ""),
     ]);
-    disk(bench, name, &partitions);
+    disk(fixture, name, &partitions);
 }

@@ -1,20 +1,5 @@
 //! userdata2disk, writefile, cexec and archive2disk, and the templates that use them.
 
-/// Like `rig_tests!`, for tests that need root, each given a new [`Host`].
-macro_rules! host_tests {
-    ($($(#[doc = $doc:literal])* fn $name:ident($host:ident) $body:block)*) => {
-        rig_tests! {$(
-            $(#[doc = $doc])*
-            fn $name(bench) {
-                if tinplate_rig::needs::root() {
-                    let $host = &mut super::Host { bench, disks: Vec::new() };
-                    $body
-                }
-            }
-        )*}
-    };
-}
-
 mod archive2disk;
 mod cexec;
 mod cloud_init;
@@ -28,29 +13,34 @@ mod writefile;
 
 use std::ops::Deref;
 
-use tinplate_rig::{ActionRun, LoopDevice, paths, sandbox};
+use tinplate_rig::{ActionRun, LoopDevice, needs, paths, sandbox};
 use tinplate_vm::process::shell_quote;
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// A machine whose disks are loop devices. Its actions see no others.
 pub struct Host<'a> {
-    bench: &'a Bench,
+    fixture: &'a Fixture,
     disks: Vec<LoopDevice<'a>>,
 }
 
 impl Deref for Host<'_> {
-    type Target = Bench;
+    type Target = Fixture;
 
-    fn deref(&self) -> &Bench {
-        self.bench
+    fn deref(&self) -> &Fixture {
+        self.fixture
     }
 }
 
-impl Host<'_> {
+impl<'a> Host<'a> {
+    /// A machine with no disks yet. Without root it is `None`, and the test is reported as skipped.
+    fn new(fixture: &'a Fixture) -> Option<Self> {
+        needs::root().then(|| Self { fixture, disks: Vec::new() })
+    }
+
     /// Makes the file `name` a disk, with nodes for its partitions, and gives its path.
     fn plug(&mut self, name: &str) -> String {
-        let disk = LoopDevice::attach(self.bench, name, 512).unwrap();
+        let disk = LoopDevice::attach(self.fixture, name, 512).unwrap();
         let path = disk.path.clone();
         self.disks.push(disk);
         // This fails on a disk without a table.
@@ -65,7 +55,7 @@ impl Host<'_> {
     }
 
     fn action(&self, name: &str) -> ActionRun {
-        sandbox::action(self.bench, &paths::built(name).unwrap(), &self.disks)
+        sandbox::action(self.fixture, &paths::built(name).unwrap(), &self.disks)
     }
 
     /// Runs `script` at the top of the filesystem on `device`.

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader};
 use tinplate_rig::ActionRun;
 
 use super::{Host, layouts};
+use crate::fixture::Fixture;
 
 impl Host<'_> {
     /// writefile, cexec and archive2disk, each set to do something small on `device`.
@@ -22,42 +23,69 @@ impl Host<'_> {
     }
 }
 
-host_tests! {
-    fn case_26_lvm_is_named_as_the_reason(host) {
-        layouts::disk(host, "disk", &[(1, 4, "boot", "8300", "mke2fs -q -t ext4 part"), (2, 16, "", "8e00", "")]);
-        let disk = host.plug("disk");
-        let only = format!("--devices {disk}p2 --driverloaded n --nolocking --config 'backup {{backup=0 archive=0}} global {{activation=0}}'");
-        host.sh(&format!("export LVM_SYSTEM_DIR=$PWD; lvm vgcreate {only} vg_main {disk}p2; lvm lvcreate {only} -an -Zn -L 8M -n lv_root vg_main"));
-        // These wait for the node, so they wait together.
-        let waiting = host.each_on("/dev/vg_main/lv_root").map(|run| run.spawn().unwrap());
-        for run in host.each_on(&format!("{disk}p2")).into_iter().chain(host.each_on(&disk)) {
-            run.fails_with(&["LVM2_member", "vgchange"]);
-        }
-        host.configure(&disk, "#!").fails_with(&["partition 2 (LVM2_member)", "vgchange"]);
-        for child in waiting {
-            tinplate_rig::Finished::from(child.wait_with_output()).assert_failed_with(&["there is LVM on", "partition 2", "vgchange"]);
-        }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn case_26_lvm_is_named_as_the_reason() {
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    layouts::disk(
+        host,
+        "disk",
+        &[(1, 4, "boot", "8300", "mke2fs -q -t ext4 part"), (2, 16, "", "8e00", "")],
+    );
+    let disk = host.plug("disk");
+    let only = format!(
+        "--devices {disk}p2 --driverloaded n --nolocking --config 'backup {{backup=0 archive=0}} global {{activation=0}}'"
+    );
+    host.sh(&format!("export LVM_SYSTEM_DIR=$PWD; lvm vgcreate {only} vg_main {disk}p2; lvm lvcreate {only} -an -Zn -L 8M -n lv_root vg_main"));
+    // These wait for the node, so they wait together.
+    let waiting = host.each_on("/dev/vg_main/lv_root").map(|run| run.spawn().unwrap());
+    for run in host.each_on(&format!("{disk}p2")).into_iter().chain(host.each_on(&disk)) {
+        run.fails_with(&["LVM2_member", "vgchange"]);
     }
+    host.configure(&disk, "#!").fails_with(&["partition 2 (LVM2_member)", "vgchange"]);
+    for child in waiting {
+        tinplate_rig::Finished::from(child.wait_with_output()).assert_failed_with(&[
+            "there is LVM on",
+            "partition 2",
+            "vgchange",
+        ]);
+    }
+}
 
-    fn case_27_a_late_node_is_waited_for_and_a_whole_disk_is_explained(host) {
-        layouts::ubuntu(host, "disk");
-        let disk = host.plug("disk");
-        for run in host.each_on("late").into_iter().chain([host.configure("late", "#!")]) {
-            let mut child = run.spawn().unwrap();
-            let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-            assert!(lines.any(|line| line.contains("retrying") && line.contains("late does not exist")));
-            host.sh(&format!("cp -a {disk}p1 late"));
-            let rest: String = lines.collect();
-            assert!(child.wait().unwrap().success(), "{rest}");
-            host.sh("rm late");
-        }
-        for run in host.each_on(&disk) {
-            run.fails_with(&["is a whole disk", "partition 1 (cloudimg-rootfs, ext4)", "partition 15 (UEFI, vfat)"]);
-        }
-        for run in host.each_on(&disk).map(|run| run.set("PARTITION", "16")).into_iter().chain(host.each_on("LABEL=BOOT")) {
-            run.succeeds();
-        }
-        assert_eq!(host.inside(&format!("{disk}p16"), "ls -d a empty | xargs"), "a empty");
-        host.assert_released(&format!("{disk}p16"));
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn case_27_a_late_node_is_waited_for_and_a_whole_disk_is_explained() {
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
+    layouts::ubuntu(host, "disk");
+    let disk = host.plug("disk");
+    for run in host.each_on("late").into_iter().chain([host.configure("late", "#!")]) {
+        let mut child = run.spawn().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        assert!(
+            lines.any(|line| line.contains("retrying") && line.contains("late does not exist"))
+        );
+        host.sh(&format!("cp -a {disk}p1 late"));
+        let rest: String = lines.collect();
+        assert!(child.wait().unwrap().success(), "{rest}");
+        host.sh("rm late");
     }
+    for run in host.each_on(&disk) {
+        run.fails_with(&[
+            "is a whole disk",
+            "partition 1 (cloudimg-rootfs, ext4)",
+            "partition 15 (UEFI, vfat)",
+        ]);
+    }
+    for run in host
+        .each_on(&disk)
+        .map(|run| run.set("PARTITION", "16"))
+        .into_iter()
+        .chain(host.each_on("LABEL=BOOT"))
+    {
+        run.succeeds();
+    }
+    assert_eq!(host.inside(&format!("{disk}p16"), "ls -d a empty | xargs"), "a empty");
+    host.assert_released(&format!("{disk}p16"));
 }

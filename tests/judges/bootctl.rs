@@ -14,7 +14,7 @@ use fastrand::Rng;
 use tinplate_rig::judges::bootctl::{Bootctl, ESP, Entry, XBOOTLDR};
 use tinplate_rig::needs;
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 use crate::kexec::loaders::{Firmware, dry_run, efi_program};
 
 const NAMES: &[&str] = &["os", "os", "x_linux", "os-v2"];
@@ -49,7 +49,7 @@ fn line(random: &mut Rng, key: &str, values: &[&'static str]) -> String {
 }
 
 /// Fills both partitions' directories, and describes them.
-fn generate(bench: &Bench, random: &mut Rng) -> String {
+fn generate(fixture: &Fixture, random: &mut Rng) -> String {
     let has_keys = random.bool();
     let keys: &[_] = if has_keys { &["", "debian", "fedora", "fedora"] } else { &[""] };
     let versions = &["", "6.9", "6.10", "6.10~rc1", "6.10-1", "6.10^p1", "6.10.1"];
@@ -72,7 +72,7 @@ fn generate(bench: &Bench, random: &mut Rng) -> String {
             text += &line(random, "VERSION_ID=", versions);
             text += &line(random, "IMAGE_VERSION=", versions);
             let options = format!("entry={index} uki");
-            bench.put(
+            fixture.put(
                 &path,
                 efi_program(&[(".osrel", &text), (".cmdline", &options), (".linux", "kernel")]),
             );
@@ -89,7 +89,7 @@ fn generate(bench: &Bench, random: &mut Rng) -> String {
             text += &line(random, "architecture ", &["", "x64", "X64"]);
             text += &line(random, "options  ", &["", r"a=b;c d=\x20 $e", "q=\"r s\""]);
             text += &line(random, "initrd ", &["", "/kernel\ninitrd /initrd"]);
-            bench.put(&path, &text);
+            fixture.put(&path, &text);
         }
         description += &format!("{path}:\n{text}\n");
         ids.push(format!("{stem}.{extension}"));
@@ -99,10 +99,10 @@ fn generate(bench: &Bench, random: &mut Rng) -> String {
         1 | 2 => line(random, "default ", DEFAULTS),
         _ => String::new(),
     };
-    bench.put(&format!("{ESP}/loader/loader.conf"), &config);
+    fixture.put(&format!("{ESP}/loader/loader.conf"), &config);
     // systemd-boot reads neither of these.
-    bench.put(&format!("{XBOOTLDR}/loader/loader.conf"), format!("default {}\n", ids[1]));
-    bench.put(
+    fixture.put(&format!("{XBOOTLDR}/loader/loader.conf"), format!("default {}\n", ids[1]));
+    fixture.put(
         &format!("{ESP}/boot/loader/entries/zz.conf"),
         "sort-key a\nlinux /kernel\noptions stray\n",
     );
@@ -110,9 +110,9 @@ fn generate(bench: &Bench, random: &mut Rng) -> String {
 }
 
 #[track_caller]
-fn assert_kexec_agrees(bench: &Bench, bootctl: &Bootctl, case: &str) -> Entry {
+fn assert_kexec_agrees(fixture: &Fixture, bootctl: &Bootctl, case: &str) -> Entry {
     let default = bootctl.list().unwrap().into_iter().find(|entry| entry.is_default).expect(case);
-    let finished = dry_run(bench);
+    let finished = dry_run(fixture);
     let plan = finished.last_record();
     let case = format!("{}\nbootctl boots {}; {case}", finished.log, default.path);
     assert_eq!(plan["cmdline"], default.options, "{case}");
@@ -129,33 +129,33 @@ fn generated_menus_have_bootctls_default_before_and_after_bootargs() {
     if !needs::root() {
         return;
     }
-    let bench = Bench::new();
-    let bootctl = Bootctl::new(&bench).unwrap();
-    Firmware::Uefi.pretend(&bench);
-    bench.put("base/EFI/BOOT/BOOTX64.EFI", std::fs::read(bootctl.loader().unwrap()).unwrap());
-    bench.put("base/kernel", "kernel");
-    bench.put("base/initrd", "initrd");
-    bench.sh("truncate -s 4M blank; sgdisk -n 1:1M:+1M -t 1:ef00 -n 2:2M:+960K -t 2:ea00 blank
+    let fixture = Fixture::new();
+    let bootctl = Bootctl::new(&fixture).unwrap();
+    Firmware::Uefi.pretend(&fixture);
+    fixture.put("base/EFI/BOOT/BOOTX64.EFI", std::fs::read(bootctl.loader().unwrap()).unwrap());
+    fixture.put("base/kernel", "kernel");
+    fixture.put("base/initrd", "initrd");
+    fixture.sh("truncate -s 4M blank; sgdisk -n 1:1M:+1M -t 1:ef00 -n 2:2M:+960K -t 2:ea00 blank
         mkfs.fat --offset 2048 blank 1024; mkfs.fat --offset 4096 blank 960");
     for seed in 0..48 {
-        bench.sh(&format!(
+        fixture.sh(&format!(
             "rm -rf {ESP} {XBOOTLDR}; cp -r base {ESP}; mkdir {XBOOTLDR}; cp base/[ki]* {XBOOTLDR}"
         ));
-        let case = format!("seed {seed}:\n{}", generate(&bench, &mut Rng::with_seed(seed)));
-        bench.sh(&format!(
+        let case = format!("seed {seed}:\n{}", generate(&fixture, &mut Rng::with_seed(seed)));
+        fixture.sh(&format!(
             "cp blank disk; mcopy -s -i disk@@1M {ESP}/* ::; mcopy -s -i disk@@2M {XBOOTLDR}/* ::"
         ));
-        let before = assert_kexec_agrees(&bench, &bootctl, &case);
+        let before = assert_kexec_agrees(&fixture, &bootctl, &case);
         if seed % 6 == 0 {
-            bench
+            fixture
                 .action("bootargs")
                 .set("DEST_DISK", "disk")
                 .set("CMD_LINE_APPEND", EXTRA)
                 .succeeds();
-            bench.sh(&format!(
+            fixture.sh(&format!(
                 "mcopy -sno -i disk@@1M '::*' {ESP}; mcopy -sno -i disk@@2M '::*' {XBOOTLDR}"
             ));
-            let after = assert_kexec_agrees(&bench, &bootctl, &case);
+            let after = assert_kexec_agrees(&fixture, &bootctl, &case);
             assert_eq!(after.options, format!("{} {EXTRA}", before.options), "{case}");
         }
     }

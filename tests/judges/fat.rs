@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use tinplate_rig::data::noise;
 use tinplate_rig::{Finished, paths};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// The file that bootargs edits. Its copy under `files/` is what it should hold.
 const MENU: &str = "boot/grub/grub.cfg";
@@ -33,7 +33,7 @@ const LOST_CLUSTERS: [&str; 6] = [
 
 /// The filesystem in the file `disk`, and the files that it should hold in `files/`.
 struct Case<'a> {
-    bench: &'a Bench,
+    fixture: &'a Fixture,
     /// For a failure's message.
     name: String,
     /// The menu before any edit.
@@ -42,26 +42,26 @@ struct Case<'a> {
 
 impl<'a> Case<'a> {
     /// A filesystem whose free space is in pieces, with a menu that nearly fills its last cluster.
-    fn new(bench: &'a Bench, seed: u64, options: &str, kib: u32) -> Self {
+    fn new(fixture: &'a Fixture, seed: u64, options: &str, kib: u32) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
-        bench.sh("rm -rf files disk; : >empty");
+        fixture.sh("rm -rf files disk; : >empty");
         let entry = "menuentry linux {\n  linux /boot/vmlinuz quiet\n}\n";
         let comment_len = 4096 * random.usize(1..4) - entry.len() - random.usize(3..8);
         let comment: String = (0..comment_len).map(|_| random.alphanumeric()).collect();
         let menu = format!("#{comment}\n{entry}");
-        bench.put(&format!("files/{MENU}"), &menu);
-        bench.put("files/boot/vmlinuz", noise(seed, 9000));
+        fixture.put(&format!("files/{MENU}"), &menu);
+        fixture.put("files/boot/vmlinuz", noise(seed, 9000));
         for number in 10..30 {
             let content = noise(random.u64(..), random.usize(1..5000));
-            bench.put(&format!("files/data/a file with a long name {number}"), content);
+            fixture.put(&format!("files/data/a file with a long name {number}"), content);
         }
-        bench.put("files/data/OTHER.BIN", noise(random.u64(..), 20_000));
-        bench.sh(&format!(
+        fixture.put("files/data/OTHER.BIN", noise(random.u64(..), 20_000));
+        fixture.sh(&format!(
             "mkfs.fat -C {options} disk {kib}; mcopy -s -i disk files/data files/boot ::
              for file in files/data/*[258]; do : >\"$file\"; done
              mcopy -o -i disk files/data/*[258] ::data"
         ));
-        Self { bench, name: format!("seed {seed}, mkfs.fat {options}"), menu }
+        Self { fixture, name: format!("seed {seed}, mkfs.fat {options}"), menu }
     }
 
     fn menu_with(&self, arguments: &str) -> String {
@@ -70,7 +70,7 @@ impl<'a> Case<'a> {
 
     /// Adds `argument`, after which the menu must have `all` that were added so far.
     fn edit(&self, argument: &str, all: &str) {
-        let run = self.bench.action("bootargs").set("DEST_DISK", "disk");
+        let run = self.fixture.action("bootargs").set("DEST_DISK", "disk");
         let finished = Finished::from(run.set("CMD_LINE_APPEND", argument).0.output());
         assert_eq!(finished.code, Some(0), "{}: {}", self.name, finished.log);
         assert!(self.check_files() == self.menu_with(all), "{}: no {all} in the menu", self.name);
@@ -80,7 +80,7 @@ impl<'a> Case<'a> {
     fn edit_until(&self, argument: &str, write: usize) -> bool {
         let bootargs = paths::built("bootargs").unwrap();
         let kill = format!("-e trace=pwrite64 -e inject=pwrite64:signal=KILL:when={write}");
-        let mut strace = self.bench.shell(&format!("exec strace -o trace {kill} {bootargs:?}"));
+        let mut strace = self.fixture.shell(&format!("exec strace -o trace {kill} {bootargs:?}"));
         let output = strace.env("DEST_DISK", "disk").env("CMD_LINE_APPEND", argument).output();
         let output = output.unwrap();
         let is_killed = output.status.signal() == Some(9);
@@ -90,21 +90,21 @@ impl<'a> Case<'a> {
 
     /// Has mtools write a file, which takes clusters that an edit may have freed.
     fn add_file(&self) {
-        self.bench.put("files/data/later", noise(7, 60_000));
-        self.bench.sh("mcopy -i disk files/data/later ::data");
+        self.fixture.put("files/data/later", noise(7, 60_000));
+        self.fixture.sh("mcopy -i disk files/data/later ::data");
     }
 
     /// Asserts that mtools reads every other file as it was written, and gives the menu.
     fn check_files(&self) -> String {
         let script = "rm -rf read; mkdir read; mcopy -s -i disk ::boot ::data read
             diff -rq -x grub.cfg files read >&2";
-        self.bench.run(script).unwrap_or_else(|error| panic!("{}: {error:#}", self.name));
-        String::from_utf8_lossy(&self.bench.get(&format!("read/{MENU}"))).into()
+        self.fixture.run(script).unwrap_or_else(|error| panic!("{}: {error:#}", self.name));
+        String::from_utf8_lossy(&self.fixture.get(&format!("read/{MENU}"))).into()
     }
 
     /// Asserts that `fsck.fat` says nothing, apart from lines that start with one of `allowed`.
     fn check_structure(&self, allowed: &[&str]) {
-        let report = self.bench.sh("fsck.fat -n disk 2>&1 || [ $? = 1 ]");
+        let report = self.fixture.sh("fsck.fat -n disk 2>&1 || [ $? = 1 ]");
         assert!(report.contains(" clusters"), "{}: {report}", self.name);
         for line in report.lines().map(str::trim).filter(|line| !line.is_empty()) {
             let mut expected = ["fsck.fat ", "disk: "].iter().chain(allowed);
@@ -114,12 +114,12 @@ impl<'a> Case<'a> {
 
     /// Calls `judge` after a kill before each write in turn, each time on a new copy of the disk.
     fn at_each_kill(&self, argument: &str, judge: impl Fn(&Case)) {
-        self.bench.sh("cp --sparse=always disk start");
+        self.fixture.sh("cp --sparse=always disk start");
         let mut menus = Vec::new();
         for write in 1.. {
-            self.bench.sh("cp --sparse=always start disk; rm -f files/data/later");
+            self.fixture.sh("cp --sparse=always start disk; rm -f files/data/later");
             let name = format!("{}, killed before write {write}", self.name);
-            let case = Case { bench: self.bench, name, menu: self.menu.clone() };
+            let case = Case { fixture: self.fixture, name, menu: self.menu.clone() };
             if !case.edit_until(argument, write) {
                 break;
             }
@@ -139,14 +139,17 @@ impl<'a> Case<'a> {
     /// The place and the bytes of the first directory slot that starts with `start`.
     fn slot(&self, start: &[u8]) -> (u64, [u8; 32]) {
         let mut head = vec![0; 1 << 20];
-        std::fs::File::open(self.bench.path("disk")).unwrap().read_exact_at(&mut head, 0).unwrap();
+        std::fs::File::open(self.fixture.path("disk"))
+            .unwrap()
+            .read_exact_at(&mut head, 0)
+            .unwrap();
         let slots = head.as_chunks::<32>().0;
         let index = slots.iter().position(|slot| slot.starts_with(start)).unwrap();
         (index as u64 * 32, slots[index])
     }
 
     fn patch(&self, at: u64, bytes: &[u8]) {
-        let disk = std::fs::File::options().write(true).open(self.bench.path("disk")).unwrap();
+        let disk = std::fs::File::options().write(true).open(self.fixture.path("disk")).unwrap();
         disk.write_all_at(bytes, at).unwrap();
     }
 
@@ -155,7 +158,7 @@ impl<'a> Case<'a> {
         const NAME: &[u8] = b"TINPLATETMP";
         let content = if leftover == Leftover::Whole { "files/boot/vmlinuz" } else { "empty" };
         // The small letter makes mtools write a long name too, as that version did.
-        self.bench.sh(&format!("mcopy -i disk {content} ::TINPLATE.TMp"));
+        self.fixture.sh(&format!("mcopy -i disk {content} ::TINPLATE.TMp"));
         let (long_name_at, _) = self.slot(b"\x41T\0I\0N\0");
         self.patch(long_name_at + 28, b"P");
         let first_cluster_of = |name: &[u8]| {
@@ -189,9 +192,9 @@ enum Leftover {
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_kill_before_any_write_costs_at_worst_lost_clusters() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for (seed, (options, kib)) in (1..).zip(SHAPES) {
-        let case = Case::new(&bench, seed, options, kib);
+        let case = Case::new(&fixture, seed, options, kib);
         case.at_each_kill("first=1234", |killed| {
             killed.check_structure(&LOST_CLUSTERS);
             killed.edit("first=1234", "first=1234");
@@ -208,11 +211,11 @@ fn a_kill_before_any_write_costs_at_worst_lost_clusters() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_leftover_temporary_file_is_removed_without_harm_wherever_it_leads() {
     use Leftover::*;
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for (seed, (options, kib)) in (11..).zip([SHAPES[0], SHAPES[2], SHAPES[3]]) {
-        let mut case = Case::new(&bench, seed, options, kib);
+        let mut case = Case::new(&fixture, seed, options, kib);
         let name = case.name.clone();
-        bench.sh("cp --sparse=always disk clean");
+        fixture.sh("cp --sparse=always disk clean");
         let kinds = [
             InAnotherFile,
             InTheMiddleOfAnotherFile,
@@ -222,13 +225,13 @@ fn a_leftover_temporary_file_is_removed_without_harm_wherever_it_leads() {
             Whole,
         ];
         for leftover in kinds {
-            bench.sh("cp --sparse=always clean disk");
+            fixture.sh("cp --sparse=always clean disk");
             case.name = format!("{name}, {leftover:?}");
             case.leave(leftover);
             case.edit("first", "first");
             case.check_structure(&[]);
             assert_eq!(
-                bench.sh("rm -r read/*; mcopy -s -i disk '::*' read; ls read"),
+                fixture.sh("rm -r read/*; mcopy -s -i disk '::*' read; ls read"),
                 "boot\ndata"
             );
         }
@@ -238,10 +241,10 @@ fn a_leftover_temporary_file_is_removed_without_harm_wherever_it_leads() {
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn the_removal_of_a_leftover_can_be_killed_too() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let (options, kib) = SHAPES[2];
     for (seed, leftover) in (21..).zip([Leftover::InAnotherFile, Leftover::Whole]) {
-        let case = Case::new(&bench, seed, options, kib);
+        let case = Case::new(&fixture, seed, options, kib);
         case.leave(leftover);
         case.at_each_kill("first", |killed| {
             killed.add_file();
@@ -254,15 +257,15 @@ fn the_removal_of_a_leftover_can_be_killed_too() {
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_full_filesystem_is_left_exactly_as_it_was() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let (options, kib) = SHAPES[0];
-    let case = Case::new(&bench, 31, options, kib);
+    let case = Case::new(&fixture, 31, options, kib);
     // All but two clusters, by the `used/total clusters` of the last line.
-    bench.sh("free=$(fsck.fat -n disk | sed -nE 's,.* ([0-9]+)/([0-9]+) clusters,\\2-\\1,p')
+    fixture.sh("free=$(fsck.fat -n disk | sed -nE 's,.* ([0-9]+)/([0-9]+) clusters,\\2-\\1,p')
         head -c $(((free - 2) * 512)) /dev/zero >files/boot/filler
         mcopy -i disk files/boot/filler ::boot");
-    let before = bench.get("disk");
-    let run = bench.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", "first");
+    let before = fixture.get("disk");
+    let run = fixture.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", "first");
     run.fails_with(&["no room"]);
-    assert!(bench.get("disk") == before, "{}", case.name);
+    assert!(fixture.get("disk") == before, "{}", case.name);
 }

@@ -14,7 +14,7 @@ use tinplate_rig::data::{MIB, is_all};
 use tinplate_rig::scripted::{Reply, Server};
 use tinplate_rig::{Finished, LoopDevice, needs};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 const IMAGE_LEN: u64 = 24 * MIB as u64;
 
@@ -34,9 +34,10 @@ struct Listing {
 }
 
 /// What sfdisk finds on a device or in a file.
-fn sfdisk(bench: &Bench, path: &str) -> Listing {
+fn sfdisk(fixture: &Fixture, path: &str) -> Listing {
     // It prints its remarks before the JSON, and fails if there is no table.
-    let output = bench.sh(&format!("sfdisk --json {path} 2>/dev/null | sed -n '/^{{/,$p' || true"));
+    let output =
+        fixture.sh(&format!("sfdisk --json {path} 2>/dev/null | sed -n '/^{{/,$p' || true"));
     let json: serde_json::Value = serde_json::from_str(&output).unwrap_or_default();
     let table = &json["partitiontable"];
     let mut listing = Listing::default();
@@ -108,9 +109,9 @@ enum Form {
 }
 
 /// Makes the file `image`, with a table of the given form.
-fn make_image(bench: &Bench, random: &mut Rng, form: Form, sector_size: u64) {
-    bench.sh(&format!("rm -f image; truncate -s {IMAGE_LEN} image"));
-    let device = LoopDevice::attach(bench, "image", sector_size as u32).unwrap();
+fn make_image(fixture: &Fixture, random: &mut Rng, form: Form, sector_size: u64) {
+    fixture.sh(&format!("rm -f image; truncate -s {IMAGE_LEN} image"));
+    let device = LoopDevice::attach(fixture, "image", sector_size as u32).unwrap();
     let path = &device.path;
     let file = File::options().read(true).write(true).open(path).unwrap();
     let read = |offset: u64, len: u64| {
@@ -121,8 +122,8 @@ fn make_image(bench: &Bench, random: &mut Rng, form: Form, sector_size: u64) {
     let write = |offset: u64, bytes: &[u8]| file.write_all_at(bytes, offset).unwrap();
     let flip = |offset: u64| write(offset, &[read(offset, 1)[0] ^ 1]);
     let partition = |script: &str| {
-        bench.put("script", script);
-        bench.sh(&format!("sfdisk -q --no-reread --no-tell-kernel --wipe never {path} <script"));
+        fixture.put("script", script);
+        fixture.sh(&format!("sfdisk -q --no-reread --no-tell-kernel --wipe never {path} <script"));
     };
     let mbr = mbr_script(random);
     let gpt = gpt_script(random, path);
@@ -135,17 +136,17 @@ fn make_image(bench: &Bench, random: &mut Rng, form: Form, sector_size: u64) {
             write(0, &first_sector);
         }
         Form::MbrOverFat => {
-            bench.sh("rm -f fat; mkfs.fat -C fat 8192");
-            write(0, &bench.get("fat")[..90]);
+            fixture.sh("rm -f fat; mkfs.fat -C fat 8192");
+            write(0, &fixture.get("fat")[..90]);
         }
         Form::MbrWithoutFirstLogical => {
-            write(sfdisk(bench, path).extended.unwrap().start + 446, &[0; 16]);
+            write(sfdisk(fixture, path).extended.unwrap().start + 446, &[0; 16]);
         }
         Form::MbrWithTypeZero => {
             partition("label: dos\n,8MiB\n,2MiB,ef\n");
             write(450, &[0]);
         }
-        Form::GptWithHybridMbr => drop(bench.sh(&format!("sgdisk --hybrid 1 {path}"))),
+        Form::GptWithHybridMbr => drop(fixture.sh(&format!("sgdisk --hybrid 1 {path}"))),
         Form::GptWithoutMbr => write(0, &[0; 512]),
         Form::GptWithDamagedBackup => flip(IMAGE_LEN - sector_size + random.u64(..92)),
         Form::GptWithDamagedHeader => flip(sector_size + random.u64(..92)),
@@ -160,7 +161,7 @@ fn the_partitions_after_imaging_are_those_that_sfdisk_finds() {
     if !needs::root() {
         return;
     }
-    let bench = &Bench::new();
+    let fixture = &Fixture::new();
     let forms = [
         Form::Mbr,
         Form::MbrOverGpt,
@@ -177,27 +178,28 @@ fn the_partitions_after_imaging_are_those_that_sfdisk_finds() {
     let cases = forms.into_iter().flat_map(|form| [(form, 512), (form, 4096)]);
     for (seed, (form, sector_size)) in (0..).zip(cases) {
         let random = &mut Rng::with_seed(seed);
-        make_image(bench, random, form, sector_size);
-        let image = LoopDevice::attach(bench, "image", sector_size as u32).unwrap();
-        let expected = sfdisk(bench, &image.path).partitions;
+        make_image(fixture, random, form, sector_size);
+        let image = LoopDevice::attach(fixture, "image", sector_size as u32).unwrap();
+        let expected = sfdisk(fixture, &image.path).partitions;
         let disk_len = IMAGE_LEN + random.u64(..2) * 8 * MIB as u64;
         let story = format!("seed {seed}: {form:?}, {sector_size}-byte sectors, {disk_len} bytes");
         assert_eq!(expected.is_empty(), form == Form::GptWithoutMbr, "{story}");
 
-        bench.sh(&format!("rm -f disk; truncate -s {disk_len} disk"));
-        let disk = LoopDevice::attach(bench, "disk", sector_size as u32).unwrap();
+        fixture.sh(&format!("rm -f disk; truncate -s {disk_len} disk"));
+        let disk = LoopDevice::attach(fixture, "disk", sector_size as u32).unwrap();
         let mut run =
-            bench.action("image2disk").set("IMG_URL", "image").set("DEST_DISK", &disk.path);
+            fixture.action("image2disk").set("IMG_URL", "image").set("DEST_DISK", &disk.path);
         let finished = Finished::from(run.0.output());
         let story = format!("{story}:\n{}", finished.log);
         assert_eq!(finished.code, Some(0), "{story}");
         if matches!(form, Form::GptWithDamagedHeader | Form::GptWithDamagedEntries) {
             assert!(nodes(&disk).is_empty() && finished.log.contains("GPT is damaged"), "{story}");
-            let run = bench.action("writefile").set("DEST_DISK", &disk.path).set("PARTITION", "1");
+            let run =
+                fixture.action("writefile").set("DEST_DISK", &disk.path).set("PARTITION", "1");
             run.set("DEST_PATH", "/a").fails_with(&["primary GPT is damaged"]);
         } else {
             assert_eq!(nodes(&disk), expected, "{story}");
-            assert_eq!(sfdisk(bench, &disk.path).partitions, expected, "{story}");
+            assert_eq!(sfdisk(fixture, &disk.path).partitions, expected, "{story}");
         }
     }
 }
@@ -205,15 +207,15 @@ fn the_partitions_after_imaging_are_those_that_sfdisk_finds() {
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn an_mbr_image_is_written_only_if_it_and_the_disk_hold_all_that_sfdisk_lists() {
-    let bench = &Bench::new();
+    let fixture = &Fixture::new();
     for seed in 0..3 {
         let random = &mut Rng::with_seed(seed);
-        bench.put("script", mbr_script(random));
-        bench.sh(&format!("rm -f image; truncate -s {IMAGE_LEN} image; sfdisk -q image <script"));
-        let listing = sfdisk(bench, "image");
+        fixture.put("script", mbr_script(random));
+        fixture.sh(&format!("rm -f image; truncate -s {IMAGE_LEN} image; sfdisk -q image <script"));
+        let listing = sfdisk(fixture, "image");
         let extended = listing.extended.unwrap();
         let needed = listing.partitions.iter().map(|place| place.end).max().unwrap();
-        let image = bench.get("image");
+        let image = fixture.get("image");
         let too_little = random.u64(extended.start / 512 + 1..needed / 512) * 512;
         for (image_len, disk_len) in [
             (IMAGE_LEN, IMAGE_LEN),
@@ -223,13 +225,13 @@ fn an_mbr_image_is_written_only_if_it_and_the_disk_hold_all_that_sfdisk_lists() 
             (IMAGE_LEN, too_little),
         ] {
             let content = image[..image_len as usize].to_vec();
-            bench.put("cut", &content);
-            bench.sh("zstd -q <cut | cat >cut.zst");
+            fixture.put("cut", &content);
+            fixture.sh("zstd -q <cut | cat >cut.zst");
             let server = Server::start(move |_| Reply::new(200, content.clone())).unwrap();
             for source in ["cut", "cut.zst", &server.url("cut")] {
-                bench.put("disk", vec![0xff; disk_len as usize]);
+                fixture.put("disk", vec![0xff; disk_len as usize]);
                 let mut run =
-                    bench.action("image2disk").set("IMG_URL", source).set("DEST_DISK", "disk");
+                    fixture.action("image2disk").set("IMG_URL", source).set("DEST_DISK", "disk");
                 let finished = Finished::from(run.0.output());
                 let story = format!(
                     "seed {seed}: {image_len} bytes from {source} onto {disk_len}, {listing:?}:\n{}",
@@ -240,14 +242,14 @@ fn an_mbr_image_is_written_only_if_it_and_the_disk_hold_all_that_sfdisk_lists() 
                 let fits = disk_len >= image_len;
                 assert_eq!(finished.code, Some(i32::from(!(is_whole && fits))), "{story}");
                 if is_whole && fits {
-                    assert_eq!(sfdisk(bench, "disk").partitions, listing.partitions, "{story}");
+                    assert_eq!(sfdisk(fixture, "disk").partitions, listing.partitions, "{story}");
                     continue;
                 }
                 let cause = if fits { "truncated" } else { "too large" };
                 assert!(finished.last_line().contains(cause), "{story}");
                 // A stream's length shows only at its end.
                 let is_found_late = fits && source == "cut.zst";
-                let disk = bench.get("disk");
+                let disk = fixture.get("disk");
                 assert!(is_all(&disk, 0xff) || is_found_late && is_all(&disk[..MIB], 0), "{story}");
             }
         }
@@ -260,20 +262,20 @@ fn an_mbr_for_smaller_sectors_is_refused_before_writing() {
     if !needs::root() {
         return;
     }
-    let bench = &Bench::new();
-    make_image(bench, &mut Rng::with_seed(1), Form::Mbr, 512);
-    let disk = bench.loop_device("disk", 32, 4096);
-    let run = bench.action("image2disk").set("IMG_URL", "image").set("DEST_DISK", &disk.path);
+    let fixture = &Fixture::new();
+    make_image(fixture, &mut Rng::with_seed(1), Form::Mbr, 512);
+    let disk = fixture.loop_device("disk", 32, 4096);
+    let run = fixture.action("image2disk").set("IMG_URL", "image").set("DEST_DISK", &disk.path);
     run.fails_with(&["4096-byte sectors"]);
-    bench.assert_untouched();
+    fixture.assert_untouched();
 }
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn an_image_that_ends_inside_its_extended_partition_is_taken_with_a_checksum() {
-    let bench = Bench::new();
-    bench.sh(r"truncate -s 200M raw; printf 'label: dos\n,4M\n,,5\n,4M\n' | sfdisk raw; truncate -s 12M raw");
-    let nginx = tinplate_rig::Nginx::start(&bench, "").unwrap();
-    bench.write(nginx.url("raw")).set("IMG_CHECKSUM", bench.sh("sha256sum raw")).succeeds();
-    bench.assert_written("a shrunk image");
+    let fixture = Fixture::new();
+    fixture.sh(r"truncate -s 200M raw; printf 'label: dos\n,4M\n,,5\n,4M\n' | sfdisk raw; truncate -s 12M raw");
+    let nginx = tinplate_rig::Nginx::start(&fixture, "").unwrap();
+    fixture.write(nginx.url("raw")).set("IMG_CHECKSUM", fixture.sh("sha256sum raw")).succeeds();
+    fixture.assert_written("a shrunk image");
 }

@@ -2,10 +2,10 @@
 
 use tinplate_rig::ActionRun;
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
-fn dry_run(bench: &Bench, action: &str, command: &[&str]) -> ActionRun {
-    let mut run = bench.action(action).set("DRY_RUN", "true");
+fn dry_run(fixture: &Fixture, action: &str, command: &[&str]) -> ActionRun {
+    let mut run = fixture.action(action).set("DRY_RUN", "true");
     run.0.args(command);
     run
 }
@@ -13,7 +13,7 @@ fn dry_run(bench: &Bench, action: &str, command: &[&str]) -> ActionRun {
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn reboot_does_what_waitdaemons_command_would() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for (command, expected) in [
         (&["poweroff"][..], "poweroff would follow 10 s"),
         (&["/waitdaemon", "/sbin/poweroff", "-f"], "poweroff would"),
@@ -38,19 +38,21 @@ fn reboot_does_what_waitdaemons_command_would() {
         (&["left", "over"], "reboot would"),
         (&[], "reboot would"),
     ] {
-        let finished = dry_run(&bench, "reboot", command).succeeds();
+        let finished = dry_run(&fixture, "reboot", command).succeeds();
         assert!(finished.last_line().contains(expected), "{command:?}: {}", finished.log);
     }
-    let leftover = dry_run(&bench, "reboot", &["reboot"]).set("POWER_ACTION", "poweroff");
+    let leftover = dry_run(&fixture, "reboot", &["reboot"]).set("POWER_ACTION", "poweroff");
     leftover.succeeds().assert_logged(&["poweroff would"]);
 }
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_command_that_is_not_understood_restarts_nothing() {
-    let bench = Bench::new();
-    dry_run(&bench, "reboot", &["powerof"]).fails_with(&["powerof", "POWER_ACTION"]);
-    dry_run(&bench, "reboot", &["reboot", "--wait-second=3"]).fails_with(&["--wait-second"]);
-    dry_run(&bench, "reboot", &["reboot; poweroff"]).fails_with(&["both reboot and poweroff"]);
-    dry_run(&bench, "kexec", &["poweroff"]).set("BLOCK_DEVICE", "disk").fails_with(&["power off"]);
+    let fixture = Fixture::new();
+    dry_run(&fixture, "reboot", &["powerof"]).fails_with(&["powerof", "POWER_ACTION"]);
+    dry_run(&fixture, "reboot", &["reboot", "--wait-second=3"]).fails_with(&["--wait-second"]);
+    dry_run(&fixture, "reboot", &["reboot; poweroff"]).fails_with(&["both reboot and poweroff"]);
+    dry_run(&fixture, "kexec", &["poweroff"])
+        .set("BLOCK_DEVICE", "disk")
+        .fails_with(&["power off"]);
 }

@@ -2,7 +2,7 @@
 
 use tinplate_rig::{ActionRun, Finished, needs};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// How the machine that the actions see has started.
 #[derive(Clone, Copy, PartialEq)]
@@ -13,32 +13,32 @@ pub enum Firmware {
 
 impl Firmware {
     /// Hides the host's firmware, and its network, from all that the calling thread starts.
-    pub fn pretend(self, bench: &Bench) {
-        bench.isolate().unwrap();
-        bench.sh("mount -t tmpfs tmpfs /sys/firmware");
+    pub fn pretend(self, fixture: &Fixture) {
+        fixture.isolate().unwrap();
+        fixture.sh("mount -t tmpfs tmpfs /sys/firmware");
         if self == Self::Uefi {
-            bench.sh("mkdir /sys/firmware/efi");
+            fixture.sh("mkdir /sys/firmware/efi");
         }
     }
 
-    fn bench(self) -> Bench {
-        let bench = Bench::new();
-        self.pretend(&bench);
-        bench
+    fn fixture(self) -> Fixture {
+        let fixture = Fixture::new();
+        self.pretend(&fixture);
+        fixture
     }
 }
 
-fn kexec(bench: &Bench) -> ActionRun {
-    super::dry_run(bench, "disk")
+fn kexec(fixture: &Fixture) -> ActionRun {
+    super::dry_run(fixture, "disk")
 }
 
 /// What kexec makes of the file `disk`.
-pub fn dry_run(bench: &Bench) -> Finished {
-    Finished::from(kexec(bench).0.output())
+pub fn dry_run(fixture: &Fixture) -> Finished {
+    Finished::from(kexec(fixture).0.output())
 }
 
-fn bootargs(bench: &Bench, extra: &str) -> ActionRun {
-    bench.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", extra)
+fn bootargs(fixture: &Fixture, extra: &str) -> ActionRun {
+    fixture.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", extra)
 }
 
 /// An amd64 EFI program with these sections, of at most 512 bytes each, and no code.
@@ -75,32 +75,32 @@ pub fn efi_program(sections: &[(&str, &str)]) -> Vec<u8> {
 }
 
 /// Makes the file `disk`, with a kernel and `files` in one FAT partition.
-fn write_disk<T: AsRef<[u8]>>(bench: &Bench, files: &[(&str, T)]) {
-    bench.sh("rm -rf files disk");
-    bench.put("files/kernel", "kernel");
-    files.iter().for_each(|(path, content)| bench.put(&format!("files/{path}"), content));
-    bench.sh("truncate -s 3M disk; echo 2048,2048,ef | sfdisk -q disk
+fn write_disk<T: AsRef<[u8]>>(fixture: &Fixture, files: &[(&str, T)]) {
+    fixture.sh("rm -rf files disk");
+    fixture.put("files/kernel", "kernel");
+    files.iter().for_each(|(path, content)| fixture.put(&format!("files/{path}"), content));
+    fixture.sh("truncate -s 3M disk; echo 2048,2048,ef | sfdisk -q disk
         mkfs.fat --offset 2048 disk 1024; mcopy -s -i disk@@1M files/* ::");
 }
 
-fn write_boot_code(bench: &Bench, code: &str) {
-    bench.sh(&format!("printf '%-440s' '{code}' | dd of=disk conv=notrunc status=none"));
+fn write_boot_code(fixture: &Fixture, code: &str) {
+    fixture.sh(&format!("printf '%-440s' '{code}' | dd of=disk conv=notrunc status=none"));
 }
 
 #[track_caller]
-fn assert_needs_firmware(bench: &Bench, name: &str) {
-    kexec(bench).fails_with(&[name, "FALLBACK=reboot"]);
-    let fallback = || kexec(bench).set("FALLBACK", "reboot");
+fn assert_needs_firmware(fixture: &Fixture, name: &str) {
+    kexec(fixture).fails_with(&[name, "FALLBACK=reboot"]);
+    let fallback = || kexec(fixture).set("FALLBACK", "reboot");
     assert_eq!(fallback().succeeds().last_record()["jump"], "reboot", "{name}");
     fallback().set("CMD_LINE_APPEND", "a=1").fails_with(&[name, "would not boot"]);
-    assert_bootargs_refuses(bench, name);
+    assert_bootargs_refuses(fixture, name);
 }
 
 #[track_caller]
-fn assert_bootargs_refuses(bench: &Bench, name: &str) {
-    let before = bench.get("disk");
-    bootargs(bench, "a=1").fails_with(&[name]);
-    assert!(bench.get("disk") == before, "bootargs changed a disk with {name}");
+fn assert_bootargs_refuses(fixture: &Fixture, name: &str) {
+    let before = fixture.get("disk");
+    bootargs(fixture, "a=1").fails_with(&[name]);
+    assert!(fixture.get("disk") == before, "bootargs changed a disk with {name}");
 }
 
 const ORDINARY: &str = "menuentry os {\n linux /kernel root=x\n}\n";
@@ -111,7 +111,7 @@ fn a_bios_loader_that_is_not_supported_leads_to_the_firmware() {
     if !needs::root() {
         return;
     }
-    let bench = Firmware::Bios.bench();
+    let fixture = Firmware::Bios.fixture();
     let in_image = "loopback loop0 /kernel\n source (loop0)/args.cfg\n linux (loop0)$kernel $args";
     for (commands, name) in [
         (in_image, "loopback"),
@@ -122,35 +122,35 @@ fn a_bios_loader_that_is_not_supported_leads_to_the_firmware() {
     ] {
         for others in ["", ORDINARY] {
             write_disk(
-                &bench,
+                &fixture,
                 &[("grub/grub.cfg", format!("menuentry a {{\n {commands}\n}}\n{others}"))],
             );
-            assert_needs_firmware(&bench, name);
+            assert_needs_firmware(&fixture, name);
         }
     }
     for (config, name) in
         [("boot/extlinux.conf", "extlinux"), ("syslinux/syslinux.cfg", "syslinux")]
     {
-        write_disk(&bench, &[(config, "LABEL os\n LINUX /kernel\n")]);
-        assert_needs_firmware(&bench, name);
+        write_disk(&fixture, &[(config, "LABEL os\n LINUX /kernel\n")]);
+        assert_needs_firmware(&fixture, name);
     }
-    write_disk::<&str>(&bench, &[]);
-    write_boot_code(&bench, "LILO");
-    assert_needs_firmware(&bench, "MBR");
-    write_boot_code(&bench, "Missing operating system");
-    bench.sh("sfdisk -q --activate disk 1
+    write_disk::<&str>(&fixture, &[]);
+    write_boot_code(&fixture, "LILO");
+    assert_needs_firmware(&fixture, "MBR");
+    write_boot_code(&fixture, "Missing operating system");
+    fixture.sh("sfdisk -q --activate disk 1
         printf '%-400s' NTLDR | dd of=disk bs=1 seek=$((1048576 + 90)) conv=notrunc status=none");
-    assert_needs_firmware(&bench, "boot sector");
+    assert_needs_firmware(&fixture, "boot sector");
 
     // Files that the firmware's loader never reads are no way to give it arguments.
     let entry = ("loader/entries/os.conf", "linux /kernel\noptions root=x\n");
-    write_disk(&bench, &[("extlinux/extlinux.conf", ""), entry]);
-    assert_bootargs_refuses(&bench, "extlinux");
-    write_disk(&bench, &[("extlinux/extlinux.conf", ""), ("grub/grub.cfg", ORDINARY)]);
-    write_boot_code(&bench, "SYSLINUX");
-    assert_bootargs_refuses(&bench, "extlinux");
-    write_boot_code(&bench, "GRUB");
-    bootargs(&bench, "a=1").succeeds();
+    write_disk(&fixture, &[("extlinux/extlinux.conf", ""), entry]);
+    assert_bootargs_refuses(&fixture, "extlinux");
+    write_disk(&fixture, &[("extlinux/extlinux.conf", ""), ("grub/grub.cfg", ORDINARY)]);
+    write_boot_code(&fixture, "SYSLINUX");
+    assert_bootargs_refuses(&fixture, "extlinux");
+    write_boot_code(&fixture, "GRUB");
+    bootargs(&fixture, "a=1").succeeds();
 }
 
 #[test]
@@ -159,18 +159,18 @@ fn an_efi_loader_that_is_not_supported_leads_to_the_firmware() {
     if !needs::root() {
         return;
     }
-    let bench = Firmware::Uefi.bench();
+    let fixture = Firmware::Uefi.fixture();
     let loader = "EFI/BOOT/BOOTX64.EFI";
     let other = efi_program(&[(".text", "another loader")]);
-    write_disk(&bench, &[(loader, &other)]);
-    assert_needs_firmware(&bench, loader);
-    write_disk(&bench, &[(loader, &other[..]), ("grub/grub.cfg", ORDINARY.as_bytes())]);
-    assert_bootargs_refuses(&bench, loader);
+    write_disk(&fixture, &[(loader, &other)]);
+    assert_needs_firmware(&fixture, loader);
+    write_disk(&fixture, &[(loader, &other[..]), ("grub/grub.cfg", ORDINARY.as_bytes())]);
+    assert_bootargs_refuses(&fixture, loader);
 
     let systemd_boot = efi_program(&[(".sdmagic", "systemd-boot")]);
     let entry = ("loader/entries/os.conf", &b"efi /other.efi\n"[..]);
-    write_disk(&bench, &[(loader, &systemd_boot[..]), ("other.efi", &other), entry]);
-    assert_needs_firmware(&bench, "/other.efi");
+    write_disk(&fixture, &[(loader, &systemd_boot[..]), ("other.efi", &other), entry]);
+    assert_needs_firmware(&fixture, "/other.efi");
 }
 
 #[test]
@@ -179,19 +179,19 @@ fn a_disk_with_nothing_to_boot_fails_whatever_the_fallback() {
     if !needs::root() {
         return;
     }
-    let bench = Firmware::Bios.bench();
-    let assert_fails = |why: &str| kexec(&bench).set("FALLBACK", "reboot").fails_with(&[why]);
-    write_disk::<&str>(&bench, &[]);
+    let fixture = Firmware::Bios.fixture();
+    let assert_fails = |why: &str| kexec(&fixture).set("FALLBACK", "reboot").fails_with(&[why]);
+    write_disk::<&str>(&fixture, &[]);
     assert_fails("found nothing to boot");
     for code in ["GRUB", "Missing operating system"] {
-        write_boot_code(&bench, code);
+        write_boot_code(&fixture, code);
         assert_fails("found nothing to boot");
     }
     for (config, why) in [
         ("menuentry a {\n loopback l /gone\n linux (l)/vmlinuz\n}", "cannot read /vmlinuz"),
         ("menuentry Reset {\n chainloader +1\n}", "found nothing to boot"),
     ] {
-        write_disk(&bench, &[("grub/grub.cfg", config)]);
+        write_disk(&fixture, &[("grub/grub.cfg", config)]);
         assert_fails(why);
     }
 }
@@ -202,16 +202,16 @@ fn red_hats_and_suses_grub_keep_hexadecimal_escapes() {
     if !needs::root() {
         return;
     }
-    let bench = Firmware::Bios.bench();
+    let fixture = Firmware::Bios.fixture();
     let config = "menuentry os {\n linux /kernel root=LABEL=Our\\x20Linux\n}\n";
     for path in ["boot/grub2/grub.cfg", "EFI/redhat/grub.cfg"] {
-        write_disk(&bench, &[(path, config)]);
-        bootargs(&bench, r"resume=LABEL=Our\x20Swap").succeeds();
+        write_disk(&fixture, &[(path, config)]);
+        bootargs(&fixture, r"resume=LABEL=Our\x20Swap").succeeds();
         let expected = r"root=LABEL=Our\x20Linux resume=LABEL=Our\x20Swap";
-        assert_eq!(dry_run(&bench).last_record()["cmdline"], expected);
+        assert_eq!(dry_run(&fixture).last_record()["cmdline"], expected);
     }
-    write_disk(&bench, &[("boot/grub/grub.cfg", config)]);
-    bootargs(&bench, r"resume=LABEL=Our\x20Swap").fails_with(&["GRUB cannot pass"]);
+    write_disk(&fixture, &[("boot/grub/grub.cfg", config)]);
+    bootargs(&fixture, r"resume=LABEL=Our\x20Swap").fails_with(&["GRUB cannot pass"]);
 }
 
 #[test]
@@ -220,16 +220,16 @@ fn an_entry_with_unescaped_arguments_is_reported_and_can_be_repaired() {
     if !needs::root() {
         return;
     }
-    let bench = Firmware::Bios.bench();
+    let fixture = Firmware::Bios.fixture();
     let extra = "u=http://h/?a&b ds=nocloud;s=http://h/";
     let entry = format!("linux /kernel\noptions root=x {extra}\n");
-    write_disk(&bench, &[("grub2/grub.cfg", "blscfg"), ("loader/entries/os.conf", &entry)]);
-    dry_run(&bench).assert_logged(&["GRUB rejects the unescaped &", "ds=nocloud\""]);
-    kexec(&bench).set("FALLBACK", "always").fails_with(&["would not boot"]);
-    assert_bootargs_refuses(&bench, "unescaped &");
-    bootargs(&bench, "mac=$mac").fails_with(&["would expand a $"]);
-    bootargs(&bench, extra).succeeds();
-    assert_eq!(dry_run(&bench).last_record()["cmdline"], format!("root=x {extra}"));
+    write_disk(&fixture, &[("grub2/grub.cfg", "blscfg"), ("loader/entries/os.conf", &entry)]);
+    dry_run(&fixture).assert_logged(&["GRUB rejects the unescaped &", "ds=nocloud\""]);
+    kexec(&fixture).set("FALLBACK", "always").fails_with(&["would not boot"]);
+    assert_bootargs_refuses(&fixture, "unescaped &");
+    bootargs(&fixture, "mac=$mac").fails_with(&["would expand a $"]);
+    bootargs(&fixture, extra).succeeds();
+    assert_eq!(dry_run(&fixture).last_record()["cmdline"], format!("root=x {extra}"));
 }
 
 #[test]
@@ -238,9 +238,9 @@ fn systemd_boot_hides_what_it_cannot_start_and_ignores_case() {
     if !needs::root() {
         return;
     }
-    let bench = Firmware::Uefi.bench();
+    let fixture = Firmware::Uefi.fixture();
     write_disk(
-        &bench,
+        &fixture,
         &[
             ("efi/boot/bootx64.efi", "systemd-boot"),
             ("LOADER/ENTRIES/os-4.conf", "linux /gone\noptions missing"),
@@ -249,8 +249,8 @@ fn systemd_boot_hides_what_it_cannot_start_and_ignores_case() {
             ("LOADER/ENTRIES/os-1.conf", "linux /kernel\noptions old"),
         ],
     );
-    bootargs(&bench, "a=1").succeeds();
-    assert_eq!(dry_run(&bench).last_record()["cmdline"], "root=x ro a=1");
+    bootargs(&fixture, "a=1").succeeds();
+    assert_eq!(dry_run(&fixture).last_record()["cmdline"], "root=x ro a=1");
 }
 
 #[test]
@@ -259,11 +259,11 @@ fn suses_names_for_shim_and_its_fallback_lead_to_grub() {
     if !needs::root() {
         return;
     }
-    let bench = Firmware::Uefi.bench();
+    let fixture = Firmware::Uefi.fixture();
     let shim = efi_program(&[(".text", "shim")]);
     let grub = efi_program(&[("mods", "")]);
     write_disk(
-        &bench,
+        &fixture,
         &[
             ("EFI/boot/bootx64.efi", &shim[..]),
             ("EFI/boot/fallback.efi", &shim),
@@ -272,28 +272,28 @@ fn suses_names_for_shim_and_its_fallback_lead_to_grub() {
             ("EFI/opensuse/grub.cfg", ORDINARY.as_bytes()),
         ],
     );
-    bootargs(&bench, "a=1").succeeds();
-    assert_eq!(kexec(&bench).succeeds().last_record()["cmdline"], "root=x a=1");
+    bootargs(&fixture, "a=1").succeeds();
+    assert_eq!(kexec(&fixture).succeeds().last_record()["cmdline"], "root=x a=1");
 }
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn red_hats_empty_list_of_users_does_not_hide_an_entry() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let first = "menuentry first --users $grub_users --unrestricted {\n linux /kernel first\n}\n";
-    write_disk(&bench, &[("grub2/grub.cfg", format!("{first}{ORDINARY}"))]);
-    assert_eq!(kexec(&bench).succeeds().last_record()["entry"], "first");
+    write_disk(&fixture, &[("grub2/grub.cfg", format!("{first}{ORDINARY}"))]);
+    assert_eq!(kexec(&fixture).succeeds().last_record()["entry"], "first");
 }
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn options_that_grub_cuts_short_get_a_warning_until_bootargs_has_escaped_them() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let entry = "linux /kernel\noptions root=x ds=nocloud;s=http://h/\n";
-    write_disk(&bench, &[("grub2/grub.cfg", "blscfg\n"), ("loader/entries/os.conf", entry)]);
-    kexec(&bench).succeeds().assert_logged(&["end at an unescaped `;`"]);
-    bootargs(&bench, "ds=nocloud;s=http://h/").succeeds();
-    let finished = kexec(&bench).succeeds();
+    write_disk(&fixture, &[("grub2/grub.cfg", "blscfg\n"), ("loader/entries/os.conf", entry)]);
+    kexec(&fixture).succeeds().assert_logged(&["end at an unescaped `;`"]);
+    bootargs(&fixture, "ds=nocloud;s=http://h/").succeeds();
+    let finished = kexec(&fixture).succeeds();
     assert_eq!(finished.last_record()["cmdline"], "root=x ds=nocloud;s=http://h/");
     assert!(!finished.log.contains("unescaped"), "{}", finished.log);
 }

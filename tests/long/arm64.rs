@@ -11,7 +11,7 @@ use tinplate_vm::{Initramfs, Installer};
 
 use super::system::{self, STARTED, System};
 use super::wait_until;
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 const GUEST_PACKAGES: [&str; 5] = [
     "busybox-static",
@@ -27,27 +27,27 @@ fn a_blank_disk_is_imaged_and_boots_through_the_firmware_past_the_installer() {
     if !crate::arm64::is_built() {
         return;
     }
-    let bench = &Bench::new();
+    let fixture = &Fixture::new();
     let host_tools = Installer::prepare().unwrap().packages;
     let guest = Sysroot::of_architecture("arm64-guest", SUITE, "arm64", &GUEST_PACKAGES).unwrap();
     let system = System {
         shim: guest.path("usr/lib/shim/shimaa64.efi.signed"),
         grub: guest.path("usr/lib/grub/arm64-efi-signed/grubaa64.efi.signed"),
         kernel: kernel(&guest),
-        initramfs: system::initramfs(bench, &guest, &host_tools),
+        initramfs: system::initramfs(fixture, &guest, &host_tools),
         efi_suffix: "aa64",
         console: "ttyAMA0",
     };
-    system.write(bench, "image");
-    bench.sh("zstd -q image; truncate -s 1G target");
-    write_installer_disk(bench, &guest, &host_tools);
-    let nginx = Nginx::start(bench, "").unwrap();
+    system.write(fixture, "image");
+    fixture.sh("zstd -q image; truncate -s 1G target");
+    write_installer_disk(fixture, &guest, &host_tools);
+    let nginx = Nginx::start(fixture, "").unwrap();
 
-    let mut qemu = machine(bench, &host_tools, nginx.service.port);
-    let log = File::create(bench.path("console")).unwrap();
+    let mut qemu = machine(fixture, &host_tools, nginx.service.port);
+    let log = File::create(fixture.path("console")).unwrap();
     qemu.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
     let mut qemu = Tethered::spawn(&mut qemu).unwrap();
-    let console = || String::from_utf8_lossy(&bench.get("console")).into_owned();
+    let console = || String::from_utf8_lossy(&fixture.get("console")).into_owned();
     wait_until(|| {
         let text = console();
         let is_installer_back = text.matches("installer on").count() > 1;
@@ -72,17 +72,17 @@ fn kernel(guest: &Sysroot) -> PathBuf {
 }
 
 /// Makes the disk `installer`, which stands in for a network boot.
-fn write_installer_disk(bench: &Bench, guest: &Sysroot, host_tools: &Sysroot) {
+fn write_installer_disk(fixture: &Fixture, guest: &Sysroot, host_tools: &Sysroot) {
     let init = include_str!("arm64.sh");
     let mut initramfs = Initramfs::with_host_tools(guest, host_tools, init).unwrap();
     initramfs.modules(&["virtio_pci", "virtio_net", "virtio_blk", "efivarfs"]).unwrap();
     for action in ["image2disk", "bootargs", "kexec"] {
         initramfs.file(action, std::fs::read(paths::tested_for("arm64").join(action)).unwrap());
     }
-    initramfs.write(&bench.path("initrd")).unwrap();
-    bench.put("a.conf", "linux /kernel\ninitrd /initrd\noptions console=ttyAMA0 quiet\n");
+    initramfs.write(&fixture.path("initrd")).unwrap();
+    fixture.put("a.conf", "linux /kernel\ninitrd /initrd\noptions console=ttyAMA0 quiet\n");
     let loader = guest.path("usr/lib/systemd/boot/efi/systemd-bootaa64.efi");
-    bench.sh(&format!(
+    fixture.sh(&format!(
         "mkfs.fat -C installer $((200 << 10))
          mmd -i installer EFI EFI/BOOT loader loader/entries
          mcopy -i installer {loader:?} ::EFI/BOOT/BOOTAA64.EFI
@@ -94,15 +94,15 @@ fn write_installer_disk(bench: &Bench, guest: &Sysroot, host_tools: &Sysroot) {
 }
 
 /// The machine, with its installer first in the boot order. It reaches only the web server.
-fn machine(bench: &Bench, host_tools: &Sysroot, web_port: u16) -> Command {
+fn machine(fixture: &Fixture, host_tools: &Sysroot, web_port: u16) -> Command {
     let packages =
         Sysroot::of("arm64-machine", SUITE, &["qemu-efi-aarch64", "qemu-system-arm"]).unwrap();
     let firmware = packages.path("usr/share/AAVMF");
     let busybox = host_tools.program("busybox").unwrap();
-    bench.sh(&format!("cp {firmware:?}/AAVMF_{{CODE,VARS}}.fd {busybox:?} ."));
+    fixture.sh(&format!("cp {firmware:?}/AAVMF_{{CODE,VARS}}.fd {busybox:?} ."));
 
     let mut qemu = packages.command("qemu-system-aarch64").unwrap();
-    qemu.current_dir(bench.path(""));
+    qemu.current_dir(fixture.path(""));
     qemu.env("QEMU_MODULE_DIR", packages.path("usr/lib/x86_64-linux-gnu/qemu"));
     let options = "-M virt -accel tcg -cpu cortex-a57 -m 1024
         -nodefaults -no-user-config -display none -serial stdio -device virtio-rng-pci

@@ -1,25 +1,25 @@
 //! An installer that iPXE starts, on a machine whose network stays first in the boot order.
 
 use super::system::{STARTED, System};
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 use crate::vm::{run, shell, shell_image, template};
 
 const WRITE_IMAGE: (&str, &str) =
     ("tinplate/image2disk", "environment: {IMG_URL: 'http://a', DEST_DISK: /dev/vda}");
 
-/// A bench with the file `image.zst`.
-fn bench_with_image() -> Bench {
-    let bench = Bench::new();
-    System::amd64(&bench).write(&bench, "image");
-    bench.sh("zstd -q image");
-    bench
+/// A fixture with the file `image.zst`.
+fn fixture_with_image() -> Fixture {
+    let fixture = Fixture::new();
+    System::amd64(&fixture).write(&fixture, "image");
+    fixture.sh("zstd -q image");
+    fixture
 }
 
 #[test]
 #[ignore = "slow; run `cargo xtask test --long`"]
 fn on_uefi_the_disk_boots_once_and_the_network_stays_ahead_of_it() {
-    let bench = &bench_with_image();
-    shell_image(bench);
+    let fixture = &fixture_with_image();
+    shell_image(fixture);
     let show_boot_order = r#"BOOT_DISK=/dev/vda WAIT_SECONDS=9999 /reboot; mount -t efivarfs efivarfs /tmp
         numbers() { cat /tmp/$1-* | tail -c +5 | od -An -tx2 | tr a-f A-F; }
         set -- $(numbers BootOrder)
@@ -34,7 +34,7 @@ fn on_uefi_the_disk_boots_once_and_the_network_stays_ahead_of_it() {
     let options = format!(
         "--uefi --ipxe --keep-netboot --console --image image.zst --load shell.tar --expect '{STARTED}'"
     );
-    let finished = run(bench, &template(&steps), &options);
+    let finished = run(fixture, &template(&steps), &options);
     finished.assert_succeeded();
     finished.assert_logged(&[
         "iPXE",
@@ -49,10 +49,10 @@ fn on_uefi_the_disk_boots_once_and_the_network_stays_ahead_of_it() {
 #[test]
 #[ignore = "slow; run `cargo xtask test --long`"]
 fn on_uefi_a_plain_reboot_starts_the_installer_again() {
-    let bench = &bench_with_image();
+    let fixture = &fixture_with_image();
     let steps = [WRITE_IMAGE, ("tinplate/reboot", "pid: host")];
     let options = format!("--uefi --ipxe --keep-netboot --image image.zst --expect '{STARTED}'");
-    let finished = run(bench, &template(&steps), &options);
+    let finished = run(fixture, &template(&steps), &options);
     finished.assert_logged(&["Workflow SUCCESS", "iPXE"]);
     finished.assert_failed_with(&["started the installer again"]);
 }
@@ -60,11 +60,11 @@ fn on_uefi_a_plain_reboot_starts_the_installer_again() {
 #[test]
 #[ignore = "slow; run `cargo xtask test --long`"]
 fn on_a_bios_kexec_leaves_an_installer_that_ipxe_started() {
-    let bench = &bench_with_image();
+    let fixture = &fixture_with_image();
     let steps =
         [WRITE_IMAGE, ("tinplate/kexec", "pid: host, environment: {BLOCK_DEVICE: /dev/vda}")];
     let options = format!("--ipxe --keep-netboot --console --image image.zst --expect '{STARTED}'");
-    let finished = run(bench, &template(&steps), &options);
+    let finished = run(fixture, &template(&steps), &options);
     finished.assert_succeeded();
     finished.assert_logged(&["iPXE", "/initrd...", "Workflow SUCCESS", "Starting new kernel"]);
 }

@@ -4,7 +4,7 @@ use tinplate_rig::paths;
 use tinplate_vm::debian::{SUITE, Sysroot};
 use tinplate_vm::{Initramfs, Installer};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 use crate::vm;
 
 /// Runs in the machine. A command that fails ends it, and with it the workflow.
@@ -58,29 +58,29 @@ DEST_DISK=/dev/vda PARTITION=2 /writefile
 "#;
 
 /// Makes the file `raw`: a GPT disk with GRUB's menu on FAT, and a system with cloud-init.
-fn make_disk_image(bench: &Bench) {
-    bench.put("boot/grub/grub.cfg", "menuentry Linux {\n linux /vmlinuz ro\n}\n");
-    bench.put("boot/vmlinuz", "kernel");
-    bench.put("system/etc/cloud/cloud.cfg", "");
-    bench.sh("truncate -s 12M raw; sgdisk -n 1:1M:+2M -n 2:3M:+8M raw
+fn make_disk_image(fixture: &Fixture) {
+    fixture.put("boot/grub/grub.cfg", "menuentry Linux {\n linux /vmlinuz ro\n}\n");
+    fixture.put("boot/vmlinuz", "kernel");
+    fixture.put("system/etc/cloud/cloud.cfg", "");
+    fixture.sh("truncate -s 12M raw; sgdisk -n 1:1M:+2M -n 2:3M:+8M raw
         mkfs.fat -C fat 2048; mcopy -s -i fat boot/* ::; dd if=fat of=raw bs=1M seek=1 conv=notrunc
         mke2fs -qF -t ext4 -L system -d system -E offset=3145728,nodiscard raw 8M");
 }
 
 /// Makes `mdadm.tar`: the image `mdadm`, with the actions and the installer kernel's md modules.
-fn make_container_image(bench: &Bench) {
+fn make_container_image(fixture: &Fixture) {
     let kernel = Installer::prepare().unwrap().packages;
     let mut modules = Initramfs::new(&kernel, "").unwrap();
     modules.modules(&["raid1"]).unwrap();
-    modules.write(&bench.path("modules.cpio")).unwrap();
+    modules.write(&fixture.path("modules.cpio")).unwrap();
     let packages = Sysroot::of("raid-tools", SUITE, &["busybox-static", "mdadm"]).unwrap();
     let mut programs = Initramfs::new(&packages, "").unwrap();
     programs.program("mdadm").unwrap();
-    programs.write(&bench.path("programs.cpio")).unwrap();
-    bench.put("user-data", "#!/bin/sh\n");
-    bench.put("script", SCRIPT);
+    programs.write(&fixture.path("programs.cpio")).unwrap();
+    fixture.put("user-data", "#!/bin/sh\n");
+    fixture.put("script", SCRIPT);
     let dist = paths::tested();
-    bench.sh(&format!(
+    fixture.sh(&format!(
         r#"mkdir -p root/run/mdadm; bsdtar -xf modules.cpio -C root; bsdtar -xf programs.cpio -C root
            cp raw script user-data {dist:?}/{{bootargs,image2disk,kexec,userdata2disk,writefile}} root
            tar -cf layer.tar -C root .
@@ -94,13 +94,13 @@ fn make_container_image(bench: &Bench) {
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test --long`"]
 fn a_mirror_is_written_through_its_array_and_never_through_one_member() {
-    let bench = &Bench::new();
-    make_disk_image(bench);
-    make_container_image(bench);
-    vm::hardware(bench, &["/dev/vda", "/dev/vdb"], "");
-    bench.sh("truncate -s 64M first second");
+    let fixture = &Fixture::new();
+    make_disk_image(fixture);
+    make_container_image(fixture);
+    vm::hardware(fixture, &["/dev/vda", "/dev/vdb"], "");
+    fixture.sh("truncate -s 64M first second");
     let options = "--hardware hardware.json --load mdadm.tar --disk first --disk second";
-    let finished = vm::run(bench, &vm::template(&[("mdadm", "timeout: 900")]), options);
+    let finished = vm::run(fixture, &vm::template(&[("mdadm", "timeout: 900")]), options);
     finished.assert_succeeded();
     finished.assert_logged(&["1.0 passed", "0.90 passed", "imsm passed", "ddf passed"]);
 }

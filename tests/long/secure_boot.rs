@@ -10,47 +10,47 @@ use tinplate_vm::{
 
 use super::system::{STARTED, System};
 use super::wait_until;
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 use crate::vm::{hardware, run, shell, shell_image, template};
 
 /// Makes a disk for each way to be signed or not, named for it.
-fn write_disks(bench: &Bench) {
+fn write_disks(fixture: &Fixture) {
     let signing: Contents = &[("sbsigntool", &["sbattach", "sbsign"])];
-    let tools = bench.tools.clone().with("signing-tools", SUITE, signing).unwrap();
-    let sh = |script: String| tools.run(&bench.path(""), &script).unwrap();
+    let tools = fixture.tools.clone().with("signing-tools", SUITE, signing).unwrap();
+    let sh = |script: String| tools.run(&fixture.path(""), &script).unwrap();
     let unsigned = |program: &Path, copy: &str| -> PathBuf {
         // Each call removes one signature, and shim has one for each of Microsoft's CAs.
         sh(format!(
             "cp {program:?} {copy}; for _ in 1 2 3; do sbattach --remove {copy} || true; done"
         ));
-        bench.path(copy)
+        fixture.path(copy)
     };
-    let signed = System::amd64(bench);
-    signed.write(bench, "signed");
+    let signed = System::amd64(fixture);
+    signed.write(fixture, "signed");
     let kernel = unsigned(&signed.kernel, "kernel");
-    System { kernel, ..signed.clone() }.write(bench, "unsigned-kernel");
+    System { kernel, ..signed.clone() }.write(fixture, "unsigned-kernel");
     let grub = unsigned(&signed.grub, "grub");
-    System { grub, ..signed.clone() }.write(bench, "unsigned-grub");
+    System { grub, ..signed.clone() }.write(fixture, "unsigned-grub");
     let shim = unsigned(&signed.shim, "shim");
-    System { shim, ..signed.clone() }.write(bench, "unsigned-shim");
+    System { shim, ..signed.clone() }.write(fixture, "unsigned-shim");
 
     sh("openssl req -config /dev/null -x509 -newkey rsa:2048 -nodes -subj /CN=stranger -keyout key -out cert
         sbsign --key key --cert cert --output strangers-kernel kernel".into());
-    System { kernel: bench.path("strangers-kernel"), ..signed }.write(bench, "other-signer");
+    System { kernel: fixture.path("strangers-kernel"), ..signed }.write(fixture, "other-signer");
 }
 
 /// The console of a machine that starts from `disk`, up to the first line that holds `words`.
-fn cold_start(bench: &Bench, disk: &str, words: &str) -> String {
+fn cold_start(fixture: &Fixture, disk: &str, words: &str) -> String {
     let installer = Installer::prepare().unwrap();
     let accelerator = Accelerator::detect(&installer).unwrap();
     let drive =
-        Drive { file: bench.path(disk), bus: Bus::Virtio, sector_size: 512, serial: "a".into() };
-    bench.sh("rm -rf firmware; mkdir firmware");
+        Drive { file: fixture.path(disk), bus: Bus::Virtio, sector_size: 512, serial: "a".into() };
+    fixture.sh("rm -rf firmware; mkdir firmware");
     let spec = Spec {
         drives: vec![drive],
         network: Network::new("52:54:00:00:00:01", "192.0.2.10/24".parse().unwrap()),
         kernel_arguments: Vec::new(),
-        uefi: Some(bench.path("firmware")),
+        uefi: Some(fixture.path("firmware")),
     };
     let method = BootMethod::SecureBoot;
     let mut machine =
@@ -68,14 +68,14 @@ fn cold_start(bench: &Bench, disk: &str, words: &str) -> String {
 #[test]
 #[ignore = "slow; run `cargo xtask test --long`"]
 fn the_machine_itself_refuses_each_unsigned_program() {
-    let bench = &Bench::new();
-    write_disks(bench);
+    let fixture = &Fixture::new();
+    write_disks(fixture);
     for (disk, words) in [
         ("unsigned-shim", "Access Denied"),
         ("unsigned-grub", "Security Violation"),
         ("unsigned-kernel", "bad shim signature"),
     ] {
-        let console = cold_start(bench, disk, words);
+        let console = cold_start(fixture, disk, words);
         assert!(console.contains(words), "{disk}:\n{console}");
     }
 }
@@ -83,10 +83,10 @@ fn the_machine_itself_refuses_each_unsigned_program() {
 #[test]
 #[ignore = "slow; run `cargo xtask test --long`"]
 fn a_signed_kernel_is_jumped_to_and_an_unsigned_one_is_refused() {
-    let bench = &Bench::new();
-    write_disks(bench);
-    shell_image(bench);
-    hardware(bench, &["/dev/vda", "/dev/vdb", "/dev/vdc", "/dev/vdd", "/dev/vde"], "");
+    let fixture = &Fixture::new();
+    write_disks(fixture);
+    shell_image(fixture);
+    hardware(fixture, &["/dev/vda", "/dev/vdb", "/dev/vdc", "/dev/vdd", "/dev/vde"], "");
     let disks = "--disk signed --disk unsigned-kernel --disk unsigned-grub --disk unsigned-shim --disk other-signer";
     let script = r#"export WAIT_SECONDS=9999; mount -t efivarfs efivarfs /tmp; set +x
         refused() { echo "case: $*"; if env "$@"; then exit 1; fi; }
@@ -105,7 +105,7 @@ fn a_signed_kernel_is_jumped_to_and_an_unsigned_one_is_refused() {
     let options = format!(
         "--secure-boot --power-cycle --hardware hardware.json {disks} --load shell.tar --expect '{STARTED}'"
     );
-    let finished = run(bench, &template(&steps), &options);
+    let finished = run(fixture, &template(&steps), &options);
     finished.assert_succeeded();
     let kernel = "Secure Boot is on, and the kernel /boot/vmlinuz on /dev/vdb";
     finished.assert_logged(&[

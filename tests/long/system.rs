@@ -6,7 +6,7 @@ use tinplate_vm::debian::Sysroot;
 use tinplate_vm::secure_boot::SignedLoaders;
 use tinplate_vm::{Initramfs, Installer};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// The system's last line.
 pub const STARTED: &str = "installed system: started";
@@ -26,13 +26,13 @@ pub struct System {
 
 impl System {
     /// The amd64 system, all of it signed.
-    pub fn amd64(bench: &Bench) -> Self {
+    pub fn amd64(fixture: &Fixture) -> Self {
         let installer = Installer::prepare().unwrap();
         let loaders = SignedLoaders::prepare().unwrap();
         Self {
             shim: loaders.shim,
             grub: loaders.grub,
-            initramfs: initramfs(bench, &installer.packages, &installer.packages),
+            initramfs: initramfs(fixture, &installer.packages, &installer.packages),
             kernel: installer.kernel,
             efi_suffix: "x64",
             console: "ttyS0",
@@ -40,14 +40,14 @@ impl System {
     }
 
     /// Makes the disk image `name`, with an EFI partition and a root that has a UUID of its own.
-    pub fn write(&self, bench: &Bench, name: &str) {
+    pub fn write(&self, fixture: &Fixture, name: &str) {
         let Self { shim, grub, kernel, initramfs, efi_suffix, console } = self;
         let entry = format!("linux /boot/vmlinuz console={console} quiet\ninitrd /boot/initrd");
-        bench.put(
+        fixture.put(
             "root/boot/grub/grub.cfg",
             format!("set timeout=0\nmenuentry Debian {{\n{entry}\n}}\n"),
         );
-        bench.sh(&format!(
+        fixture.sh(&format!(
             r#"cp {kernel:?} root/boot/vmlinuz
             cp {initramfs:?} root/boot/initrd
             uuid=$(cat /proc/sys/kernel/random/uuid)
@@ -65,11 +65,11 @@ impl System {
 }
 
 /// Makes the system's initramfs, which is all of its userland, from `packages`.
-pub fn initramfs(bench: &Bench, packages: &Sysroot, host_tools: &Sysroot) -> PathBuf {
+pub fn initramfs(fixture: &Fixture, packages: &Sysroot, host_tools: &Sysroot) -> PathBuf {
     let init = include_str!("system.sh");
     let mut initramfs = Initramfs::with_host_tools(packages, host_tools, init).unwrap();
     initramfs.modules(&["efivarfs"]).unwrap();
-    let path = bench.path("system.cpio");
+    let path = fixture.path("system.cpio");
     initramfs.write(&path).unwrap();
     path
 }

@@ -1,17 +1,17 @@
 //! The real udev, which locks a disk and has its table reread after each write.
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 use crate::vm::{run, shell, shell_image, template};
 
 #[test]
 #[ignore = "slow; run `cargo xtask test --long`"]
 fn on_a_busy_machine_each_action_can_follow_imaging_at_once() {
-    let bench = &Bench::new();
-    shell_image(bench);
-    bench.put("root/boot/grub/grub.cfg", "menuentry a {\n linux /boot/kernel quiet\n}\n");
-    bench.put("root/boot/kernel", "kernel");
+    let fixture = &Fixture::new();
+    shell_image(fixture);
+    fixture.put("root/boot/grub/grub.cfg", "menuentry a {\n linux /boot/kernel quiet\n}\n");
+    fixture.put("root/boot/kernel", "kernel");
     // udev probes each partition, so many of them keep it busy for longer.
-    bench.sh("truncate -s 32M image
+    fixture.sh("truncate -s 32M image
         sgdisk --new 1:1M:+8M $(seq -f '--new %g:0:+1M' 2 12) image
         mke2fs -q -t ext4 -L root -d root -E offset=$((1 << 20)) image 8M");
     let script = "for _ in 1 2; do while :; do :; done & done
@@ -22,7 +22,7 @@ fn on_a_busy_machine_each_action_can_follow_imaging_at_once() {
             BLOCK_DEVICE=/dev/disk/by-label/root DRY_RUN=true /kexec | grep \"quiet round=$round\"
         done";
     let step = format!("timeout: 1200, environment: {{IMG_URL: 'http://a'}}, {}", shell(script));
-    let finished = run(bench, &template(&[("shell", &step)]), "--image image --load shell.tar");
+    let finished = run(fixture, &template(&[("shell", &step)]), "--image image --load shell.tar");
     finished.assert_succeeded();
     finished.assert_logged(&["\"cmdline\":\"quiet round=6\""]);
 }

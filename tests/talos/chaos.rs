@@ -8,7 +8,7 @@ use tinplate_rig::Finished;
 use tinplate_talos_sim::{Event, Faults, Options, Phase};
 
 use super::Site;
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 const PLANES: [usize; 3] = [0, 1, 2];
 const SEEDS: u64 = 24;
@@ -34,13 +34,13 @@ fn workflow(site: &Site, node: usize, random: &mut fastrand::Rng) {
 
 /// Gives the number of faults.
 fn scenario(seed: u64) -> usize {
-    let (bench, mut random) = (Bench::new(), fastrand::Rng::with_seed(seed));
+    let (fixture, mut random) = (Fixture::new(), fastrand::Rng::with_seed(seed));
     let minors = [8 + (seed % 7) as u8; 5];
     let step = Duration::from_millis(random.u64(10..120));
     // A node that joined at once would leave no time to bootstrap it by mistake.
     let joining = Duration::from_millis(random.u64(..2500));
     let Some(site) =
-        Site::with(&bench, &minors, seed, |options| Options { step, joining, ..options })
+        Site::with(&fixture, &minors, seed, |options| Options { step, joining, ..options })
     else {
         return usize::MAX;
     };
@@ -67,13 +67,17 @@ fn scenario(seed: u64) -> usize {
     site.count(&Event::Fault)
 }
 
-rig_tests! {
-    fn three_control_planes_and_two_workers_always_end_as_one_cluster(_bench) {
-        let faults = std::thread::scope(|scope| {
-            let start = |seed| std::thread::Builder::new().name(format!("seed {seed}")).spawn_scoped(scope, move || scenario(seed));
-            let scenarios: Vec<_> = (0..SEEDS).map(|seed| start(seed).unwrap()).collect();
-            scenarios.into_iter().map(|it| it.join().unwrap()).fold(0, usize::saturating_add)
-        });
-        assert!(faults > 2 * SEEDS as usize, "only {faults} faults were injected");
-    }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn three_control_planes_and_two_workers_always_end_as_one_cluster() {
+    let faults = std::thread::scope(|scope| {
+        let start = |seed| {
+            std::thread::Builder::new()
+                .name(format!("seed {seed}"))
+                .spawn_scoped(scope, move || scenario(seed))
+        };
+        let scenarios: Vec<_> = (0..SEEDS).map(|seed| start(seed).unwrap()).collect();
+        scenarios.into_iter().map(|it| it.join().unwrap()).fold(0, usize::saturating_add)
+    });
+    assert!(faults > 2 * SEEDS as usize, "only {faults} faults were injected");
 }

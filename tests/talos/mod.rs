@@ -1,15 +1,5 @@
 //! The Talos actions against simulated nodes, and both against the real talosctl.
 
-/// The fixture, or an early return where talosctl cannot be had.
-macro_rules! site {
-    ($($argument:expr),*) => {
-        match crate::talos::Site::new($($argument),*) {
-            Some(site) => site,
-            None => return,
-        }
-    };
-}
-
 mod apply;
 mod bootstrap;
 mod chaos;
@@ -28,7 +18,7 @@ use std::time::{Duration, Instant};
 use tinplate_rig::{ActionRun, Finished, conda};
 use tinplate_talos_sim::{Event, Lan, Options, Phase};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// The last byte of each site's VIP, which is also its cluster's endpoint.
 const VIP: usize = 99;
@@ -36,7 +26,7 @@ const VIP: usize = 99;
 /// Blank nodes on loopback addresses of their own, and the files that `talosctl gen` makes for
 /// them: secrets.yaml, controlplane.yaml, worker.yaml and talosconfig.
 pub struct Site<'a> {
-    pub bench: &'a Bench,
+    pub fixture: &'a Fixture,
     pub lan: Lan,
     subnet: [u8; 3],
     talosctl: PathBuf,
@@ -44,12 +34,12 @@ pub struct Site<'a> {
 
 impl<'a> Site<'a> {
     /// One node for each minor version in `minors`.
-    pub fn new(bench: &'a Bench, minors: &[u8]) -> Option<Self> {
-        Self::with(bench, minors, 0, |options| options)
+    pub fn new(fixture: &'a Fixture, minors: &[u8]) -> Option<Self> {
+        Self::with(fixture, minors, 0, |options| options)
     }
 
     pub fn with(
-        bench: &'a Bench,
+        fixture: &'a Fixture,
         minors: &[u8],
         seed: u64,
         change: impl Fn(Options) -> Options,
@@ -64,13 +54,13 @@ impl<'a> Site<'a> {
             let usual = Options::at([subnet[0], subnet[1], subnet[2], last].into());
             change(Options { minor: *minor, step: Duration::from_millis(30), ..usual })
         });
-        let site = Self { bench, lan: Lan::new(options, seed).unwrap(), subnet, talosctl };
-        bench.put(
+        let site = Self { fixture, lan: Lan::new(options, seed).unwrap(), subnet, talosctl };
+        fixture.put(
             "secrets.yaml",
             SECRETS.get_or_init(|| site.sh("talosctl gen secrets --force; cat secrets.yaml")),
         );
         let vip = site.address(VIP);
-        bench.put("vip.yaml", format!("machine: {{network: {{interfaces: [{{interface: eth0, dhcp: true, vip: {{ip: {vip}}}}}]}}}}"));
+        fixture.put("vip.yaml", format!("machine: {{network: {{interfaces: [{{interface: eth0, dhcp: true, vip: {{ip: {vip}}}}}]}}}}"));
         site.generate(&format!("https://{vip}:6443 --config-patch-control-plane @vip.yaml"));
         Some(site)
     }
@@ -97,7 +87,7 @@ impl<'a> Site<'a> {
             "export PATH={:?}:$PATH HOME=$PWD TALOSCONFIG=talosconfig{nodes}\n{script}",
             self.talosctl
         );
-        let finished = Finished::from(self.bench.shell(&script).output());
+        let finished = Finished::from(self.fixture.shell(&script).output());
         let stdout = finished.log.trim().to_owned();
         if finished.code == Some(0) { Ok(stdout) } else { Err(stdout) }
     }
@@ -108,12 +98,13 @@ impl<'a> Site<'a> {
     }
 
     pub fn text(&self, name: &str) -> String {
-        String::from_utf8(self.bench.get(name)).unwrap()
+        String::from_utf8(self.fixture.get(name)).unwrap()
     }
 
     /// An action that is aimed at `node`.
     pub fn action(&self, name: &str, node: usize) -> ActionRun {
-        let run = self.bench.action(name).set("TIMEOUT_SECONDS", "120").set("TEXT_LOGGING", "true");
+        let run =
+            self.fixture.action(name).set("TIMEOUT_SECONDS", "120").set("TEXT_LOGGING", "true");
         run.set("TALOS_ENDPOINT", self.address(node).to_string())
     }
 

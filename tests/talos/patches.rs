@@ -3,6 +3,7 @@
 use tinplate_rig::paths;
 
 use super::Site;
+use crate::fixture::Fixture;
 
 /// Makes a generated config hold something for every rule.
 const BASE: &str = r#"
@@ -78,7 +79,7 @@ const BAD_OPERATIONS: &[(&str, &str)] = &[
 ];
 
 fn ours(site: &Site, base: &str, patch: &str) -> tinplate_rig::ActionRun {
-    site.bench
+    site.fixture
         .action("talos-apply")
         .set("TEXT_LOGGING", "1")
         .set("TALOS_CONFIG", base)
@@ -87,7 +88,7 @@ fn ours(site: &Site, base: &str, patch: &str) -> tinplate_rig::ActionRun {
 }
 
 fn theirs(site: &Site, base: &str, patch: &str) -> Result<String, String> {
-    site.bench.put("patch", patch);
+    site.fixture.put("patch", patch);
     site.try_sh(&format!("talosctl machineconfig patch {base} -p @patch -o theirs.yaml"))
 }
 
@@ -114,34 +115,45 @@ fn compare(site: &Site, base: &str, good: &[&str], bad: &[(&str, &str)]) {
     }
 }
 
-rig_tests! {
-    fn patches_come_out_as_talosctl_makes_them(bench) {
-        let site = site!(bench, &[]);
-        bench.put("base", BASE);
-        site.sh("talosctl machineconfig patch controlplane.yaml -p @base -o many.yaml; sed '/^---/,$d' many.yaml >one.yaml");
-        compare(&site, "many.yaml", MERGES, BAD_MERGES);
-        compare(&site, "one.yaml", OPERATIONS, BAD_OPERATIONS);
-    }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn patches_come_out_as_talosctl_makes_them() {
+    let fixture = &Fixture::new();
+    let Some(site) = Site::new(fixture, &[]) else { return };
+    fixture.put("base", BASE);
+    site.sh("talosctl machineconfig patch controlplane.yaml -p @base -o many.yaml; sed '/^---/,$d' many.yaml >one.yaml");
+    compare(&site, "many.yaml", MERGES, BAD_MERGES);
+    compare(&site, "one.yaml", OPERATIONS, BAD_OPERATIONS);
+}
 
-    fn patch_files_apply_in_order_as_windows_saves_them(bench) {
-        let site = site!(bench, &[]);
-        bench.put("first patch.yaml", "\u{feff}machine:\r\n  certSANs: [a]\r\n  install: {disk: /dev/a}\r\n");
-        bench.put("me@second", "machine: {certSANs: [b], install: {disk: /dev/b}}");
-        site.ok(ours(&site, "worker.yaml", "@first patch.yaml, @me@second"));
-        site.sh("talosctl machineconfig patch worker.yaml -p '@first patch.yaml' -p @me@second -o theirs.yaml");
-        assert!(canonical(&site, "ours.yaml") == canonical(&site, "theirs.yaml"));
-        assert_eq!(site.sh("stat -c %a ours.yaml"), "600");
-    }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn patch_files_apply_in_order_as_windows_saves_them() {
+    let fixture = &Fixture::new();
+    let Some(site) = Site::new(fixture, &[]) else { return };
+    fixture.put(
+        "first patch.yaml",
+        "\u{feff}machine:\r\n  certSANs: [a]\r\n  install: {disk: /dev/a}\r\n",
+    );
+    fixture.put("me@second", "machine: {certSANs: [b], install: {disk: /dev/b}}");
+    site.ok(ours(&site, "worker.yaml", "@first patch.yaml, @me@second"));
+    site.sh("talosctl machineconfig patch worker.yaml -p '@first patch.yaml' -p @me@second -o theirs.yaml");
+    assert!(canonical(&site, "ours.yaml") == canonical(&site, "theirs.yaml"));
+    assert_eq!(site.sh("stat -c %a ours.yaml"), "600");
+}
 
-    fn talosctl_validates_every_patch_that_is_shipped(bench) {
-        let site = site!(bench, &[]);
-        let patches = std::fs::read_dir(paths::workspace("templates/talos-patches")).unwrap();
-        let patches: Vec<_> = patches.map(|file| format!("@{}", file.unwrap().path().display())).collect();
-        assert!(!patches.is_empty());
-        for patch in patches {
-            site.ok(ours(&site, "controlplane.yaml", &patch));
-            assert!(canonical(&site, "ours.yaml") != canonical(&site, "controlplane.yaml"));
-            site.sh("talosctl validate --strict -m metal -c ours.yaml");
-        }
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn talosctl_validates_every_patch_that_is_shipped() {
+    let fixture = &Fixture::new();
+    let Some(site) = Site::new(fixture, &[]) else { return };
+    let patches = std::fs::read_dir(paths::workspace("templates/talos-patches")).unwrap();
+    let patches: Vec<_> =
+        patches.map(|file| format!("@{}", file.unwrap().path().display())).collect();
+    assert!(!patches.is_empty());
+    for patch in patches {
+        site.ok(ours(&site, "controlplane.yaml", &patch));
+        assert!(canonical(&site, "ours.yaml") != canonical(&site, "controlplane.yaml"));
+        site.sh("talosctl validate --strict -m metal -c ours.yaml");
     }
 }

@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use tinplate_rig::{Contents, LoopDevice};
 use tinplate_vm::debian::SUITE;
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 const KIB: u64 = 1 << 10;
 const MD_MAGIC: u32 = 0xa92b_4efc;
@@ -18,7 +18,7 @@ const MD_MAGIC: u32 = 0xa92b_4efc;
 pub struct Piece(pub u64, pub Vec<u8>);
 
 /// Makes the files that [`Samples::pieces`] copies from.
-pub struct Samples<'a>(&'a Bench);
+pub struct Samples<'a>(&'a Fixture);
 
 /// Every signature's name, with the type that blkid gives a device that has only that.
 pub const ALL: &[(&str, &str)] = &[
@@ -51,26 +51,26 @@ pub const ALL: &[(&str, &str)] = &[
 ];
 
 impl<'a> Samples<'a> {
-    pub fn make(bench: &'a Bench) -> Self {
+    pub fn make(fixture: &'a Fixture) -> Self {
         let programs: Contents = &[
             ("bcache-tools", &["make-bcache"]),
             ("cryptsetup-bin", &["cryptsetup", "veritysetup"]),
             ("util-linux", &["mkswap"]),
         ];
-        let tools = bench.tools.clone().with("signature-tools", SUITE, programs).unwrap();
+        let tools = fixture.tools.clone().with("signature-tools", SUITE, programs).unwrap();
         let script = "truncate -s 20M luks verity bcache swap lvm fat; truncate -s 128M btrfs
             truncate -s 64K data; printf secret >key
             cryptsetup -q luksFormat --disable-locks --pbkdf pbkdf2 --pbkdf-force-iterations 1000 \
                 --luks2-metadata-size 64k --luks2-keyslots-size 256k luks key
             veritysetup format data verity; make-bcache -B bcache; mkswap -p 4096 swap
             mkfs.btrfs -q btrfs; mkfs.fat fat";
-        tools.run(&bench.path(""), script).unwrap();
-        let device = LoopDevice::attach(bench, "lvm", 512).unwrap();
+        tools.run(&fixture.path(""), script).unwrap();
+        let device = LoopDevice::attach(fixture, "lvm", 512).unwrap();
         let path = &device.path;
-        bench.sh(&format!(
+        fixture.sh(&format!(
             "LVM_SYSTEM_DIR=$PWD lvm pvcreate --devices {path} --driverloaded n --nolocking {path}"
         ));
-        Self(bench)
+        Self(fixture)
     }
 
     fn copy(&self, file: &str, offset: u64, len: u64) -> Vec<Piece> {
@@ -159,8 +159,8 @@ pub fn written(name: &str, size: u64, sector_size: u64) -> Vec<Piece> {
 }
 
 /// Writes `pieces` into the part of the file `name` that begins at `start`.
-pub fn apply(bench: &Bench, name: &str, start: u64, pieces: &[Piece]) {
-    let file = File::options().write(true).open(bench.path(name)).unwrap();
+pub fn apply(fixture: &Fixture, name: &str, start: u64, pieces: &[Piece]) {
+    let file = File::options().write(true).open(fixture.path(name)).unwrap();
     for Piece(offset, bytes) in pieces {
         file.write_all_at(bytes, start + offset).unwrap();
     }

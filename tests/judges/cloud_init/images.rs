@@ -7,7 +7,7 @@ use tinplate_rig::scripted::{Reply, Server};
 use tinplate_rig::{ActionRun, needs};
 
 use super::{finish, make_disk, seed, userdata2disk};
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 const MAC: &str = "52:54:00:12:34:56";
 const ADDRESS: &str = "192.0.2.10/24";
@@ -86,37 +86,37 @@ fn path_of(name: &str) -> String {
 }
 
 struct Machines<'a> {
-    bench: &'a Bench,
+    fixture: &'a Fixture,
     judge: CloudInit<'a>,
     service: Server,
 }
 
 impl<'a> Machines<'a> {
-    fn new(bench: &'a Bench) -> Self {
-        let judge = CloudInit::new(bench).unwrap();
+    fn new(fixture: &'a Fixture) -> Self {
+        let judge = CloudInit::new(fixture).unwrap();
         let service = Server::start(|request| match request.target.trim_end_matches('/') {
             "/2009-04-04/user-data" => Reply::new(200, USER_DATA),
             "/2009-04-04/meta-data" => Reply::new(200, "instance-id"),
             "/2009-04-04/meta-data/instance-id" => Reply::new(200, "id-1"),
             _ => Reply::new(404, ""),
         });
-        Self { bench, judge, service: service.unwrap() }
+        Self { fixture, judge, service: service.unwrap() }
     }
 
     /// Makes `tree` a system with Debian's cloud.cfg and `files`.
     fn image(&self, tree: &str, has_systemd: bool, files: &[(&str, &str)]) {
         let stock = std::fs::read(self.judge.sysroot.path("etc/cloud/cloud.cfg")).unwrap();
-        self.bench.put(&format!("{tree}/etc/cloud/cloud.cfg"), stock);
+        self.fixture.put(&format!("{tree}/etc/cloud/cloud.cfg"), stock);
         if has_systemd {
-            self.bench.put(&format!("{tree}/{GENERATOR}"), "");
+            self.fixture.put(&format!("{tree}/{GENERATOR}"), "");
         }
         for (name, content) in files {
-            self.bench.put(&format!("{tree}/{}", path_of(name)), content);
+            self.fixture.put(&format!("{tree}/{}", path_of(name)), content);
         }
     }
 
     fn action(&self, datasource: &str) -> ActionRun {
-        userdata2disk(self.bench, &self.service.url("2009-04-04/user-data"))
+        userdata2disk(self.fixture, &self.service.url("2009-04-04/user-data"))
             .set("CLOUD_INIT_DATASOURCE", datasource)
             .set("NODE_HOSTNAME", "node1.example")
             .set("NODE_MAC", MAC)
@@ -125,9 +125,9 @@ impl<'a> Machines<'a> {
 
     /// Runs `action` on a disk that holds `tree`, puts the result in its place, and gives the log.
     fn configure(&self, tree: &str, action: ActionRun) -> String {
-        make_disk(self.bench, tree);
+        make_disk(self.fixture, tree);
         let log = action.succeeds().log;
-        self.bench.sh(&format!("rm -r {tree}; mkdir {tree}; debugfs -R 'rdump / {tree}' disk"));
+        self.fixture.sh(&format!("rm -r {tree}; mkdir {tree}; debugfs -R 'rdump / {tree}' disk"));
         log
     }
 
@@ -154,8 +154,8 @@ fn the_settings_apply_whatever_the_image_has_and_its_files_are_kept() {
     if !needs::root() {
         return;
     }
-    let bench = &Bench::new();
-    let machines = Machines::new(bench);
+    let fixture = &Fixture::new();
+    let machines = Machines::new(fixture);
     let mut random = Rng::with_seed(seed());
     let mut trees = Vec::new();
     let mut expected = Vec::new();
@@ -166,14 +166,17 @@ fn the_settings_apply_whatever_the_image_has_and_its_files_are_kept() {
             let has_systemd = random.bool();
             machines.image(&tree, has_systemd, &files);
             let contents = || {
-                bench.sh(&format!("find {tree} -type f ! -name '99_tinplate.cfg' -exec cat {{}} +"))
+                fixture
+                    .sh(&format!("find {tree} -type f ! -name '99_tinplate.cfg' -exec cat {{}} +"))
             };
             let before = contents();
             machines.configure(&tree, machines.action(datasource));
             let after = contents();
             let is_lost = |line: &&str| !after.contains(*line) && *line != "datasource: Ec2";
             assert_eq!(before.lines().find(is_lost), None, "{files:?}");
-            assert!(!bench.path(&format!("{tree}/etc/netplan/00-installer-config.yaml")).exists());
+            assert!(
+                !fixture.path(&format!("{tree}/etc/netplan/00-installer-config.yaml")).exists()
+            );
             trees.push(tree);
             expected.push((as_asked(datasource), format!("systemd: {has_systemd}, {files:?}")));
         }
@@ -192,12 +195,12 @@ fn a_file_that_cannot_be_outranked_is_named_and_nothing_is_written() {
     if !needs::root() {
         return;
     }
-    let bench = &Bench::new();
-    let machines = Machines::new(bench);
+    let fixture = &Fixture::new();
+    let machines = Machines::new(fixture);
     let refused = |tree: &str, path: &str| {
-        make_disk(bench, tree);
+        make_disk(fixture, tree);
         finish(machines.action("nocloud")).assert_failed_with(&[path]);
-        bench.sh(&format!("mkdir {tree}-after; debugfs -R 'rdump / {tree}-after' disk; diff -r --no-dereference -x lost+found {tree} {tree}-after"));
+        fixture.sh(&format!("mkdir {tree}-after; debugfs -R 'rdump / {tree}-after' disk; diff -r --no-dereference -x lost+found {tree} {tree}-after"));
     };
     for (number, files) in DEAD_ENDS.iter().enumerate() {
         let tree = format!("tree-{number}");
@@ -207,7 +210,7 @@ fn a_file_that_cannot_be_outranked_is_named_and_nothing_is_written() {
     for unit in ["cloud-init-local.service", "cloud-final.service"] {
         machines.image(unit, true, &[]);
         let path = format!("/etc/systemd/system/{unit}");
-        bench.sh(&format!("mkdir -p {unit}/etc/systemd/system; ln -s /dev/null {unit}{path}"));
+        fixture.sh(&format!("mkdir -p {unit}/etc/systemd/system; ln -s /dev/null {unit}{path}"));
         refused(unit, &path);
     }
 }
@@ -218,15 +221,15 @@ fn a_system_that_has_booted_takes_new_settings_and_is_left_alone_by_the_same() {
     if !needs::root() {
         return;
     }
-    let bench = &Bench::new();
-    let machines = Machines::new(bench);
-    bench.put("earlier", "#cloud-config\nfrom: earlier\n");
+    let fixture = &Fixture::new();
+    let machines = Machines::new(fixture);
+    fixture.put("earlier", "#cloud-config\nfrom: earlier\n");
     let trees = ["trusting", "moved", "same", "same-by-ec2"];
     for tree in trees {
         machines.image(tree, true, &[]);
     }
     machines.image("trusting", true, &[("cache.cfg", "manual_cache_clean: true\n")]);
-    machines.configure("trusting", userdata2disk(bench, "earlier"));
+    machines.configure("trusting", userdata2disk(fixture, "earlier"));
     machines.configure("moved", machines.action("nocloud").set("NODE_ADDRESS", "192.0.2.9/24"));
     machines.configure("same", machines.action("nocloud"));
     machines.configure("same-by-ec2", machines.action("ec2"));
@@ -254,8 +257,8 @@ fn what_is_not_asked_for_is_left_to_the_image_and_another_seed_does_not_win() {
     if !needs::root() {
         return;
     }
-    let bench = &Bench::new();
-    let machines = Machines::new(bench);
+    let fixture = &Fixture::new();
+    let machines = Machines::new(fixture);
     let only_dhcp = || machines.action("nocloud").set("NODE_ADDRESS", "");
     machines.image("own", true, &[("10_own.cfg", OWN_NETWORK)]);
     // The overrides of the first run must not outlast the second.
@@ -268,18 +271,18 @@ fn what_is_not_asked_for_is_left_to_the_image_and_another_seed_does_not_win() {
         (by_hand, "etc/sysconfig/network/ifcfg-eth0", "BOOTPROTO=static\n"),
         (by_installer, "etc/netplan/00-installer-config.yaml", "network:\n  bonds: {bond0: {}}\n"),
     ] {
-        bench.sh("rm -rf static");
+        fixture.sh("rm -rf static");
         machines.image("static", true, &[(switch, NETWORK_OFF), (path, content)]);
         assert!(machines.configure("static", only_dhcp()).contains("keeps a network"), "{path}");
-        assert_eq!(bench.get(&format!("static/{path}")), content.as_bytes());
-        assert!(!bench.path("static/etc/cloud/cloud.cfg.d/zz_tinplate.cfg").exists(), "{path}");
+        assert_eq!(fixture.get(&format!("static/{path}")), content.as_bytes());
+        assert!(!fixture.path("static/etc/cloud/cloud.cfg.d/zz_tinplate.cfg").exists(), "{path}");
     }
     machines.image("installed", true, OBSTACLES[0]);
     machines.configure("installed", only_dhcp());
     machines.image("volume", true, &[]);
     machines.configure("volume", machines.action("nocloud"));
-    bench.put("volume/cidata/user-data", "#cloud-config\nfrom: volume\n");
-    bench.put("volume/cidata/meta-data", "instance-id: theirs\n");
+    fixture.put("volume/cidata/user-data", "#cloud-config\nfrom: volume\n");
+    fixture.put("volume/cidata/meta-data", "instance-id: theirs\n");
 
     let booted = machines.boot(&["own", "installed", "volume"]);
     assert_eq!(booted[0]["network"]["ethernets"], json!({"ens33": {"dhcp4": true}}));
@@ -293,15 +296,15 @@ fn a_kernel_argument_that_outranks_the_seed_gets_a_warning() {
     if !needs::root() {
         return;
     }
-    let bench = &Bench::new();
-    bench.put("tree/etc/cloud/cloud.cfg", "");
-    bench.put("tree/boot/vmlinuz", "kernel");
-    bench.put(
+    let fixture = &Fixture::new();
+    fixture.put("tree/etc/cloud/cloud.cfg", "");
+    fixture.put("tree/boot/vmlinuz", "kernel");
+    fixture.put(
         "tree/boot/grub/grub.cfg",
         "menuentry a {\n linux /boot/vmlinuz 'ds=nocloud;s=/hunter2/'\n}\n",
     );
-    bench.put("user-data", USER_DATA);
-    make_disk(bench, "tree");
-    let log = userdata2disk(bench, "user-data").succeeds().log;
+    fixture.put("user-data", USER_DATA);
+    make_disk(fixture, "tree");
+    let log = userdata2disk(fixture, "user-data").succeeds().log;
     assert!(log.contains("the kernel argument ds=") && !log.contains("hunter2"), "{log}");
 }

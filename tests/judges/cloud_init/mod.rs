@@ -6,7 +6,7 @@ mod user_data;
 
 use tinplate_rig::{ActionRun, Finished};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// `TINPLATE_TEST_SEED` tries other inputs.
 fn seed() -> u64 {
@@ -14,13 +14,13 @@ fn seed() -> u64 {
 }
 
 /// Makes the file `disk` a filesystem with what is in the directory `tree`.
-fn make_disk(bench: &Bench, tree: &str) {
-    bench.sh(&format!("rm -f disk; mke2fs -q -t ext4 -O ^has_journal -d {tree} disk 4M"));
+fn make_disk(fixture: &Fixture, tree: &str) {
+    fixture.sh(&format!("rm -f disk; mke2fs -q -t ext4 -O ^has_journal -d {tree} disk 4M"));
 }
 
 /// userdata2disk, set to configure the file `disk`.
-fn userdata2disk(bench: &Bench, user_data: &str) -> ActionRun {
-    bench.action("userdata2disk").set("DEST_DISK", "disk").set("USER_DATA_URL", user_data)
+fn userdata2disk(fixture: &Fixture, user_data: &str) -> ActionRun {
+    fixture.action("userdata2disk").set("DEST_DISK", "disk").set("USER_DATA_URL", user_data)
 }
 
 fn finish(mut run: ActionRun) -> Finished {

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// Lines of a cloud-config, as people and programs write them.
 const GOOD: &[&str] = &[
@@ -141,20 +141,20 @@ fn archive(random: &mut Rng) -> String {
     format!("#cloud-config-archive\n{}", (0..2).map(entry).collect::<String>())
 }
 
-fn filtered(bench: &Bench, text: &str, command: &str) -> Vec<u8> {
-    bench.put("unfiltered", text);
-    bench.sh(&format!("({command}) <unfiltered >filtered"));
-    bench.get("filtered")
+fn filtered(fixture: &Fixture, text: &str, command: &str) -> Vec<u8> {
+    fixture.put("unfiltered", text);
+    fixture.sh(&format!("({command}) <unfiltered >filtered"));
+    fixture.get("filtered")
 }
 
-fn part(bench: &Bench, random: &mut Rng, end: &str) -> String {
+fn part(fixture: &Fixture, random: &mut Rng, end: &str) -> String {
     let text = document(random);
     let usual_type = match &text[..2] {
         "#!" => "text/x-shellscript",
         "##" => "text/jinja2",
         _ => "text/plain; charset=\"utf-8\"",
     };
-    let encoded = |command| String::from_utf8(filtered(bench, &text, command)).unwrap();
+    let encoded = |command| String::from_utf8(filtered(fixture, &text, command)).unwrap();
     let quote = |byte: u8| match byte {
         b'a'..=b'z' | b'\n' => char::from(byte).to_string(),
         _ => format!("={byte:02X}"),
@@ -171,7 +171,7 @@ fn part(bench: &Bench, random: &mut Rng, end: &str) -> String {
     )
 }
 
-fn message(bench: &Bench, random: &mut Rng, boundary: &str) -> String {
+fn message(fixture: &Fixture, random: &mut Rng, boundary: &str) -> String {
     // Terraform ends the headers with CRLF, and leaves the parts as they are.
     let end = pick(random, &["\n", "\r\n"]);
     let mut text = String::from(pick(random, &["", "", "From nobody Sat Jan  1 00:00:00 2000\n"]));
@@ -182,9 +182,9 @@ fn message(bench: &Bench, random: &mut Rng, boundary: &str) -> String {
     for _ in 0..random.usize(1..=2) {
         let is_nested = boundary.len() < 8 && random.u8(..8) == 0;
         let part = if is_nested {
-            message(bench, random, "the;inner=one")
+            message(fixture, random, "the;inner=one")
         } else {
-            part(bench, random, end)
+            part(fixture, random, end)
         };
         text += &format!("{end}--{boundary}{end}{part}");
     }
@@ -192,12 +192,12 @@ fn message(bench: &Bench, random: &mut Rng, boundary: &str) -> String {
 }
 
 /// User data of any format, at times packed.
-pub fn any(bench: &Bench, random: &mut Rng) -> Vec<u8> {
+pub fn any(fixture: &Fixture, random: &mut Rng) -> Vec<u8> {
     let text = match random.u8(..6) {
         0 => document(random),
         1 => format!("#cloud-config\n{}", mutated_yaml(random)),
         2 => archive(random),
-        _ => message(bench, random, "==b=="),
+        _ => message(fixture, random, "==b=="),
     };
-    if random.u8(..8) == 0 { filtered(bench, &text, "gzip") } else { text.into() }
+    if random.u8(..8) == 0 { filtered(fixture, &text, "gzip") } else { text.into() }
 }

@@ -7,7 +7,7 @@ use tinplate_rig::scripted::{Reply, Server};
 use tinplate_rig::{Finished, needs};
 
 use super::{finish, make_disk, samples, seed, userdata2disk};
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 /// User data, and what became of it.
 struct Case {
@@ -27,21 +27,21 @@ impl Case {
     }
 }
 
-fn try_all(bench: &Bench, inputs: Vec<Vec<u8>>) -> Vec<Case> {
-    let judge = CloudInit::new(bench).unwrap();
-    bench.put("tree/etc/cloud/cloud.cfg", "");
-    bench.put("included", "#cloud-config\nincluded: true\n");
-    make_disk(bench, "tree");
+fn try_all(fixture: &Fixture, inputs: Vec<Vec<u8>>) -> Vec<Case> {
+    let judge = CloudInit::new(fixture).unwrap();
+    fixture.put("tree/etc/cloud/cloud.cfg", "");
+    fixture.put("included", "#cloud-config\nincluded: true\n");
+    make_disk(fixture, "tree");
     let mut files = Vec::new();
     let mut runs = Vec::new();
     for (number, given) in inputs.iter().enumerate() {
         let name = format!("given-{number}");
-        bench.put(&name, given);
-        let run = finish(userdata2disk(bench, &name).set("NODE_HOSTNAME", "node1"));
+        fixture.put(&name, given);
+        let run = finish(userdata2disk(fixture, &name).set("NODE_HOSTNAME", "node1"));
         files.push(name);
         if run.code == Some(0) {
             let name = format!("written-{number}");
-            bench.sh(&format!(
+            fixture.sh(&format!(
                 "debugfs -R 'dump /var/lib/cloud/seed/nocloud/user-data {name}' disk"
             ));
             files.push(name);
@@ -69,12 +69,12 @@ fn just_the_user_data_that_cloud_init_takes_is_written_and_it_means_the_same() {
     if !needs::root() {
         return;
     }
-    let bench = &Bench::new();
+    let fixture = &Fixture::new();
     let mut random = Rng::with_seed(seed());
     let mut inputs: Vec<Vec<u8>> = samples::plain().into_iter().map(Into::into).collect();
-    inputs.extend((0..90).map(|_| samples::any(bench, &mut random)));
+    inputs.extend((0..90).map(|_| samples::any(fixture, &mut random)));
 
-    let cases = try_all(bench, inputs);
+    let cases = try_all(fixture, inputs);
     let agrees = |case: &Case| match &case.written {
         Some(written) => is_taken(&case.meant) && *written == case.meant,
         // cloud-init says nothing of a nested message in which it finds no parts.
@@ -96,7 +96,7 @@ fn the_differences_from_cloud_init_are_those_in_the_manual() {
     if !needs::root() {
         return;
     }
-    let bench = &Bench::new();
+    let fixture = &Fixture::new();
     let text = "#cloud-config\na: b\n";
     let utf16 = [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes);
     // cloud-init would ignore these as they are saved.
@@ -123,7 +123,7 @@ fn the_differences_from_cloud_init_are_those_in_the_manual() {
     let mut inputs = mended.to_vec();
     inputs.extend(refused.iter().chain(&passed_on).map(|text| text.as_bytes().to_vec()));
 
-    let mut cases = try_all(bench, inputs).into_iter();
+    let mut cases = try_all(fixture, inputs).into_iter();
     for case in cases.by_ref().take(mended.len()) {
         let is_mended = case.written.as_ref().is_some_and(|it| it["config"] == "{'a': 'b'}");
         assert!(!is_taken(&case.meant) && is_mended, "{}", case.describe());
@@ -142,7 +142,7 @@ fn the_differences_from_cloud_init_are_those_in_the_manual() {
         };
         let service =
             Server::start(move |request| Reply::new(200, reply(&request.target))).unwrap();
-        let run = userdata2disk(bench, &service.url("2009-04-04/user-data"));
+        let run = userdata2disk(fixture, &service.url("2009-04-04/user-data"));
         run.set("CLOUD_INIT_DATASOURCE", "ec2").fails_with(&["read as it is served"]);
     }
 }
@@ -153,19 +153,19 @@ fn an_unknown_tag_and_a_repeated_key_are_given_by_their_lines() {
     if !needs::root() {
         return;
     }
-    let bench = &Bench::new();
-    bench.put("tree/etc/cloud/cloud.cfg", "");
-    make_disk(bench, "tree");
-    bench.put("tagged", "#cloud-config\nwrite_files:\n- path: /a\n  permissions: !str 0644\n");
-    userdata2disk(bench, "tagged").fails_with(&["line 4", "tag"]);
-    bench.put("doubtful", "## template: jinja\n#cloud-config\na: {{ 1 + 1 }}\nb: !str 0644\n");
-    userdata2disk(bench, "doubtful").succeeds().assert_logged(&[
+    let fixture = &Fixture::new();
+    fixture.put("tree/etc/cloud/cloud.cfg", "");
+    make_disk(fixture, "tree");
+    fixture.put("tagged", "#cloud-config\nwrite_files:\n- path: /a\n  permissions: !str 0644\n");
+    userdata2disk(fixture, "tagged").fails_with(&["line 4", "tag"]);
+    fixture.put("doubtful", "## template: jinja\n#cloud-config\na: {{ 1 + 1 }}\nb: !str 0644\n");
+    userdata2disk(fixture, "doubtful").succeeds().assert_logged(&[
         "WARN",
         "will ignore it",
         "line 4",
     ]);
-    bench.put("repeated", "## template: jinja\n#cloud-config\na: {{ v1.instance_id }}\na: b\n");
-    userdata2disk(bench, "repeated").succeeds().assert_logged(&["WARN", "line 4 repeats a key"]);
+    fixture.put("repeated", "## template: jinja\n#cloud-config\na: {{ v1.instance_id }}\na: b\n");
+    userdata2disk(fixture, "repeated").succeeds().assert_logged(&["WARN", "line 4 repeats a key"]);
 }
 
 /// The reader that the action uses, on more inputs than there is time to write to a disk.
@@ -175,10 +175,10 @@ fn mutated_yaml_is_taken_just_when_pyyaml_takes_it() {
     if !needs::root() {
         return;
     }
-    let bench = &Bench::new();
+    let fixture = &Fixture::new();
     let mut random = Rng::with_seed(seed());
     let texts: Vec<_> = (0..3000).map(|_| samples::mutated_yaml(&mut random)).collect();
-    let verdicts = CloudInit::new(bench).unwrap().loads(&texts).unwrap();
+    let verdicts = CloudInit::new(fixture).unwrap().loads(&texts).unwrap();
     let mut wrong = Vec::new();
     for (text, is_loaded) in texts.iter().zip(&verdicts) {
         let problem = tinplate_yaml::python::parse(text).err().map(|error| error.to_string());

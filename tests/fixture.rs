@@ -8,9 +8,9 @@ use tinplate_rig::{ActionRun, LoopDevice, Workshop, paths};
 
 pub const DISK_MIB: usize = 64;
 
-pub struct Bench(Workshop);
+pub struct Fixture(Workshop);
 
-impl Deref for Bench {
+impl Deref for Fixture {
     type Target = Workshop;
 
     fn deref(&self) -> &Workshop {
@@ -18,7 +18,7 @@ impl Deref for Bench {
     }
 }
 
-impl Bench {
+impl Fixture {
     pub fn new() -> Self {
         Self(Workshop::new().unwrap())
     }

@@ -13,7 +13,7 @@ use fastrand::Rng;
 use tinplate_rig::{ActionRun, Finished, LoopDevice, needs, paths, sandbox};
 
 use self::signatures::Samples;
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 const MIB: u64 = 1 << 20;
 /// ZFS needs 64 MiB. The filesystems are smaller, as they are on a member.
@@ -21,17 +21,17 @@ const DEVICE_LEN: u64 = 66 * MIB;
 const WRITERS: [&str; 5] = ["writefile", "archive2disk", "cexec", "bootargs", "userdata2disk"];
 
 /// Makes the directory `tree`, in which every action finds something to do, and what they need.
-fn make_tree(bench: &Bench) {
-    bench.put("tree/etc/cloud/cloud.cfg", "");
-    bench.put("tree/boot/grub/grub.cfg", "menuentry Linux {\n linux /boot/vmlinuz ro\n}\n");
-    bench.put("tree/boot/vmlinuz", "kernel");
-    bench.put("user-data", "#!/bin/sh\n");
-    bench.sh("tar -cf a.tar user-data");
+fn make_tree(fixture: &Fixture) {
+    fixture.put("tree/etc/cloud/cloud.cfg", "");
+    fixture.put("tree/boot/grub/grub.cfg", "menuentry Linux {\n linux /boot/vmlinuz ro\n}\n");
+    fixture.put("tree/boot/vmlinuz", "kernel");
+    fixture.put("user-data", "#!/bin/sh\n");
+    fixture.sh("tar -cf a.tar user-data");
 }
 
 /// `action`, set to change something on `device`. It sees no disks but `disks`.
-fn writer(bench: &Bench, action: &str, disks: &[LoopDevice], device: &str) -> ActionRun {
-    let run = sandbox::action(bench, &paths::built(action).unwrap(), disks);
+fn writer(fixture: &Fixture, action: &str, disks: &[LoopDevice], device: &str) -> ActionRun {
+    let run = sandbox::action(fixture, &paths::built(action).unwrap(), disks);
     let run = run.set("DEST_DISK", device);
     match action {
         "writefile" => run.set("DEST_PATH", "/new"),
@@ -49,8 +49,8 @@ fn sectors_written(disk: &LoopDevice) -> u64 {
 }
 
 /// The value of `tag` by blkid, which is "ambivalent" if it finds several filesystems.
-fn blkid(bench: &Bench, tag: &str, device: &str) -> String {
-    bench.sh(&format!(
+fn blkid(fixture: &Fixture, tag: &str, device: &str) -> String {
+    fixture.sh(&format!(
         "blkid -p -o value -s {tag} {device} 2>/dev/null || case $? in 8) echo ambivalent;; 2) ;; *) exit 1;; esac"
     ))
 }
@@ -91,7 +91,7 @@ impl Case {
     }
 
     /// Makes the file `disk`, and attaches it.
-    fn build<'a>(&self, bench: &'a Bench, samples: &Samples) -> LoopDevice<'a> {
+    fn build<'a>(&self, fixture: &'a Fixture, samples: &Samples) -> LoopDevice<'a> {
         let Self { filesystem, size, sector_size, .. } = *self;
         let filesystem_start = if self.marked == Marked::DiskWithoutTable { 0 } else { MIB };
         let marked_start = if self.marked == Marked::LastPartition { MIB } else { 0 };
@@ -99,7 +99,7 @@ impl Case {
             Marked::DiskAroundPartition => "+16M",
             _ => "",
         };
-        bench.sh(&format!(
+        fixture.sh(&format!(
             "rm -f disk; truncate -s {} disk
              dd if={filesystem} of=disk bs=64K seek={filesystem_start}B conv=notrunc,sparse
              [ {filesystem_start} = 0 ] ||
@@ -108,19 +108,19 @@ impl Case {
         ));
         let laid_for = if self.is_misplaced { size - 3 * MIB } else { size };
         let pieces = samples.pieces(self.signature, laid_for, sector_size);
-        signatures::apply(bench, "disk", marked_start, &pieces);
-        let disk = LoopDevice::attach(bench, "disk", sector_size as u32).unwrap();
+        signatures::apply(fixture, "disk", marked_start, &pieces);
+        let disk = LoopDevice::attach(fixture, "disk", sector_size as u32).unwrap();
         // This fails on a disk without a table.
-        let _ = bench.run(&format!("partx --update {}", disk.path));
+        let _ = fixture.run(&format!("partx --update {}", disk.path));
         disk
     }
 
     /// Runs the action, compares it with blkid, and says whether it wrote.
-    fn judge(&self, bench: &Bench, disk: LoopDevice, story: &str) -> bool {
+    fn judge(&self, fixture: &Fixture, disk: LoopDevice, story: &str) -> bool {
         let has_table = self.marked != Marked::DiskWithoutTable;
         let device = format!("{}{}", disk.path, if has_table { "p1" } else { "" });
         let marked = if self.marked == Marked::LastPartition { &device } else { &disk.path };
-        let found = blkid(bench, "TYPE", marked);
+        let found = blkid(fixture, "TYPE", marked);
         let is_plain =
             found == self.filesystem || has_table && *marked != device && found.is_empty();
 
@@ -128,7 +128,7 @@ impl Case {
         let takes_disk = ["bootargs", "userdata2disk"].contains(&self.action);
         let named = if takes_disk { disk.path.clone() } else { device };
         let disks = [disk];
-        let mut run = writer(bench, self.action, &disks, &named);
+        let mut run = writer(fixture, self.action, &disks, &named);
         if self.gives_type {
             run = run.set("FS_TYPE", self.filesystem);
         }
@@ -153,17 +153,17 @@ fn an_action_writes_exactly_where_blkid_finds_a_plain_filesystem() {
     if !needs::root() {
         return;
     }
-    let bench = &Bench::new();
-    let samples = Samples::make(bench);
-    make_tree(bench);
-    bench.sh("mke2fs -q -t ext4 -b 4096 -d tree ext4 16M
+    let fixture = &Fixture::new();
+    let samples = Samples::make(fixture);
+    make_tree(fixture);
+    fixture.sh("mke2fs -q -t ext4 -b 4096 -d tree ext4 16M
         mkfs.fat -S 4096 -C vfat 16384; mcopy -s -i vfat tree/boot ::");
     let mut outcomes = Vec::new();
     for (seed, (signature, kind)) in (0..).zip(signatures::ALL) {
         // A signature that blkid took for something else would test nothing.
-        bench.sh(&format!("rm -f alone; truncate -s {DEVICE_LEN} alone"));
-        signatures::apply(bench, "alone", 0, &samples.pieces(signature, DEVICE_LEN, 512));
-        assert_eq!(blkid(bench, "TYPE", "alone"), *kind, "{signature}");
+        fixture.sh(&format!("rm -f alone; truncate -s {DEVICE_LEN} alone"));
+        signatures::apply(fixture, "alone", 0, &samples.pieces(signature, DEVICE_LEN, 512));
+        assert_eq!(blkid(fixture, "TYPE", "alone"), *kind, "{signature}");
 
         let random = &mut Rng::with_seed(seed);
         let mut places = vec![Marked::DiskWithoutTable, Marked::LastPartition];
@@ -180,8 +180,8 @@ fn an_action_writes_exactly_where_blkid_finds_a_plain_filesystem() {
             if *signature == "FAT" {
                 case.filesystem = "ext4";
             }
-            let disk = case.build(bench, &samples);
-            outcomes.push(case.judge(bench, disk, &format!("seed {seed}: {case:?}")));
+            let disk = case.build(fixture, &samples);
+            outcomes.push(case.judge(fixture, disk, &format!("seed {seed}: {case:?}")));
         }
     }
     let written = outcomes.iter().filter(|wrote| **wrote).count();

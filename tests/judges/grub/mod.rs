@@ -15,33 +15,33 @@ use fastrand::Rng;
 use tinplate_rig::judges::grub::{Boot, Grub};
 use tinplate_rig::needs;
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 use crate::kexec::loaders::{Firmware, dry_run};
 
 const CONFIG: &str = "(hd0,gpt1)/grub/grub.cfg";
 
-/// A bench with the file `disk`, whose first partition [`write_files`] fills.
-fn bench() -> Bench {
-    let bench = Bench::new();
+/// A fixture with the file `disk`, whose first partition [`write_files`] fills.
+fn fixture() -> Fixture {
+    let fixture = Fixture::new();
     for file in ["one/kernel", "two/kernel", "two/second"] {
-        bench.put(file, "kernel");
+        fixture.put(file, "kernel");
     }
     for index in 0..scripts::EXPERIMENTS {
-        bench.put(&format!("one/both-{index}"), "");
-        bench.put(&format!("two/both-{index}"), "");
+        fixture.put(&format!("one/both-{index}"), "");
+        fixture.put(&format!("two/both-{index}"), "");
     }
-    bench.put("one/empty", "");
-    bench.put("one/grub/more.cfg", "sourced=\"$sourced$n\"\n");
-    bench.sh(&format!(
+    fixture.put("one/empty", "");
+    fixture.put("one/grub/more.cfg", "sourced=\"$sourced$n\"\n");
+    fixture.sh(&format!(
         "truncate -s 1200K disk; sgdisk -a 1 -n 1:64:+512K -n 2:1088:+512K disk
         mke2fs -q -t ext2 -N 64 -L two -U {} -d two -E offset=557056 disk 512K",
         scripts::UUID
     ));
-    bench
+    fixture
 }
 
-fn write_files(bench: &Bench) {
-    bench.sh("mke2fs -q -F -t ext2 -N 64 -L one -d one -E offset=32768,nodiscard disk 512K");
+fn write_files(fixture: &Fixture) {
+    fixture.sh("mke2fs -q -F -t ext2 -N 64 -L one -d one -E offset=32768,nodiscard disk 512K");
 }
 
 fn environment(variables: &str) -> String {
@@ -68,17 +68,17 @@ fn received(boot: &Boot) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_kexec_agrees(bench: &Bench, boot: &Boot, case: &str) {
-    let finished = dry_run(bench);
+fn assert_kexec_agrees(fixture: &Fixture, boot: &Boot, case: &str) {
+    let finished = dry_run(fixture);
     let plan = finished.last_record();
     assert_eq!(plan["kernel"], boot.kernel, "{}\n{case}", finished.log);
     assert_eq!(plan["initrds"], serde_json::json!(boot.initrds), "{case}");
     assert_eq!(kernel_view(plan["cmdline"].as_str().unwrap()), received(boot), "{case}");
 }
 
-fn add_arguments(bench: &Bench, extra: &[&str], case: &str) {
+fn add_arguments(fixture: &Fixture, extra: &[&str], case: &str) {
     let mut run =
-        bench.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", extra.join(" "));
+        fixture.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", extra.join(" "));
     let finished = tinplate_rig::Finished::from(run.0.output());
     assert_eq!(finished.code, Some(0), "{}\n{case}", finished.log);
 }
@@ -102,10 +102,10 @@ fn generated_scripts_boot_what_grub_boots_before_and_after_bootargs() {
     if !needs::root() {
         return;
     }
-    let bench = bench();
-    let grub = Grub::new(&bench).unwrap();
-    Firmware::Bios.pretend(&bench);
-    bench.put("one/grub/grubenv", environment("saved=more>1"));
+    let fixture = fixture();
+    let grub = Grub::new(&fixture).unwrap();
+    Firmware::Bios.pretend(&fixture);
+    fixture.put("one/grub/grubenv", environment("saved=more>1"));
     for seed in 0..32 {
         let mut random = Rng::with_seed(seed);
         let mut config = scripts::config(&mut random);
@@ -117,24 +117,24 @@ fn generated_scripts_boot_what_grub_boots_before_and_after_bootargs() {
         let mut extra = scripts::kernel_arguments(&mut random);
         extra.push("mac=${mac}");
         let case = format!("seed {seed}, adding {extra:?} to:\n{config}");
-        bench.put("one/grub/grub.cfg", &config);
-        write_files(&bench);
+        fixture.put("one/grub/grub.cfg", &config);
+        write_files(&fixture);
         let before = grub.boot("disk", CONFIG, "").expect(&case);
-        assert_kexec_agrees(&bench, &before, &case);
+        assert_kexec_agrees(&fixture, &before, &case);
 
         if is_edited {
-            add_arguments(&bench, &extra, &case);
+            add_arguments(&fixture, &extra, &case);
             let after = grub.boot("disk", CONFIG, "").expect(&case);
             assert_added(&before, &after, &extra, &case);
-            assert_kexec_agrees(&bench, &after, &case);
+            assert_kexec_agrees(&fixture, &after, &case);
         }
     }
 }
 
 /// Debian's GRUB has no `blscfg`. This stands in for it with the script that Red Hat's builds from
 /// the entry that is on the disk now, so that GRUB itself judges the quoting.
-fn blscfg(bench: &Bench, kernelopts: &str) -> String {
-    let entry = bench.sh("debugfs -R 'cat loader/entries/os.conf' 'disk?offset=32768'");
+fn blscfg(fixture: &Fixture, kernelopts: &str) -> String {
+    let entry = fixture.sh("debugfs -R 'cat loader/entries/os.conf' 'disk?offset=32768'");
     let options = entry.lines().find_map(|line| line.strip_prefix("options ")).unwrap();
     let options = options.replace("$kernelopts", kernelopts);
     format!("function blscfg {{\nmenuentry os {{\nlinux /kernel {options}\ninitrd /empty\n}}\n}}")
@@ -146,27 +146,27 @@ fn bls_options_reach_the_kernel_through_grubs_script_language() {
     if !needs::root() {
         return;
     }
-    let bench = bench();
-    let grub = Grub::new(&bench).unwrap();
-    Firmware::Bios.pretend(&bench);
+    let fixture = fixture();
+    let grub = Grub::new(&fixture).unwrap();
+    Firmware::Bios.pretend(&fixture);
     let kernelopts = "saved='a;b' rw";
-    bench.put("one/grub/grubenv", environment(&format!("kernelopts={kernelopts}")));
-    bench.put("one/grub/grub.cfg", "load_env\nblscfg\n");
+    fixture.put("one/grub/grubenv", environment(&format!("kernelopts={kernelopts}")));
+    fixture.put("one/grub/grub.cfg", "load_env\nblscfg\n");
     for seed in 0..16 {
         let mut random = Rng::with_seed(seed);
         let options = scripts::options(&mut random);
         let extra = scripts::kernel_arguments(&mut random);
         let case = format!("seed {seed}, adding {extra:?} to: {options}");
         let entry = format!("title OS\nlinux /kernel\ninitrd /empty\noptions {options}\n");
-        bench.put("one/loader/entries/os.conf", entry);
-        write_files(&bench);
-        let before = grub.boot("disk", CONFIG, &blscfg(&bench, kernelopts)).expect(&case);
-        assert_kexec_agrees(&bench, &before, &case);
+        fixture.put("one/loader/entries/os.conf", entry);
+        write_files(&fixture);
+        let before = grub.boot("disk", CONFIG, &blscfg(&fixture, kernelopts)).expect(&case);
+        assert_kexec_agrees(&fixture, &before, &case);
 
-        add_arguments(&bench, &extra, &case);
-        let after = grub.boot("disk", CONFIG, &blscfg(&bench, kernelopts)).expect(&case);
+        add_arguments(&fixture, &extra, &case);
+        let after = grub.boot("disk", CONFIG, &blscfg(&fixture, kernelopts)).expect(&case);
         assert_added(&before, &after, &extra, &case);
-        assert_kexec_agrees(&bench, &after, &case);
+        assert_kexec_agrees(&fixture, &after, &case);
     }
 }
 
@@ -176,10 +176,10 @@ fn a_stub_that_prefers_an_array_finds_the_boot_partition_by_its_label() {
     if !needs::root() {
         return;
     }
-    let bench = bench();
-    let grub = Grub::new(&bench).unwrap();
-    Firmware::Bios.pretend(&bench);
-    bench.put(
+    let fixture = fixture();
+    let grub = Grub::new(&fixture).unwrap();
+    Firmware::Bios.pretend(&fixture);
+    fixture.put(
         "one/grub/grub.cfg",
         "if [ -e (md/array) ]; then prefix=md/array; else search --label two --set prefix; fi
         private=stub
@@ -189,10 +189,10 @@ fn a_stub_that_prefers_an_array_finds_the_boot_partition_by_its_label() {
     let entry = |name| {
         format!("menuentry {name} {{\nlinux /kernel {name} $prefix $private\ninitrd /empty\n}}\n")
     };
-    bench.put("two/real.cfg", entry("first") + &entry("second"));
-    bench.sh("mke2fs -q -F -t ext2 -N 64 -L two -d two -E offset=557056,nodiscard disk 512K");
-    write_files(&bench);
+    fixture.put("two/real.cfg", entry("first") + &entry("second"));
+    fixture.sh("mke2fs -q -F -t ext2 -N 64 -L two -d two -E offset=557056,nodiscard disk 512K");
+    write_files(&fixture);
     let boot = grub.boot("disk", CONFIG, "").unwrap();
     assert_eq!(boot.arguments, ["first", "hd0,gpt2"]);
-    assert_kexec_agrees(&bench, &boot, "the stub");
+    assert_kexec_agrees(&fixture, &boot, "the stub");
 }

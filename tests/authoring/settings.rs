@@ -4,6 +4,8 @@ use serde_json::json;
 use tinplate_lint::{self as lint, Options, Rule, Severity, Version};
 use tinplate_tinkerbell::Hardware;
 
+use crate::fixture::Fixture;
+
 const HEX: &str = "0123456789abcdef0123456789ABCDEF0123456789abcdef0123456789abcdef";
 const MISLABELLED: &str = "sha512:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
 
@@ -36,24 +38,34 @@ const REQUIRED: [(&str, &str); 5] = [
     ("USER_DATA_URL", "absent"),
 ];
 
-rig_tests! {
-    fn lint_refuses_the_values_that_the_actions_refuse(bench) {
-        bench.put("blank", [0; 4096]);
-        let hardware = Hardware::sample().unwrap();
-        let options = Options { hardware, hardware_map: Vec::new(), tinkerbell: Version(0, 25), disabled: Vec::new() };
-        for (action, variable, values) in VALUES {
-            let mut verdicts = Vec::new();
-            for value in values {
-                let settings = REQUIRED.into_iter().chain([(variable, *value)]);
-                let run = settings.clone().fold(bench.action(action), |run, (name, value)| run.set(name, value));
-                let is_refused = run.fails_with(&[]).log.contains(&format!("{variable} is not valid"));
-                let step = json!({"name": "a", "image": format!("r.test/tinplate/{action}:1"), "environment": serde_json::Value::from_iter(settings)});
-                let findings = lint::check(&format!("tasks: [ {{actions: [ {step} ]}} ]"), &options);
-                let is_found = findings.iter().any(|it| (it.rule, it.severity) == (Rule::BadSetting, Severity::Error));
-                assert_eq!(is_found, is_refused, "{action} with {variable}={value}");
-                verdicts.push(is_refused);
-            }
-            assert!(verdicts.contains(&true) && verdicts.contains(&false), "{variable}");
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn lint_refuses_the_values_that_the_actions_refuse() {
+    let fixture = &Fixture::new();
+    fixture.put("blank", [0; 4096]);
+    let hardware = Hardware::sample().unwrap();
+    let options = Options {
+        hardware,
+        hardware_map: Vec::new(),
+        tinkerbell: Version(0, 25),
+        disabled: Vec::new(),
+    };
+    for (action, variable, values) in VALUES {
+        let mut verdicts = Vec::new();
+        for value in values {
+            let settings = REQUIRED.into_iter().chain([(variable, *value)]);
+            let run = settings
+                .clone()
+                .fold(fixture.action(action), |run, (name, value)| run.set(name, value));
+            let is_refused = run.fails_with(&[]).log.contains(&format!("{variable} is not valid"));
+            let step = json!({"name": "a", "image": format!("r.test/tinplate/{action}:1"), "environment": serde_json::Value::from_iter(settings)});
+            let findings = lint::check(&format!("tasks: [ {{actions: [ {step} ]}} ]"), &options);
+            let is_found = findings
+                .iter()
+                .any(|it| (it.rule, it.severity) == (Rule::BadSetting, Severity::Error));
+            assert_eq!(is_found, is_refused, "{action} with {variable}={value}");
+            verdicts.push(is_refused);
         }
+        assert!(verdicts.contains(&true) && verdicts.contains(&false), "{variable}");
     }
 }

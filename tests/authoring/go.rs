@@ -1,0 +1,222 @@
+//! The renderer beside Go's `text/template`, Sprig and go-yaml.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tinplate_rig::go;
+use tinplate_tinkerbell::{Hardware, Template};
+use tinplate_vm::process::output;
+
+use crate::fixture::Fixture;
+
+#[path = "../../crates/tinkerbell/tests/go/cases.rs"]
+mod cases;
+
+fn ask_go(fixture: &Fixture, key: &str, questions: &[String]) -> Value {
+    fixture.put("request.json", json!({"hardware": cases::HARDWARE, key: questions}).to_string());
+    let answer = output(Command::new(go::judge().unwrap()).arg(fixture.path("request.json")));
+    serde_json::from_str(&answer.unwrap()).unwrap()
+}
+
+/// Compares each template, and returns how many of them rendered.
+fn compare(fixture: &Fixture, templates: &[String]) -> usize {
+    let answer = ask_go(fixture, "templates", templates);
+    let (mut differences, mut rendered) = (Vec::new(), 0);
+    for (index, template) in templates.iter().enumerate() {
+        let (ours, theirs) = (cases::render(template), answer["templates"][index].as_str());
+        rendered += usize::from(ours.is_ok());
+        let is_limit = ours.as_ref().is_err_and(|error| error.contains("a limit of tinplate"));
+        let shows_an_address = theirs.is_some_and(|text| text.contains("0xc0"));
+        if ours.as_deref().ok() != theirs && !is_limit && !shows_an_address {
+            differences.push(format!("{template}\n  ours: {ours:?}\n  Go's: {theirs:?}"));
+        }
+    }
+    assert!(differences.is_empty(), "{} differ:\n{}", differences.len(), differences.join("\n"));
+    rendered
+}
+
+/// Sprig's and Tinkerbell's.
+fn function_names(fixture: &Fixture) -> Vec<String> {
+    let mut names: Vec<String> =
+        serde_json::from_value(ask_go(fixture, "templates", &[])["functions"].take()).unwrap();
+    names.sort();
+    names
+}
+
+/// A random operand: a `s`tring, an `i`nt, a `l`ist, a `m`ap or `a`nything.
+fn operand(kind: char, random: &mut fastrand::Rng) -> String {
+    let mut several = |kinds: &str| {
+        let kinds = kinds.repeat(random.usize(..4));
+        kinds.chars().map(|kind| operand(kind, random) + " ").collect::<String>()
+    };
+    match kind {
+        'l' => format!("(list {})", several("a")),
+        'm' => format!("(dict {})", several("ka")),
+        'k' => format!("\"{}\"", random.char('a'..='c')),
+        'i' => random.i8(-2..12).to_string(),
+        's' => {
+            let pieces =
+                ["a", "b", "Cd", "EF", "0", "12", " ", ".", "/", "_", "-", ": ", "\\n", "é", "*"];
+            let length = random.choice([0, 1, 1, 2, 4, 9]).unwrap();
+            format!(
+                "\"{}\"",
+                (0..length).map(|_| random.choice(pieces).unwrap()).collect::<String>()
+            )
+        }
+        _ => match random
+            .choice([
+                "s",
+                "s",
+                "k",
+                "i",
+                "i",
+                "l",
+                "m",
+                "-1.5",
+                "true",
+                "nil",
+                "(add 1 1)",
+                ".Hardware.Disks",
+            ])
+            .unwrap()
+        {
+            kind if kind.len() == 1 => operand(kind.parse().unwrap(), random),
+            fixed => fixed.into(),
+        },
+    }
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn go_gives_the_recorded_results() {
+    let fixture = &Fixture::new();
+    let (templates, recorded): (Vec<_>, Vec<_>) = cases::all().into_iter().unzip();
+    let answer = ask_go(fixture, "templates", &templates);
+    for (index, template) in templates.iter().enumerate() {
+        assert_eq!(answer["templates"][index].as_str(), recorded[index].as_deref(), "{template}");
+    }
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn no_function_of_sprig_is_called_a_mistake() {
+    let fixture = &Fixture::new();
+    let names = function_names(fixture);
+    assert!(names.len() > 180, "{names:?}");
+    for name in names {
+        assert_eq!(
+            cases::render(&format!("{{{{ if 0 }}}}{{{{ {name} }}}}{{{{ end }}}}")),
+            Ok(String::new())
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn random_calls_agree_with_go() {
+    let fixture = &Fixture::new();
+    let is_ours = |name: &String| {
+        !cases::render(&format!("{{{{ {name} }}}}"))
+            .is_err_and(|it| it.contains("limit of tinplate"))
+    };
+    let mut names: Vec<_> = function_names(fixture).into_iter().filter(is_ours).collect();
+    names.extend(
+        "and or not eq ne lt le gt ge index len print println html js urlquery"
+            .split(' ')
+            .map(Into::into),
+    );
+    // Go leaves the order of two to chance, and Debian's camelcase is older than Tinkerbell's.
+    names.retain(|name| !["keys", "values", "camelcase"].contains(&&**name));
+    let mut random = fastrand::Rng::with_seed(6);
+    let mut templates = Vec::new();
+    for name in names {
+        let mut call = |kinds: &str| {
+            let operands: Vec<_> = kinds.chars().map(|kind| operand(kind, &mut random)).collect();
+            format!("{{{{ {name} {} }}}}", operands.join(" "))
+        };
+        for kinds in "s ss sss is iis ssi iss sis iii l la il lii mm mka a aa aaa".split(' ') {
+            // More calls go where the function takes such arguments.
+            let first = call(kinds);
+            let more = if cases::render(&first).is_ok() { 3 } else { 0 };
+            templates.extend((0..more).map(|_| call(kinds)).chain([first]));
+        }
+    }
+    assert!(compare(fixture, &templates) > 1000);
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn damaged_templates_fail_where_go_fails() {
+    let fixture = &Fixture::new();
+    let templates: Vec<_> = cases::mutants(1500)
+        .into_iter()
+        .filter(|it| !it.contains("keys") && !it.contains("camelcase"))
+        .collect();
+    assert!(compare(fixture, &templates) > 200);
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn scalars_are_read_as_go_yaml_reads_them() {
+    let fixture = &Fixture::new();
+    let scalars = [
+        "0600",
+        "0x10",
+        "1.10",
+        "1.9",
+        "-5",
+        "1_0",
+        "1e2",
+        "'90'",
+        "90s",
+        "True",
+        "y",
+        "~",
+        "''",
+        "null",
+        "[a]",
+        "{a: b}",
+        "!!binary aGk=",
+        "!!str 5",
+        "2001-01-02",
+        "12:30",
+        "\"a\\tb\"",
+        "[a, ~, 1.0,\n]",
+        "&a b",
+        "*a",
+        "08",
+        "+7",
+    ];
+    let places = [
+        "timeout: @",
+        "command: @",
+        "command: [@]",
+        "environment: @",
+        "environment: {A: @}",
+        "environment: {<<: {A: 1, B: 2}, A: @}",
+    ];
+    let fill = |place: &str| {
+        scalars.map(|scalar| format!("{{name: a, image: a, {}}}", place.replace('@', scalar)))
+    };
+    let actions: Vec<_> = places.into_iter().flat_map(fill).collect();
+    let (answer, hardware) = (ask_go(fixture, "actions", &actions), Hardware::sample().unwrap());
+    for (index, action) in actions.iter().enumerate() {
+        let template = Template::find(&format!(
+            "name: a\ntasks: [{{name: a, worker: a, actions: [{action}]}}]"
+        ))
+        .unwrap();
+        let ours = template.render(&hardware, &[]).ok().map(|workflow| {
+            let read = &workflow.tasks[0].actions[0];
+            json!({"Timeout": read.timeout, "Command": read.command, "Environment": read.environment})
+        });
+        let mut theirs = answer["actions"][index].clone();
+        for (key, empty) in [("Command", json!([])), ("Environment", json!({}))] {
+            theirs
+                .get_mut(key)
+                .filter(|it| it.is_null())
+                .into_iter()
+                .for_each(|it| *it = empty.clone());
+        }
+        assert_eq!(ours.unwrap_or_default(), theirs, "{action}");
+    }
+}

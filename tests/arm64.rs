@@ -41,7 +41,7 @@ fn image2disk_decodes_every_format_over_tls_and_notices_damage() {
     if !is_built() {
         return;
     }
-    fixture.raw(2);
+    fixture.make_image(2);
     fixture.certificate("server").unwrap();
     let nginx = Nginx::start_tls(fixture, "server").unwrap();
     let write = |checksum: &str| {
@@ -67,7 +67,7 @@ fn image2disk_decodes_every_format_over_tls_and_notices_damage() {
         fixture.assert_written(pack);
     }
     write(&"0".repeat(64)).fails_with(&["checksum mismatch"]);
-    fixture.assert_harmless("a wrong checksum");
+    fixture.assert_not_bootable("a wrong checksum");
 }
 
 #[test]

@@ -10,11 +10,11 @@ const CODECS: [&str; 5] = ["gzip", "zstd", "xz", "bzip2", "lz4"];
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn case_02_the_ending_of_the_name_does_not_matter() {
     let fixture = &Fixture::new();
-    fixture.raw(4);
+    fixture.make_image(4);
     fixture.sh("zstd -q raw -o a.zst; cp a.zst a.zs; cp a.zst a; cp a.zst a.gz");
     let nginx = Nginx::start(fixture, "").unwrap();
     for name in ["a.zst", "a.zs", "a", "a.gz"] {
-        fixture.write(nginx.url(name)).set("COMPRESSED", "true").succeeds();
+        fixture.image2disk(nginx.url(name)).set("COMPRESSED", "true").succeeds();
         fixture.assert_written(name);
     }
 }
@@ -23,10 +23,10 @@ fn case_02_the_ending_of_the_name_does_not_matter() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn case_07_every_member_is_decoded() {
     let fixture = &Fixture::new();
-    fixture.raw(6);
+    fixture.make_image(6);
     for codec in CODECS.iter().chain(&["lz4 -l"]) {
         fixture.sh(&format!("(head -c 3000001 raw | {codec}; {codec} </dev/null; tail -c +3000002 raw | {codec}) >file"));
-        fixture.write("file").succeeds();
+        fixture.image2disk("file").succeeds();
         fixture.assert_written(codec);
     }
 }
@@ -35,7 +35,7 @@ fn case_07_every_member_is_decoded() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn every_compressor_and_mode_is_decoded() {
     let fixture = &Fixture::new();
-    fixture.raw(20);
+    fixture.make_image(20);
     for compress in [
         "gzip -1",
         "pigz --independent",
@@ -56,7 +56,7 @@ fn every_compressor_and_mode_is_decoded() {
         "xz -0 | gzip -1",
     ] {
         fixture.sh(&format!("({compress}) <raw >file"));
-        fixture.write("file").succeeds();
+        fixture.image2disk("file").succeeds();
         fixture.assert_written(compress);
     }
 }
@@ -65,7 +65,7 @@ fn every_compressor_and_mode_is_decoded() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_cut_or_damaged_file_never_succeeds() {
     let fixture = &Fixture::new();
-    fixture.raw(6);
+    fixture.make_image(6);
     let mut random = fastrand::Rng::with_seed(7);
     for codec in [
         "gzip",
@@ -80,14 +80,14 @@ fn a_cut_or_damaged_file_never_succeeds() {
         let near_the_end = [1, 4, 8, 12].map(|short| file.len() - short);
         for len in near_the_end.into_iter().chain([12, random.usize(13..file.len())]) {
             fixture.put("cut", &file[..len]);
-            fixture.write("cut").fails_with(&["truncated"]);
-            fixture.assert_harmless(codec);
+            fixture.image2disk("cut").fails_with(&["truncated"]);
+            fixture.assert_not_bootable(codec);
         }
         let mut damaged = file.clone();
         damaged[random.usize(file.len() / 3..file.len() / 2)] ^= 0x55;
         fixture.put("damaged", damaged);
-        fixture.write("damaged").fails_with(&["damaged"]);
-        fixture.assert_harmless(codec);
+        fixture.image2disk("damaged").fails_with(&["damaged"]);
+        fixture.assert_not_bootable(codec);
     }
 }
 
@@ -95,11 +95,11 @@ fn a_cut_or_damaged_file_never_succeeds() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn case_08_long_zstd_windows() {
     let fixture = &Fixture::new();
-    fixture.raw(1);
+    fixture.make_image(1);
     fixture.sh("cat raw | zstd --long=29 >29.zst; cat raw | zstd --long=31 >31.zst");
-    fixture.write("29.zst").succeeds();
+    fixture.image2disk("29.zst").succeeds();
     fixture.assert_written("--long=29");
-    let finished = tinplate_rig::Finished::from(fixture.write("31.zst").0.output());
+    let finished = tinplate_rig::Finished::from(fixture.image2disk("31.zst").0.output());
     match finished.code {
         Some(0) => fixture.assert_written("--long=31"),
         _ => finished.assert_failed_with(&["needs 2.0 GiB of memory"]),
@@ -111,13 +111,13 @@ fn case_08_long_zstd_windows() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn case_09_single_and_multi_block_xz() {
     let fixture = &Fixture::new();
-    fixture.raw(24);
+    fixture.make_image(24);
     for (options, blocks) in [("-T1", "1"), ("-T2 --block-size=2M", "12")] {
         let listed = fixture.sh(&format!(
             "xz -1 {options} <raw >a.xz; xz --robot -l a.xz | awk '/^file/ {{print $3}}'"
         ));
         assert_eq!(listed, blocks);
-        fixture.write("a.xz").succeeds();
+        fixture.image2disk("a.xz").succeeds();
         fixture.assert_written(options);
     }
 }
@@ -126,7 +126,7 @@ fn case_09_single_and_multi_block_xz() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_tar_gives_its_one_image() {
     let fixture = &Fixture::new();
-    fixture.raw(20);
+    fixture.make_image(20);
     fixture.sh(
         "mkdir d; cp --sparse=always raw d/disk.raw; echo hi >README; echo 00 >d/disk.raw.sha256",
     );
@@ -146,7 +146,7 @@ fn a_tar_gives_its_one_image() {
         "tar -c latest raw mbr.bin",
     ] {
         fixture.sh(&format!("{pack} >file"));
-        fixture.write("file").succeeds();
+        fixture.image2disk("file").succeeds();
         fixture.assert_written(pack);
     }
 }
@@ -155,7 +155,7 @@ fn a_tar_gives_its_one_image() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_tar_without_exactly_one_whole_image_fails() {
     let fixture = &Fixture::new();
-    fixture.raw(4);
+    fixture.make_image(4);
     fixture.sh("cp raw b.img; echo hi >README; mkdir -p root/usr/bin; ln -s usr/bin root/bin");
     for (pack, cause, early) in [
         ("tar -c README", "no disk image among [README]", true),
@@ -166,8 +166,8 @@ fn a_tar_without_exactly_one_whole_image_fails() {
         ("tar -cf whole raw; head -c 3146240 whole", "truncated", false),
     ] {
         fixture.sh(&format!("({pack}) >file"));
-        fixture.write("file").fails_with(&[cause]);
-        if early { fixture.assert_untouched() } else { fixture.assert_harmless(pack) }
+        fixture.image2disk("file").fails_with(&[cause]);
+        if early { fixture.assert_untouched() } else { fixture.assert_not_bootable(pack) }
     }
 }
 
@@ -175,7 +175,7 @@ fn a_tar_without_exactly_one_whole_image_fails() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn other_formats_are_refused_by_name_with_the_command_that_converts_them() {
     let fixture = &Fixture::new();
-    fixture.raw(2);
+    fixture.make_image(2);
     for (make, name, command) in [
         ("qemu-img convert -O vmdk raw file", "vmdk", "qemu-img convert"),
         (
@@ -190,7 +190,7 @@ fn other_formats_are_refused_by_name_with_the_command_that_converts_them() {
         ("xz --format=lzma <raw >file", "lzma", "xz -d"),
     ] {
         fixture.sh(make);
-        fixture.write("file").fails_with(&[&format!("the {name} format"), command]);
+        fixture.image2disk("file").fails_with(&[&format!("the {name} format"), command]);
         fixture.assert_untouched();
     }
 }
@@ -243,7 +243,11 @@ fn a_raw_disk_or_filesystem_is_written_whatever_it_is_called() {
     let fixture = &Fixture::new();
     for make in ["sgdisk -n 1:0:0 raw", "echo , | sfdisk raw", "mke2fs -q raw", "mkfs.fat raw"] {
         fixture.sh(&format!("rm -f raw; truncate -s 3M raw; {make}; cp raw disk.raw.gz"));
-        fixture.write("disk.raw.gz").set("COMPRESSED", "true").set("FIX_GPT", "false").succeeds();
+        fixture
+            .image2disk("disk.raw.gz")
+            .set("COMPRESSED", "true")
+            .set("FIX_GPT", "false")
+            .succeeds();
         fixture.assert_written(make);
     }
 }

@@ -156,7 +156,7 @@ fn image2disk_resolves_names_and_writes_a_disk_from_its_container() {
     if !needs::docker() {
         return;
     }
-    fixture.raw(4);
+    fixture.make_image(4);
     fixture.sh("zstd -q raw");
     tinplate_rig::data::write_used_disk(&fixture.path("disk"), 8).unwrap();
     let image = Image::loaded(fixture, "image2disk");

@@ -39,12 +39,12 @@ impl Fixture {
     }
 
     /// Makes the file `raw`: data, text and zeros, with no partition table.
-    pub fn raw(&self, mib: usize) {
+    pub fn make_image(&self, mib: usize) {
         self.put("raw", data::image(1, mib * MIB));
     }
 
     /// Makes the file `raw`: 32 MiB with two partitions in a GPT for `sector_size`.
-    pub fn gpt(&self, sector_size: u32) {
+    pub fn make_gpt_image(&self, sector_size: u32) {
         self.put("raw", [vec![0; MIB], data::image(2, 30 * MIB), vec![0; MIB]].concat());
         self.sh(&format!(r"printf 'g\nn\n\n\n+8M\nn\n\n\n+16M\nx\nn\n2\nMETA\nr\nw\n' | fdisk -b {sector_size} raw"));
     }
@@ -61,13 +61,13 @@ impl Fixture {
     }
 
     /// `action`, set to write `url` to the file `disk`, which is first filled with 0xFF.
-    pub fn write_with(&self, action: &str, url: impl AsRef<OsStr>) -> ActionRun {
+    pub fn imaging_action(&self, action: &str, url: impl AsRef<OsStr>) -> ActionRun {
         data::write_used_disk(&self.path("disk"), DISK_MIB).unwrap();
         self.action(action).set("IMG_URL", url).set("DEST_DISK", "disk")
     }
 
-    pub fn write(&self, url: impl AsRef<OsStr>) -> ActionRun {
-        self.write_with("image2disk", url)
+    pub fn image2disk(&self, url: impl AsRef<OsStr>) -> ActionRun {
+        self.imaging_action("image2disk", url)
     }
 
     /// Asserts that `disk` starts with the file `raw`.
@@ -83,7 +83,7 @@ impl Fixture {
 
     /// Asserts that `disk` is untouched or has a blank first MiB.
     #[track_caller]
-    pub fn assert_harmless(&self, what: &str) {
+    pub fn assert_not_bootable(&self, what: &str) {
         let disk = self.get("disk");
         assert!(
             is_all(&disk[..MIB], 0) || is_all(&disk, 0xff),

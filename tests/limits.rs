@@ -159,7 +159,7 @@ fn a_file_of_templates_is_split_up_to_its_limits() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn an_image_of_eight_times_the_cap_is_written() {
     let fixture = &Fixture::new();
-    fixture.raw(4);
+    fixture.make_image(4);
     let repeated = |name| format!("cat {}", format!("{name} ").repeat(128));
     for packer in ["gzip -1", "zstd", "xz -0", "bzip2", "lz4", "qemu-img"] {
         fixture.sh(&match packer {
@@ -175,7 +175,7 @@ fn an_image_of_eight_times_the_cap_is_written() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_window_that_does_not_fit_is_refused() {
     let fixture = &Fixture::new();
-    fixture.raw(2);
+    fixture.make_image(2);
     for (packer, expected) in [
         ("xz -T1 --lzma2=preset=0,dict=64MiB", Ok(())),
         ("xz -T1 --lzma2=preset=0,dict=128MiB", Err("xz dictionary does not fit")),

@@ -162,7 +162,7 @@ fn the_network_flag_lets_a_real_image_in_and_keeps_the_stand_ins() {
     if !needs::docker() {
         return;
     }
-    fixture.raw(2);
+    fixture.make_image(2);
     let network =
         Network(fixture, fixture.sh("docker network create --internal tinplate-test-${PWD##*-}"));
     let bridge = fixture.sh(&format!(

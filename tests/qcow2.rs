@@ -11,7 +11,7 @@ use crate::fixture::Fixture;
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn case_13_compressed_clusters_come_in_one_request_from_a_distant_server() {
     let fixture = &Fixture::new();
-    fixture.raw(32);
+    fixture.make_image(32);
     fixture.sh("qemu-img convert -c -O qcow2 raw a.qcow2; gzip -k a.qcow2");
     for name in ["a.qcow2", "a.qcow2.gz"] {
         let file = fixture.get(name);
@@ -21,7 +21,7 @@ fn case_13_compressed_clusters_come_in_one_request_from_a_distant_server() {
         })
         .unwrap();
         fixture
-            .write_with("qemuimg2disk", server.url(name))
+            .imaging_action("qemuimg2disk", server.url(name))
             .set("EXTRA_ARGS", "-W -m 8")
             .succeeds();
         fixture.assert_written(name);
@@ -49,7 +49,8 @@ fn every_variant_of_the_format_is_read() {
         "-S 0",
     ] {
         fixture.sh(&format!("qemu-img convert {options} -O qcow2 raw file"));
-        let totals = fixture.write("file").set("VERIFY_WRITE", "true").succeeds().last_record();
+        let totals =
+            fixture.image2disk("file").set("VERIFY_WRITE", "true").succeeds().last_record();
         fixture.assert_written(options);
         let out_of_order = options.contains("-W");
         assert!(
@@ -88,7 +89,7 @@ fn an_image_that_has_been_lived_in_takes_few_passes() {
         ));
         let before = nginx.requests().unwrap().len();
         fixture
-            .write(nginx.url("file"))
+            .image2disk(nginx.url("file"))
             .set("IMG_CHECKSUM", fixture.sh("sha256sum file"))
             .succeeds();
         fixture.assert_written(options);
@@ -101,7 +102,7 @@ fn an_image_that_has_been_lived_in_takes_few_passes() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn what_cannot_be_read_or_cannot_fit_is_refused_before_writing() {
     let fixture = &Fixture::new();
-    fixture.raw(2);
+    fixture.make_image(2);
     let secret = "--object secret,id=s,data=x -o encrypt.format=aes,encrypt.key-secret=s";
     for (create, cause) in [
         ("-b raw -F raw file", "backing file"),
@@ -110,15 +111,15 @@ fn what_cannot_be_read_or_cannot_fit_is_refused_before_writing() {
         ("file 65M", "too large"),
     ] {
         fixture.sh(&format!("qemu-img create -f qcow2 {create}"));
-        fixture.write("file").fails_with(&[cause]);
+        fixture.image2disk("file").fails_with(&[cause]);
         fixture.assert_untouched();
     }
     fixture
-        .write_with("qemuimg2disk", "raw")
+        .imaging_action("qemuimg2disk", "raw")
         .set("EXTRA_ARGS", "-l snapshot")
         .fails_with(&["EXTRA_ARGS has -l"]);
     fixture
-        .write_with("qemuimg2disk", "raw")
+        .imaging_action("qemuimg2disk", "raw")
         .set("FORMAT", "qcow2")
         .fails_with(&["FORMAT is not valid"]);
 }
@@ -127,14 +128,14 @@ fn what_cannot_be_read_or_cannot_fit_is_refused_before_writing() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_truncated_image_fails() {
     let fixture = &Fixture::new();
-    fixture.raw(16);
+    fixture.make_image(16);
     for options in ["", "-c"] {
         for keep in ["100", "200000", "-70000"] {
             fixture.sh(&format!(
                 "qemu-img convert {options} -O qcow2 raw whole; head -c {keep} whole >file"
             ));
-            fixture.write("file").fails_with(&["truncated"]);
-            fixture.assert_harmless(keep);
+            fixture.image2disk("file").fails_with(&["truncated"]);
+            fixture.assert_not_bootable(keep);
         }
     }
 }

@@ -26,14 +26,14 @@ fn oras(fixture: &Fixture, arguments: &str) -> String {
 }
 
 fn pull(fixture: &Fixture, reference: &str) -> tinplate_rig::ActionRun {
-    fixture.write_with("oci2disk", reference).set("CA_CERT", "registry-ca.crt")
+    fixture.imaging_action("oci2disk", reference).set("CA_CERT", "registry-ca.crt")
 }
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn case_03_a_layer_is_decoded_by_any_tag_or_by_digest() {
     let fixture = &Fixture::new();
-    fixture.raw(4);
+    fixture.make_image(4);
     let (_service, repository) = registry(fixture, "");
     fixture.sh("gzip <raw >disk.raw.gz; sha256sum disk.raw.gz >SHA256SUMS");
     oras(fixture, &format!("push {repository}:v1 SHA256SUMS disk.raw.gz"));
@@ -45,7 +45,7 @@ fn case_03_a_layer_is_decoded_by_any_tag_or_by_digest() {
             .assert_logged(&["checksum verified"]);
         fixture.assert_written(&reference);
     }
-    let by_url = || fixture.write(format!("oci://{repository}:v1"));
+    let by_url = || fixture.image2disk(format!("oci://{repository}:v1"));
     by_url().fails_with(&["unknown issuer"]);
     by_url().set("SKIP_VERIFY", "true").set("IMG_CHECKSUM", "./SHA256SUMS").succeeds();
     fixture.assert_written("oci://");
@@ -56,15 +56,15 @@ fn case_03_a_layer_is_decoded_by_any_tag_or_by_digest() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_blob_that_has_rotted_in_the_registry_fails() {
     let fixture = &Fixture::new();
-    fixture.raw(4);
+    fixture.make_image(4);
     let (_service, repository) = registry(fixture, "");
     oras(fixture, &format!("push {repository}:v1 raw"));
     fixture
         .sh("printf rot | dd of=$(find store -name data -size +1M) bs=1 seek=3000000 conv=notrunc");
     pull(fixture, &format!("{repository}:v1")).fails_with(&["checksum mismatch"]);
-    fixture.assert_harmless("a rotten blob");
+    fixture.assert_not_bootable("a rotten blob");
     // The same holds for a blob that is read as a document.
-    let run = fixture.write("raw").set("CA_CERT", "registry-ca.crt");
+    let run = fixture.image2disk("raw").set("CA_CERT", "registry-ca.crt");
     run.set("IMG_CHECKSUM", format!("oci://{repository}:v1"))
         .fails_with(&["IMG_CHECKSUM", "checksum mismatch"]);
 }
@@ -73,7 +73,7 @@ fn a_blob_that_has_rotted_in_the_registry_fails() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn an_index_is_chosen_from_by_platform_and_two_images_are_never_mixed() {
     let fixture = &Fixture::new();
-    fixture.raw(2);
+    fixture.make_image(2);
     fixture.put("other", tinplate_rig::data::image(9, 1 << 21));
     let (_service, repository) = registry(fixture, "");
     let entries = [("arm64", "other"), ("amd64", "raw")].map(|(arch, file)| {
@@ -108,7 +108,7 @@ fn a_private_registry_takes_credentials_also_through_a_proxy() {
         return;
     }
     fixture.isolate().unwrap();
-    fixture.raw(2);
+    fixture.make_image(2);
     fixture.sh("htpasswd -cbB users user hunter2");
     let (_service, repository) = registry(fixture, "auth: {htpasswd: {realm: test, path: users}}");
     oras(fixture, &format!("push -u user -p hunter2 {repository}:v1 raw"));

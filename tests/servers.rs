@@ -8,11 +8,11 @@ use crate::fixture::Fixture;
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn case_01_a_signed_url_is_sent_unchanged_and_never_logged() {
     let fixture = &Fixture::new();
-    fixture.raw(4);
+    fixture.make_image(4);
     fixture.sh("mkdir download; gzip <raw >d.raw.gz; cp d.raw.gz download/42");
     let nginx = Nginx::start(fixture, "").unwrap();
     for path in ["d.raw.gz?Expires=1&Signature=a.b%2Fhunter2~", "download/42"] {
-        let finished = fixture.write(nginx.url(path)).set("COMPRESSED", "true").succeeds();
+        let finished = fixture.image2disk(nginx.url(path)).set("COMPRESSED", "true").succeeds();
         fixture.assert_written(path);
         assert!(nginx.requests().unwrap().last().unwrap().starts_with(&format!("/{path} 200")));
         assert!(!finished.log.contains("hunter2"), "{}", finished.log);
@@ -23,7 +23,7 @@ fn case_01_a_signed_url_is_sent_unchanged_and_never_logged() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn case_06_only_the_last_reply_counts_and_credentials_stay_with_their_origin() {
     let fixture = &Fixture::new();
-    fixture.raw(4);
+    fixture.make_image(4);
     fixture.sh("htpasswd -cbs users user 'hunter2/@'");
     let store = Nginx::start(fixture, "").unwrap();
     let directives = format!(
@@ -34,14 +34,14 @@ fn case_06_only_the_last_reply_counts_and_credentials_stay_with_their_origin() {
     let front = Nginx::start(fixture, &directives).unwrap();
     let with_login = |path| front.url(path).replace("//", "//user:hunter2%2F%40@");
     for path in ["raw", "short"] {
-        let finished = fixture.write(with_login(path)).succeeds();
+        let finished = fixture.image2disk(with_login(path)).succeeds();
         fixture.assert_written(path);
         assert!(!finished.log.contains("hunter2"), "{}", finished.log);
     }
     assert!(front.requests().unwrap().iter().all(|request| request.contains("auth=Basic ")));
     assert_eq!(store.requests().unwrap(), ["/raw 200 range=- auth=-"]);
-    fixture.write(front.url("raw")).fails_with(&["401", "credentials"]);
-    fixture.write(front.url("loop")).fails_with(&["redirects more than 10 times"]);
+    fixture.image2disk(front.url("raw")).fails_with(&["401", "credentials"]);
+    fixture.image2disk(front.url("loop")).fails_with(&["redirects more than 10 times"]);
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn case_10_proxies_and_their_exceptions() {
         return;
     }
     fixture.isolate().unwrap();
-    fixture.raw(2);
+    fixture.make_image(2);
     fixture.certificate("server").unwrap();
     let plain = Nginx::start(fixture, "listen 192.0.2.7:80;").unwrap();
     let tls = Nginx::start_tls(fixture, "server").unwrap();
@@ -77,12 +77,12 @@ fn case_10_proxies_and_their_exceptions() {
         (plain.url("raw"), "HTTP_PROXY", "", 0),
     ] {
         let before = proxied();
-        let run = fixture.write(&url).set(variable, &address).set("NO_PROXY", exceptions);
+        let run = fixture.image2disk(&url).set(variable, &address).set("NO_PROXY", exceptions);
         run.set("CA_CERT", "server-ca.crt").succeeds();
         fixture.assert_written(&url);
         assert_eq!(proxied() - before, expected, "{url} with {variable} except {exceptions}");
     }
-    let run = fixture.write(far(&tls)).set("HTTPS_PROXY", address.replace("user", "nobody"));
+    let run = fixture.image2disk(far(&tls)).set("HTTPS_PROXY", address.replace("user", "nobody"));
     let finished = run.set("RETRY_ENABLED", "false").fails_with(&["through the proxy"]);
     assert!(!finished.log.contains("hunter2"), "{}", finished.log);
 }
@@ -91,7 +91,7 @@ fn case_10_proxies_and_their_exceptions() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn case_11_a_private_ca_is_added_to_the_other_roots() {
     let fixture = &Fixture::new();
-    fixture.raw(1);
+    fixture.make_image(1);
     let servers = ["a", "b", "c"].map(|name| {
         fixture.certificate(name).unwrap();
         Nginx::start_tls(fixture, name).unwrap()
@@ -103,7 +103,7 @@ fn case_11_a_private_ca_is_added_to_the_other_roots() {
         [("SSL_CERT_FILE", "a-ca.crt"), ("SSL_CERT_DIR", "roots")].iter().cycle().zip(extras)
     {
         let write = |server: &Nginx| {
-            fixture.write(server.url("raw")).set(bundle.0, bundle.1).set("CA_CERT", extra)
+            fixture.image2disk(server.url("raw")).set(bundle.0, bundle.1).set("CA_CERT", extra)
         };
         for server in &servers[..2] {
             write(server).succeeds();
@@ -112,14 +112,14 @@ fn case_11_a_private_ca_is_added_to_the_other_roots() {
         write(&servers[2]).fails_with(&["unknown issuer", "CA_CERT"]);
     }
     let by_name = servers[1].url("raw").replace("127.0.0.1", "localhost");
-    fixture.write(by_name).set("CA_CERT", "b-ca.crt").fails_with(&["not valid for name"]);
+    fixture.image2disk(by_name).set("CA_CERT", "b-ca.crt").fails_with(&["not valid for name"]);
 }
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_self_signed_certificate_works_once_it_is_trusted_and_within_its_dates() {
     let fixture = &Fixture::new();
-    fixture.raw(1);
+    fixture.make_image(1);
     fixture.put("ca.cnf", "[ca]\ndefault_ca=c\n[c]\ndatabase=index\nnew_certs_dir=.\nrand_serial=yes\nunique_subject=no\n\
                              default_md=sha256\npolicy=p\ncopy_extensions=copy\n[p]\ncommonName=supplied\n");
     let serve = |name: &str, from: u32, to: u32| {
@@ -133,25 +133,25 @@ fn a_self_signed_certificate_works_once_it_is_trusted_and_within_its_dates() {
     };
     let (now, future, past) =
         (serve("now", 2020, 2999), serve("future", 2998, 2999), serve("past", 2020, 2021));
-    fixture.write(now.url("raw")).set("CA_CERT", "now.crt").succeeds();
-    fixture.write(now.url("raw")).set("CA_CERT", "past.crt").fails_with(&["unknown issuer"]);
+    fixture.image2disk(now.url("raw")).set("CA_CERT", "now.crt").succeeds();
+    fixture.image2disk(now.url("raw")).set("CA_CERT", "past.crt").fails_with(&["unknown issuer"]);
     fixture
-        .write(now.url("raw").replace("127.0.0.1", "localhost"))
+        .image2disk(now.url("raw").replace("127.0.0.1", "localhost"))
         .set("CA_CERT", "now.crt")
         .fails_with(&["name"]);
     let clock = format!("clock, which says {}", fixture.sh("date -u +%Y"));
     fixture
-        .write(future.url("raw"))
+        .image2disk(future.url("raw"))
         .set("CA_CERT", "future.crt")
         .fails_with(&["not valid yet", &clock]);
-    fixture.write(past.url("raw")).set("CA_CERT", "past.crt").fails_with(&["expired", &clock]);
+    fixture.image2disk(past.url("raw")).set("CA_CERT", "past.crt").fails_with(&["expired", &clock]);
 }
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn content_encoding_is_undone_once_and_either_checksum_counts() {
     let fixture = &Fixture::new();
-    fixture.raw(4);
+    fixture.make_image(4);
     fixture.sh("gzip <raw >labelled.gz; gzip <raw >plain.gz; xz -0 <raw >twice.xz; gzip -k twice.xz; cp raw labelled.raw");
     let nginx = Nginx::start(
         fixture,
@@ -166,13 +166,13 @@ fn content_encoding_is_undone_once_and_either_checksum_counts() {
         ("twice.xz", "twice.xz"),
     ] {
         fixture
-            .write(nginx.url(path))
+            .image2disk(nginx.url(path))
             .set("IMG_CHECKSUM", fixture.sh(&format!("sha256sum {summed}")))
             .succeeds();
         fixture.assert_written(path);
     }
     fixture
-        .write(nginx.url("plain"))
+        .image2disk(nginx.url("plain"))
         .set("IMG_CHECKSUM", fixture.sh("sha256sum twice.xz"))
         .fails_with(&["mismatch"]);
 }
@@ -181,11 +181,11 @@ fn content_encoding_is_undone_once_and_either_checksum_counts() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn checksums_come_from_the_files_that_real_tools_write() {
     let fixture = &Fixture::new();
-    fixture.raw(2);
+    fixture.make_image(2);
     fixture.sh("gzip <raw >'my disk.gz'; cp raw other");
     let nginx = Nginx::start(fixture, "").unwrap();
     let write =
-        || fixture.write(nginx.url("my%20disk.gz?a=b")).set("IMG_CHECKSUM", nginx.url("SUMS"));
+        || fixture.image2disk(nginx.url("my%20disk.gz?a=b")).set("IMG_CHECKSUM", nginx.url("SUMS"));
     for sum in ["sha256sum", "sha512sum -b", "sha256sum --tag", "openssl dgst -sha512"] {
         fixture.sh(&format!("{sum} raw 'my disk.gz' other | sed 's/$/\\r/' >SUMS"));
         write().succeeds().assert_logged(&["checksum verified"]);
@@ -195,5 +195,5 @@ fn checksums_come_from_the_files_that_real_tools_write() {
     fixture.assert_untouched();
     fixture.sh("sed -i 's/other/my disk.gz/' SUMS");
     write().fails_with(&["checksum mismatch"]);
-    fixture.assert_harmless("a wrong checksum");
+    fixture.assert_not_bootable("a wrong checksum");
 }

@@ -95,7 +95,7 @@ fn case_20_a_bad_kernel_or_a_private_pid_namespace_fails_the_action() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn on_an_open_network_a_real_image_is_written_and_a_jump_that_beats_the_report_is_caught() {
     let fixture = &Fixture::new();
-    fixture.raw(1);
+    fixture.make_image(1);
     let nginx = tinplate_rig::Nginx::start(fixture, "").unwrap();
     let write = format!(
         "environment: {{IMG_URL: 'http://192.0.2.1:{}/raw', DEST_DISK: /dev/vdb}}",
@@ -119,7 +119,7 @@ fn on_an_open_network_a_real_image_is_written_and_a_jump_that_beats_the_report_i
 fn the_machine_reaches_only_what_is_served_and_a_timeout_stops_an_action() {
     let fixture = &Fixture::new();
     shell_image(fixture);
-    fixture.raw(1);
+    fixture.make_image(1);
     let host = TcpListener::bind("127.0.0.1:0").unwrap();
     host.set_nonblocking(true).unwrap();
     let port = host.local_addr().unwrap().port();
@@ -155,7 +155,7 @@ fn the_machine_reaches_only_what_is_served_and_a_timeout_stops_an_action() {
 fn case_19_disks_with_4096_byte_sectors_are_chosen_by_serial_or_link() {
     let fixture = &Fixture::new();
     shell_image(fixture);
-    fixture.gpt(4096);
+    fixture.make_gpt_image(4096);
     let disks = ["nvme0", "nvme1", "virtio", "scsi"];
     hardware(fixture, &["/dev/nvme0n1", "/dev/nvme1n1", "/dev/vda", "/dev/sda"], "");
     disks

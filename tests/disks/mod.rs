@@ -27,7 +27,7 @@ fn case_14_a_disk_in_use_is_refused_with_its_user() {
     if !needs::root() {
         return;
     }
-    fixture.gpt(512);
+    fixture.make_gpt_image(512);
     let disk = fixture.loop_device("disk", 64, 512);
     let path = &disk.path;
     write(fixture, "raw", path).succeeds();
@@ -68,7 +68,7 @@ fn case_15_a_partition_works_as_the_target() {
     if !needs::root() {
         return;
     }
-    fixture.gpt(512);
+    fixture.make_gpt_image(512);
     let disk = fixture.loop_device("disk", 64, 512);
     write(fixture, "raw", &disk.path).succeeds();
     let before = fixture.get("disk");
@@ -86,7 +86,7 @@ fn case_16_the_sector_size_must_match() {
         return;
     }
     for (image, other) in [(512, 4096), (4096, 512)] {
-        fixture.gpt(image);
+        fixture.make_gpt_image(image);
         fixture.sh("zstd -qf raw; qemu-img convert -c -O qcow2 raw raw.qcow2");
         let wrong = fixture.loop_device("disk", 64, other);
         for file in ["raw", "raw.zst", "raw.qcow2"] {
@@ -107,7 +107,7 @@ fn case_17_old_signatures_at_the_end_are_removed() {
     if !needs::root() {
         return;
     }
-    fixture.raw(32);
+    fixture.make_image(32);
     let disk = fixture.loop_device("disk", 256, 512);
     fixture.sh(&format!("sgdisk -Z {0} || true; sgdisk -n 1:0:0 {0}", disk.path));
     let device = std::fs::File::options().write(true).open(&disk.path).unwrap();
@@ -145,7 +145,7 @@ fn case_18_the_backup_gpt_moves_to_the_end_and_nodes_appear() {
     if !needs::root() {
         return;
     }
-    fixture.gpt(512);
+    fixture.make_gpt_image(512);
     let disk = fixture.loop_device("disk", 256, 512);
     let path = &disk.path;
     fixture.sh("truncate -s 256M old; sgdisk -n 1:0:+1M -n 2:0:+1M -n 3:0:0 old");
@@ -172,14 +172,14 @@ fn case_18_the_backup_gpt_moves_to_the_end_and_nodes_appear() {
 fn a_table_shows_early_that_an_image_is_too_large_or_truncated() {
     let fixture = &Fixture::new();
     fixture.sh("truncate -s 65M big; sgdisk -n 1:0:+1M big; gzip big");
-    fixture.write("big.gz").fails_with(&["partition table", "too large", "65.0 MiB"]);
+    fixture.image2disk("big.gz").fails_with(&["partition table", "too large", "65.0 MiB"]);
     fixture.assert_untouched();
-    fixture.gpt(512);
+    fixture.make_gpt_image(512);
     fixture.sh("head -c 20M raw >cut; gzip -k cut");
-    fixture.write("cut").fails_with(&["truncated", "20.0 MiB", "25.0 MiB"]);
+    fixture.image2disk("cut").fails_with(&["truncated", "20.0 MiB", "25.0 MiB"]);
     fixture.assert_untouched();
-    fixture.write("cut.gz").fails_with(&["truncated"]);
-    fixture.assert_harmless("a truncated image");
+    fixture.image2disk("cut.gz").fails_with(&["truncated"]);
+    fixture.assert_not_bootable("a truncated image");
 }
 
 #[test]
@@ -191,9 +191,9 @@ fn an_old_install_elsewhere_is_warned_of_and_wiped_only_when_named() {
     }
     let [disk, twin, talos] =
         ["disk", "twin", "talos"].map(|name| fixture.loop_device(name, 40, 512));
-    fixture.gpt(512);
+    fixture.make_gpt_image(512);
     write(fixture, "raw", &talos.path).succeeds();
-    fixture.gpt(512);
+    fixture.make_gpt_image(512);
     write(fixture, "raw", &twin.path).succeeds();
     let warning = |log: &str, path: &str| {
         let mut about =

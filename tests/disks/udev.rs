@@ -82,7 +82,7 @@ fn a_partition_that_a_reread_has_removed_is_waited_for() {
     let fixture = &Fixture::new();
     let disk = imaged_disk(fixture);
     let path = &disk.path;
-    fixture.raw(1);
+    fixture.make_image(1);
     let rereading = File::open(path).unwrap();
     rereading.lock().unwrap();
     fixture.sh(&format!("partx --delete {path}"));

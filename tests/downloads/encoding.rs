@@ -60,10 +60,10 @@ fn a_document_is_decoded_or_refused_by_name() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn sums_files_and_talos_documents_are_decoded() {
     let fixture = Fixture::new();
-    fixture.raw(1);
+    fixture.make_image(1);
     fixture.sh("sha256sum raw | gzip >SHA256SUMS.gz; echo 'clusters: []' | gzip >config.gz");
     let nginx = serve(&fixture);
-    let image = fixture.write(nginx.url("raw")).set("IMG_CHECKSUM", nginx.url("SHA256SUMS"));
+    let image = fixture.image2disk(nginx.url("raw")).set("IMG_CHECKSUM", nginx.url("SHA256SUMS"));
     image.succeeds().assert_logged(&["checksum verified"]);
     // Only a reader of the decoded text can tell what it is.
     let wait = fixture.action("wait-for-endpoint").set("ENDPOINT", nginx.url("raw"));
@@ -74,7 +74,7 @@ fn sums_files_and_talos_documents_are_decoded() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_registrys_token_and_manifest_are_decoded_before_the_digest_is_checked() {
     let fixture = Fixture::new();
-    fixture.raw(1);
+    fixture.make_image(1);
     let digest_of =
         |name| format!("sha256:{}", fixture.sh(&format!("sha256sum <{name} | cut -c -64")));
     let layer = json!({"mediaType": "application/octet-stream", "digest": digest_of("raw")});
@@ -96,7 +96,9 @@ fn a_registrys_token_and_manifest_are_decoded_before_the_digest_is_checked() {
         }
     });
     let registry = registry.unwrap();
-    fixture.write(format!("oci://{}/os@{}", registry.address(), digest_of("manifest"))).succeeds();
+    fixture
+        .image2disk(format!("oci://{}/os@{}", registry.address(), digest_of("manifest")))
+        .succeeds();
     fixture.assert_written("a registry behind a compressing proxy");
 }
 
@@ -104,22 +106,22 @@ fn a_registrys_token_and_manifest_are_decoded_before_the_digest_is_checked() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn an_image_in_an_unknown_encoding_is_refused_before_the_disk_is_touched() {
     let fixture = Fixture::new();
-    fixture.raw(1);
+    fixture.make_image(1);
     fixture.sh("pigz -z <raw >zlib; xz -0 <raw >xz");
     let nginx = serve(&fixture);
     for name in ["dcb", "x-compress", "br", "deflate"] {
         fixture
-            .write(nginx.url(&format!("as/{name}/zlib")))
+            .image2disk(nginx.url(&format!("as/{name}/zlib")))
             .fails_with(&["Content-Encoding", name]);
         fixture.assert_untouched();
     }
     fixture.sh(r"gzip <raw >damaged; printf '\036' | dd of=damaged conv=notrunc");
     fixture
-        .write(nginx.url("as/gzip/damaged"))
+        .image2disk(nginx.url("as/gzip/damaged"))
         .fails_with(&["Content-Encoding", "probably damaged"]);
     fixture.assert_untouched();
     for path in ["as/x-xz/xz", "as/aws-chunked/xz", "as/binary/raw", "as/raw/raw"] {
-        fixture.write(nginx.url(path)).succeeds();
+        fixture.image2disk(nginx.url(path)).succeeds();
         fixture.assert_written(path);
     }
 }

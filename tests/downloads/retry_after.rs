@@ -71,7 +71,7 @@ fn first_line_with(run: ActionRun, text: &str) -> String {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn each_request_of_a_pull_waits_as_long_as_the_server_asks() {
     let fixture = Fixture::new();
-    fixture.raw(1);
+    fixture.make_image(1);
     fixture.sh("sha256sum raw >SUMS; truncate -s 2M disk");
     let digest = format!("sha256:{}", fixture.sh("cut -c -64 SUMS"));
     let title = json!({"org.opencontainers.image.title": "raw"});
@@ -143,10 +143,13 @@ fn a_wait_ends_at_the_users_deadline_with_one_last_request() {
     finished.assert_logged(&["when the time for retries ends", "Retry-After"]);
     assert!(server.requests().len() <= 2, "{}", finished.log);
 
-    let image = fixture.write(server.url("raw")).set("RETRY_DURATION_MINUTES", "2");
+    let image = fixture.image2disk(server.url("raw")).set("RETRY_DURATION_MINUTES", "2");
     let line = first_line_with(image, "retrying");
     assert!(line.contains("when the time for retries ends"), "{line}");
-    fixture.write(server.url("raw")).set("RETRY_ENABLED", "false").fails_with(&["Retry-After"]);
+    fixture
+        .image2disk(server.url("raw"))
+        .set("RETRY_ENABLED", "false")
+        .fails_with(&["Retry-After"]);
 }
 
 #[test]

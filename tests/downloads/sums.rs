@@ -20,7 +20,7 @@ const OTHERS: [(&str, &str); 7] = [
 /// A fixture with the image `raw`, and another file for the sums to list.
 fn fixture_with_image() -> Fixture {
     let fixture = Fixture::new();
-    fixture.raw(1);
+    fixture.make_image(1);
     fixture.sh("echo other >other; truncate -s 2M disk");
     fixture
 }

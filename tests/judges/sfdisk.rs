@@ -276,6 +276,9 @@ fn an_image_that_ends_inside_its_extended_partition_is_taken_with_a_checksum() {
     let fixture = Fixture::new();
     fixture.sh(r"truncate -s 200M raw; printf 'label: dos\n,4M\n,,5\n,4M\n' | sfdisk raw; truncate -s 12M raw");
     let nginx = tinplate_rig::Nginx::start(&fixture, "").unwrap();
-    fixture.write(nginx.url("raw")).set("IMG_CHECKSUM", fixture.sh("sha256sum raw")).succeeds();
+    fixture
+        .image2disk(nginx.url("raw"))
+        .set("IMG_CHECKSUM", fixture.sh("sha256sum raw"))
+        .succeeds();
     fixture.assert_written("a shrunk image");
 }

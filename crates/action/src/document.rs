@@ -2,7 +2,8 @@
 
 use std::io::Read;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
+use encoding_rs::UTF_8;
 
 /// The largest document that is read.
 pub const MAX_LEN: u64 = 16 << 20;
@@ -22,34 +23,30 @@ pub fn read(source: impl Read) -> anyhow::Result<String> {
 
 /// The text of [`decode_exactly`], with `\n` line ends.
 pub fn decode(bytes: &[u8]) -> anyhow::Result<String> {
-    Ok(decode_exactly(bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(with_unix_line_ends(&decode_exactly(bytes)?))
 }
 
 /// UTF-8, or UTF-16 with a byte order mark, as text without the mark. Carriage returns stay, since
 /// in a script they may be content.
 pub fn decode_exactly(bytes: &[u8]) -> anyhow::Result<String> {
-    let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = units.as_chunks();
-        let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok();
-        text.filter(|_| odd.is_empty()).context("it is damaged UTF-16; save it as UTF-8")
-    };
-    let text = match bytes {
-        [0xff, 0xfe, units @ ..] => utf16(units, u16::from_le_bytes)?,
-        [0xfe, 0xff, units @ ..] => utf16(units, u16::from_be_bytes)?,
-        [0xef, 0xbb, 0xbf, text @ ..] | text => match std::str::from_utf8(text) {
-            Ok(text) => text.to_owned(),
-            Err(error) => {
-                let line = text[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
-                bail!("line {line} is not UTF-8 text; save the file as UTF-8")
-            }
-        },
-    };
-    Ok(text)
+    let (text, encoding, is_damaged) = UTF_8.decode(bytes);
+    if is_damaged {
+        // The decoder puts a replacement character where it could not read.
+        let readable = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        let line = readable.split('\n').count();
+        bail!("line {line} is not {} text; save the file as UTF-8", encoding.name());
+    }
+    Ok(text.into_owned())
 }
 
 /// Like [`decode`], for files whose stray bytes can only be in comments and names.
 pub fn decode_lossy(bytes: &[u8]) -> String {
-    decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).replace("\r\n", "\n"))
+    let (text, _encoding, _is_damaged) = UTF_8.decode(bytes);
+    with_unix_line_ends(&text)
+}
+
+fn with_unix_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 #[cfg(test)]
@@ -66,6 +63,7 @@ mod tests {
     #[test]
     fn refusals_name_the_cause() {
         assert!(decode(b"a\ncaf\xe9").unwrap_err().to_string().starts_with("line 2 is not UTF-8"));
+        assert!(decode(b"\xff\xfea\0b").unwrap_err().to_string().contains("not UTF-16LE"));
         assert!(read(std::io::repeat(b' ')).unwrap_err().to_string().contains("16 MiB"));
     }
 }

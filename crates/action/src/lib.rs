@@ -1,12 +1,13 @@
 //! What every action shares: settings, logs, progress, retries, signals and the exit status.
 //!
-//! An action declares its settings as a [`clap::Parser`] and hands [`run`] a function of them.
+//! An action declares its settings as a [`clap::Parser`], with the rest of its [`contract`] beside
+//! them, and hands [`run`] a function of them.
 
+mod advice;
 pub mod document;
 pub mod log;
 mod mac;
 pub mod progress;
-pub mod redact;
 pub mod retry;
 pub mod settings;
 #[cfg(unix)]
@@ -14,11 +15,16 @@ pub mod signal;
 pub mod units;
 
 use std::ffi::OsString;
-use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
+pub use advice::{Advise, find_cause};
+#[allow(deprecated)]
 pub use mac::Mac;
+pub use tinplate_contract as contract;
+pub use tinplate_contract::values::MacAddress;
+pub use tinplate_redact as redact;
+
 use settings::Request;
 
 /// Reads the settings, runs `job` and turns its result into a last log line and an exit status.
@@ -32,17 +38,7 @@ pub fn run_with_arguments<S: clap::Parser>(
     job: impl FnOnce(S) -> anyhow::Result<()>,
 ) -> ExitCode {
     log::init(S::command().get_name());
-    #[cfg(unix)]
-    let watching = signal::watch();
-    #[cfg(not(unix))]
-    let watching = anyhow::Ok(());
-    let result = watching.and_then(|()| {
-        match settings::read::<S>(arguments, |name| std::env::var_os(name))? {
-            Request::Run(settings) => job(settings),
-            Request::Print(text) => Ok(writeln!(std::io::stdout(), "{}", text.trim_end())?),
-        }
-    });
-    match result {
+    match read_settings_and_run(arguments, job) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             log::failure(format_args!("{error:#}"));
@@ -51,14 +47,14 @@ pub fn run_with_arguments<S: clap::Parser>(
     }
 }
 
-/// Ends an error's message with what the operator should do about it.
-pub trait Advise<T> {
-    /// Appends `advice` after the error's whole chain of causes.
-    fn advise(self, advice: impl Display) -> anyhow::Result<T>;
-}
-
-impl<T, E: Into<anyhow::Error>> Advise<T> for Result<T, E> {
-    fn advise(self, advice: impl Display) -> anyhow::Result<T> {
-        self.map_err(|error| anyhow::anyhow!("{:#}; {advice}", error.into()))
+fn read_settings_and_run<S: clap::Parser>(
+    arguments: impl IntoIterator<Item = OsString>,
+    job: impl FnOnce(S) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    #[cfg(unix)]
+    signal::watch()?;
+    match settings::read::<S>(arguments, |name| std::env::var_os(name))? {
+        Request::Run(settings) => job(settings),
+        Request::Print(text) => Ok(writeln!(std::io::stdout(), "{}", text.trim_end())?),
     }
 }

@@ -2,111 +2,80 @@
 //!
 //! A flag beats its variable, padding is trimmed (except from [`Verbatim`] text), empty means unset,
 //! and errors name the variable without repeating a value that may be secret.
+//!
+//! clap alone would take an empty variable for a value, so it runs twice: once to find the flags
+//! that were given, and once to parse the values that those rules have chosen.
 
-mod describe;
-mod values;
+mod declaration;
+mod lenient;
 
-use std::any::TypeId;
 use std::error::Error;
 use std::ffi::{OsStr, OsString};
 
 use anyhow::{Context, anyhow, bail};
-use clap::builder::ValueParser;
 use clap::error::{ContextKind, ErrorKind};
-use clap::{Arg, ArgAction, Command};
+use clap::{ArgMatches, Command};
+pub use tinplate_contract::values::{List, Verbatim, boolean, list_items, seconds};
+use tinplate_contract::{Constraint, Setting};
 
-use self::describe::describe;
-pub use self::values::{Lenient, List, Verbatim, boolean, list_items, seconds};
+use self::declaration::{DESCRIBE, TEXT_LOGGING};
+pub use self::lenient::Lenient;
 use crate::{log, redact};
-
-const TEXT_LOGGING: &str = "text_logging";
 
 /// What the command line asks for.
 pub(crate) enum Request<S> {
     Run(S),
-    /// Help, the version or the description of the settings.
+    /// Help, the version or the contract.
     Print(String),
 }
 
+/// A setting that has a value, from its flag or its variable.
+struct Given {
+    setting: Setting,
+    value: String,
+}
+
+impl Given {
+    /// The word that passes the value to clap.
+    fn as_flag(&self) -> String {
+        format!("--{}={}", self.setting.flag.as_deref().unwrap_or_default(), self.value)
+    }
+}
+
+/// Reads the settings from the program's `arguments`, and from the variables that `env` looks up.
 pub(crate) fn read<S: clap::Parser>(
-    args: impl IntoIterator<Item = OsString>,
+    arguments: impl IntoIterator<Item = OsString>,
     env: impl Fn(&OsStr) -> Option<OsString>,
 ) -> anyhow::Result<Request<S>> {
-    let declared = declaration::<S>();
-    let args = args.into_iter().map(|word| with_two_dashes(word, &declared));
-    let given = match untyped(declared.clone()).try_get_matches_from(args) {
-        Ok(given) => given,
+    let mut command = declaration::complete(S::command());
+    let arguments: Vec<_> =
+        arguments.into_iter().map(|word| with_two_dashes(word, &command)).collect();
+    let flags = match declaration::untyped(command.clone()).try_get_matches_from(arguments) {
+        Ok(flags) => flags,
+        // The untyped command's help would lack the defaults and the variables.
         Err(error) if error.kind() == ErrorKind::DisplayHelp => {
-            return Ok(Request::Print(declared.clone().render_long_help().to_string()));
+            return Ok(Request::Print(command.render_long_help().to_string()));
         }
+        // clap delivers the version as an error, too.
         Err(error) if !error.use_stderr() => return Ok(Request::Print(error.to_string())),
         Err(error) => {
-            let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string);
-            bail!("{} {}; --help lists the settings", error.kind(), flag.unwrap_or_default());
+            bail!("{} {}; --help lists the settings", error.kind(), offending_flag(&error))
         }
     };
-    if given.get_flag("describe") {
-        return Ok(Request::Print(describe(&declared).to_string()));
+    if flags.get_flag(DESCRIBE) {
+        return Ok(Request::Print(serde_json::to_string(&declaration::contract(&command))?));
     }
 
-    let mut flags = vec![declared.get_name().to_owned()];
-    let mut missing = Vec::new();
-    for arg in declared.get_arguments() {
-        let flag = given.get_one::<OsString>(arg.get_id().as_str()).cloned();
-        let raw = flag.or_else(|| env(arg.get_env()?)).unwrap_or_default();
-        let value = raw.to_str().with_context(|| format!("{} is not UTF-8", variable(arg)))?;
-        let value = if holds::<Verbatim>(arg) { value } else { value.trim() };
-        if value.is_empty() {
-            missing.extend(arg.is_required_set().then(|| variable(arg)));
-            continue;
-        }
-        if arg.get_id() == TEXT_LOGGING && boolean(value) == Ok(true) {
-            log::prefer_text();
-        }
-        flags.push(format!("--{}={value}", arg.get_long().unwrap_or_default()));
-    }
-    if !missing.is_empty() {
-        bail!("{} must be set; --help has an example", missing.join(" and "));
-    }
-    let typed = declared.clone().mut_args(|arg| arg.env(None)).try_get_matches_from(&flags);
-    let settings = typed.and_then(|matches| S::from_arg_matches(&matches));
-    settings.map(Request::Run).map_err(|error| explain(&error, &declared, &flags))
-}
-
-/// The action's settings, with the shared one added and every `bool` taking a value.
-fn declaration<S: clap::Parser>() -> Command {
-    let text_logging = Arg::new(TEXT_LOGGING)
-        .long("text-logging")
-        .env("TEXT_LOGGING")
-        .action(ArgAction::SetTrue)
-        .help("Log text on stderr instead of JSON lines on stdout");
-    S::command().arg(text_logging).mut_args(|mut arg| {
-        arg = arg.hide_env_values(true).allow_negative_numbers(true);
-        let switch = matches!(arg.get_action(), ArgAction::SetTrue);
-        if switch && arg.get_default_values().is_empty() {
-            arg = arg.default_value("false");
-        }
-        if !switch && !holds::<bool>(&arg) {
-            return arg;
-        }
-        arg.action(ArgAction::Set)
-            .value_parser(boolean)
-            .value_name("BOOL")
-            .num_args(0..=1)
-            .default_missing_value("true")
-    })
-}
-
-/// `command` with no types, defaults or variables: it only finds which flags were given.
-fn untyped(command: Command) -> Command {
-    command
-        .mut_args(|arg| {
-            arg.value_parser(ValueParser::os_string()).required(false).default_value(None).env(None)
-        })
-        .args_override_self(true)
-        .arg(Arg::new("describe").long("describe").action(ArgAction::SetTrue))
-        // Templates often keep a `command: ["reboot"]` from the image that they used before.
-        .arg(Arg::new("leftovers").action(ArgAction::Append))
+    let given = choose_values(&command, &flags, &env)?;
+    let program = command.get_name().to_owned();
+    let words = std::iter::once(program).chain(given.iter().map(Given::as_flag));
+    let without_variables = command.clone().mut_args(|arg| arg.env(None));
+    let settings = without_variables
+        .try_get_matches_from(words.collect::<Vec<_>>())
+        .and_then(|matches| S::from_arg_matches(&matches))
+        .map_err(|error| explain_invalid_value(&error, &given))?;
+    check_constraints(&command, &given)?;
+    Ok(Request::Run(settings))
 }
 
 /// Go programs also take `-flag`, so existing templates may have that.
@@ -118,34 +87,78 @@ fn with_two_dashes(word: OsString, command: &Command) -> OsString {
     word
 }
 
-fn holds<T: 'static>(arg: &Arg) -> bool {
-    arg.get_value_parser().type_id() == TypeId::of::<T>()
-}
-
-fn variable(arg: &Arg) -> String {
-    arg.get_env().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// `flags` are all the settings that were given, as `--name=value`.
-fn explain(error: &clap::Error, declared: &Command, flags: &[String]) -> anyhow::Error {
-    let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
-    let long = flag.trim_start_matches('-').split([' ', '=', '[']).next();
-    let arg = declared.get_arguments().find(|arg| arg.get_long() == long);
-    let name = arg.map_or(flag.clone(), variable);
-    match (error.source(), error.get(ContextKind::ValidValue)) {
-        (Some(cause), _) => {
-            let prefix = format!("--{}=", long.unwrap_or_default());
-            let value = flags.iter().find_map(|flag| flag.strip_prefix(&prefix));
-            let cause = redact::complaint(&cause.to_string(), value.unwrap_or_default());
-            anyhow!("{name} is not valid: {cause}")
+/// The value of each setting that has one. Fails if a required setting has none.
+fn choose_values(
+    command: &Command,
+    flags: &ArgMatches,
+    env: &dyn Fn(&OsStr) -> Option<OsString>,
+) -> anyhow::Result<Vec<Given>> {
+    let mut given = Vec::new();
+    let mut missing = Vec::new();
+    for arg in command.get_arguments() {
+        let setting = Setting::declared_by(arg);
+        let from_flag = flags.get_one::<OsString>(arg.get_id().as_str()).cloned();
+        let raw = from_flag.or_else(|| env(arg.get_env()?)).unwrap_or_default();
+        let text = raw.to_str().with_context(|| format!("{} is not UTF-8", setting.variable))?;
+        let value = if setting.is_verbatim { text } else { text.trim() };
+        if value.is_empty() {
+            if setting.required {
+                missing.push(setting.variable);
+            }
+            continue;
         }
-        (None, Some(choices)) => anyhow!("{name} is not valid: use one of {choices}"),
-        (None, None) => anyhow!("{name} is not valid: {}", error.kind()),
+        // This takes effect at once, so that an error in another setting is logged as text.
+        if arg.get_id() == TEXT_LOGGING && boolean(value) == Ok(true) {
+            log::prefer_text();
+        }
+        given.push(Given { setting, value: value.to_owned() });
     }
+    if !missing.is_empty() {
+        bail!("{} must be set; --help has an example", missing.join(" and "));
+    }
+    Ok(given)
+}
+
+fn check_constraints(command: &Command, given: &[Given]) -> anyhow::Result<()> {
+    let item_count = |variable: &str| {
+        let found = given.iter().find(|given| given.setting.variable == variable);
+        found.map_or(0, |given| given.setting.item_count(&given.value))
+    };
+    for constraint in Constraint::declared_by(command) {
+        if !constraint.is_checked_late
+            && let Err(violation) = constraint.check(&item_count)
+        {
+            bail!("{violation}");
+        }
+    }
+    Ok(())
+}
+
+/// The flag that `error` is about, as clap shows it: `--dest-disk <DEST_DISK>`.
+fn offending_flag(error: &clap::Error) -> String {
+    error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default()
+}
+
+/// clap's `error`, with the variable's name in place of the flag's and without the value's secrets.
+fn explain_invalid_value(error: &clap::Error, given: &[Given]) -> anyhow::Error {
+    let shown_flag = offending_flag(error);
+    let flag = shown_flag.trim_start_matches('-').split([' ', '=', '[']).next();
+    let invalid = given.iter().find(|given| given.setting.flag.as_deref() == flag);
+    let name = invalid.map_or(&shown_flag, |given| &given.setting.variable);
+    let problem = if let Some(cause) = error.source() {
+        redact::complaint(&cause.to_string(), invalid.map_or("", |given| &given.value))
+    } else if let Some(choices) = error.get(ContextKind::ValidValue) {
+        format!("use one of {choices}")
+    } else {
+        error.kind().to_string()
+    };
+    anyhow!("{name} is not valid: {problem}")
 }
 
 #[cfg(test)]
 mod tests {
+    use tinplate_contract::DeclareAction;
+
     use super::*;
 
     #[derive(clap::Parser, Debug, PartialEq)]
@@ -221,6 +234,33 @@ mod tests {
             panic!("not read")
         };
         assert_eq!(contents.0, " -a\n\n");
+    }
+
+    #[derive(clap::Parser)]
+    #[command(constraint = Constraint::any_of(&["SUM", "INSECURE"], "or set INSECURE"))]
+    #[command(constraint = Constraint::requires("SUM", &["INSECURE"], "").checked_late())]
+    struct Constrained {
+        #[arg(long, env)]
+        sum: Option<String>,
+        #[arg(long, env)]
+        insecure: bool,
+    }
+
+    fn constraint_error(flags: &[&str]) -> Option<String> {
+        let arguments = ["constrained"].iter().chain(flags).map(OsString::from);
+        read::<Constrained>(arguments, |_| None).err().map(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_false_boolean_does_not_meet_a_constraint() {
+        assert_eq!(constraint_error(&["--insecure"]), None);
+        let error = constraint_error(&["--insecure=false"]).unwrap();
+        assert_eq!(error, "SUM must be set; or set INSECURE");
+    }
+
+    #[test]
+    fn a_late_constraint_is_left_to_the_action() {
+        assert_eq!(constraint_error(&["--sum=1"]), None);
     }
 
     #[test]

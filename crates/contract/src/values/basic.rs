@@ -1,9 +1,7 @@
-//! The kinds of value that settings take.
+//! Booleans, times, lists and plain text.
 
 use std::str::FromStr;
 use std::time::Duration;
-
-use crate::log;
 
 /// Parses a boolean in any of its spellings.
 pub fn boolean(text: &str) -> Result<bool, String> {
@@ -22,27 +20,20 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
     Ok(Duration::from_secs(count.into()))
 }
 
-/// A number that existing templates may get wrong without failing: a bad one means the default.
-#[derive(Clone, Debug)]
-pub struct Lenient(String);
-
-impl From<String> for Lenient {
-    fn from(text: String) -> Self {
-        Self(text)
-    }
+/// Like [`seconds`], but a negative number means no delay, as it does to waitdaemon.
+pub fn delay(text: &str) -> Result<Duration, String> {
+    let is_negative = text.parse::<i64>().is_ok_and(|count| count < 0);
+    if is_negative { Ok(Duration::ZERO) } else { seconds(text) }
 }
 
-impl Lenient {
-    /// The number if it is `least` or more; otherwise `default`, with a warning.
-    pub fn at_least(&self, least: u64, variable: &str, default: u64) -> u64 {
-        self.0.parse().ok().filter(|number| *number >= least).unwrap_or_else(|| {
-            log::warn(format_args!(
-                "{variable} is {:?}, not a whole number from {least} up; using {default}",
-                self.0
-            ));
-            default
-        })
-    }
+/// Parses a time of a second or more: a number of seconds, or a time with units such as `24h`.
+pub fn lifetime(text: &str) -> Result<Duration, String> {
+    let time = match text.parse() {
+        Ok(count) => Some(Duration::from_secs(count)),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    time.filter(|time| time.as_secs() > 0)
+        .ok_or_else(|| format!("{text:?} is not a time such as 24h"))
 }
 
 /// Text that keeps its padding, such as a file's content.
@@ -70,4 +61,23 @@ impl<T: FromStr> FromStr for List<T> {
 /// The items of a [`List`], as text.
 pub fn list_items(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| c == ',' || c.is_whitespace()).filter(|item| !item.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_negative_delay_is_none() {
+        assert_eq!(delay("-5"), Ok(Duration::ZERO));
+        assert_eq!(delay("5"), Ok(Duration::from_secs(5)));
+        assert!(delay("5s").is_err());
+    }
+
+    #[test]
+    fn a_lifetime_may_have_units_and_is_never_zero() {
+        assert_eq!(lifetime("90"), Ok(Duration::from_secs(90)));
+        assert_eq!(lifetime("2h"), Ok(Duration::from_secs(7200)));
+        assert!(lifetime("0").is_err() && lifetime("10ms").is_err());
+    }
 }

@@ -26,7 +26,7 @@ pub fn message(text: &str) -> String {
 
 /// `complaint`, which is about the setting `value`, without any piece of that value's secrets. A
 /// parser may have cut one at a comma or a space, after which it no longer looks like a secret.
-pub(crate) fn complaint(complaint: &str, value: &str) -> String {
+pub fn complaint(complaint: &str, value: &str) -> String {
     let is_gap = |c: char| !c.is_alphanumeric();
     let secrets = search::secrets(value);
     let pieces = secrets.into_iter().flat_map(|secret| value[secret].split(is_gap));

@@ -4,6 +4,7 @@
 //! them, and hands [`run`] a function of them.
 
 mod advice;
+mod deprecated;
 pub mod document;
 pub mod log;
 mod mac;

@@ -10,9 +10,9 @@ use tinplate_fetch::{Client, Location, NetworkSettings, RegistrySettings};
 
 use crate::api::Credentials;
 use crate::config::{MachineConfig, Tree, identity_of};
-use crate::patience::Patience;
 use crate::pki::{self, Identity};
 use crate::talosconfig::Talosconfig;
+use tinplate_action::retry::Deadline;
 
 /// A certificate is minted for each connection, so this only has to cover a wrong clock.
 const MINTED_LIFETIME: Duration = Duration::from_secs(3600);
@@ -50,23 +50,23 @@ pub struct Access {
     authority: Option<Identity>,
     /// The config that it came in, unless that was a secrets bundle.
     pub(crate) plane: Option<MachineConfig>,
-    pub(crate) patience: Patience,
+    pub(crate) deadline: Deadline,
 }
 
 impl AccessSettings {
     /// Reads the documents, and starts the clock.
     pub fn load(&self) -> anyhow::Result<Access> {
-        let patience = Patience::new(self.timeout_seconds);
+        let deadline = Deadline::from_timeout(self.timeout_seconds);
         let mut client = Client::new(&self.network, RegistrySettings::default())?;
         client.retry.budget =
-            Some(client.retry.budget.unwrap_or(Duration::MAX).min(patience.left()));
+            Some(client.retry.budget.unwrap_or(Duration::MAX).min(deadline.remaining()));
         let mut access = Access {
             config: None,
             client,
             talosconfig: None,
             authority: None,
             plane: None,
-            patience,
+            deadline,
         };
         if let Some(source) = &self.machine_config {
             let config = access.read(source).and_then(|text| MachineConfig::parse(&text));
@@ -144,7 +144,7 @@ impl Access {
 
     /// How much of `TIMEOUT_SECONDS` is left.
     pub fn time_left(&self) -> Duration {
-        self.patience.left()
+        self.deadline.remaining()
     }
 
     /// The VIPs of every config that was given.

@@ -16,9 +16,9 @@ use crate::api::{Mode, Node, is_lost};
 use crate::config::MachineConfig;
 use crate::endpoint::NoConnection;
 use crate::output::Output;
-use crate::patience::{Setback, give_up, wait};
 use crate::target::Target;
 use crate::{Access, AccessSettings, Mac, TargetSettings, pki};
+use tinplate_action::retry::{AttemptError, bail_permanent, bail_transient};
 
 /// A node closes its maintenance API when it accepts a config. If it then refuses connections for
 /// this long and never falls silent, it has not restarted instead.
@@ -96,7 +96,7 @@ impl Settings {
             awaits_proof: false,
             up_since: None,
         };
-        access.patience.until(|| delivery.attempt(&access))
+        access.deadline.poll(|| delivery.attempt(&access))
     }
 
     fn patch(&self, config: &mut MachineConfig, access: &Access) -> anyhow::Result<()> {
@@ -120,14 +120,14 @@ impl Settings {
     }
 
     /// Holds back the config from a node that the settings rule out.
-    fn admit(&self, node: &Node) -> Result<(), Setback> {
+    fn admit(&self, node: &Node) -> Result<(), AttemptError> {
         if let Some(List(expected)) = &self.expect_mac {
-            let macs = node.macs().map_err(|status| node.setback(status))?;
+            let macs = node.macs().map_err(|status| node.classify(status))?;
             if macs.is_empty() {
-                wait!("{node} does not tell its MAC addresses yet");
+                bail_transient!("{node} does not tell its MAC addresses yet");
             }
             if !expected.iter().any(|mac| macs.contains(mac)) {
-                give_up!(
+                bail_permanent!(
                     "{node} is another machine than EXPECT_MAC names: it has {}; the config was not \
                      sent, so check the address",
                     macs.iter().map(Mac::to_string).collect::<Vec<_>>().join(", ")
@@ -138,14 +138,14 @@ impl Settings {
             return Ok(());
         }
         if self.require_mtls {
-            give_up!(
+            bail_permanent!(
                 "{node} is in maintenance, where it cannot be verified, and REQUIRE_MTLS is set; the \
                  config was not sent, so deliver it another way or unset that"
             );
         }
         let shown = pki::fingerprint(&node.certificate)?;
         if self.cert_fingerprint.as_ref().is_some_and(|all| !all.0.iter().any(|it| it.0 == shown)) {
-            give_up!(
+            bail_permanent!(
                 "{node} has the fingerprint {shown}, which is not in CERT_FINGERPRINT; the config \
                  was not sent, so read its console again: the key changes with its addresses"
             );
@@ -165,11 +165,13 @@ struct Delivery<'a> {
 }
 
 impl Delivery<'_> {
-    fn attempt(&mut self, access: &Access) -> Result<(), Setback> {
+    fn attempt(&mut self, access: &Access) -> Result<(), AttemptError> {
         let node = match self.target.reach(&access.credentials()?) {
             Ok(node) => node,
-            Err(Setback::Passing(error)) if self.awaits_proof => return self.still_closed(error),
-            Err(setback) => return Err(setback),
+            Err(failure) if failure.is_transient() && self.awaits_proof => {
+                return self.still_closed(failure.error);
+            }
+            Err(failure) => return Err(failure),
         };
         let in_maintenance = node.is_in_maintenance();
         if self.awaits_proof && node.is_of_the_cluster() {
@@ -179,8 +181,10 @@ impl Delivery<'_> {
         if in_maintenance {
             match node.status().map(|status| status.stage()) {
                 Ok(Stage::Maintenance) => {}
-                Ok(stage) => wait!("{node} is {stage}"),
-                Err(status) => wait!("{node} does not answer as Talos does: {}", status.message()),
+                Ok(stage) => bail_transient!("{node} is {stage}"),
+                Err(status) => {
+                    bail_transient!("{node} does not answer as Talos does: {}", status.message())
+                }
             }
         }
         self.settings.admit(&node)?;
@@ -202,14 +206,16 @@ impl Delivery<'_> {
     }
 
     /// A worker's API stays closed until a control plane answers, so it cannot be asked.
-    fn still_closed(&mut self, error: anyhow::Error) -> Result<(), Setback> {
+    fn still_closed(&mut self, error: anyhow::Error) -> Result<(), AttemptError> {
         let is_refused = matches!(error.downcast_ref(), Some(NoConnection::Refused));
         if !is_refused && error.is::<NoConnection>() {
             self.up_since = None;
         }
         let has_lasted = self.up_since.is_some_and(|since| since.elapsed() >= CLOSED_FOR_GOOD);
         if !(is_refused && has_lasted && self.config.is_worker()) {
-            return Err(Setback::Passing(error.context("the config was sent and its reply lost")));
+            return Err(AttemptError::transient(
+                error.context("the config was sent and its reply lost"),
+            ));
         }
         log::warn(format_args!(
             "the reply was lost, but {} then closed its maintenance API and has kept it closed, as \
@@ -219,17 +225,19 @@ impl Delivery<'_> {
         Ok(())
     }
 
-    fn refusal(&self, node: &Node, status: &Status) -> Setback {
+    fn refusal(&self, node: &Node, status: &Status) -> AttemptError {
         let message = self.config.scrub(status.message());
         match status.code() {
             // Another apply is under way, or the restart that one began.
-            Code::FailedPrecondition => Setback::Passing(anyhow!("{node} is busy: {message}")),
+            Code::FailedPrecondition => {
+                AttemptError::transient(anyhow!("{node} is busy: {message}"))
+            }
             Code::InvalidArgument | Code::Unknown => {
                 anyhow!("{node} refuses the config: {message}; check it with `talosctl validate`")
                     .into()
             }
             Code::Unimplemented => anyhow!("{node} refuses: {message}; use APPLY_MODE=auto").into(),
-            code => node.setback(Status::new(code, message)),
+            code => node.classify(Status::new(code, message)),
         }
     }
 

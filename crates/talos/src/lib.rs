@@ -11,7 +11,6 @@ pub mod config;
 pub mod credentials;
 mod endpoint;
 mod output;
-mod patience;
 pub mod pki;
 mod talosconfig;
 mod target;

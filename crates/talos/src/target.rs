@@ -4,7 +4,7 @@ use anyhow::Context;
 
 use crate::Endpoint;
 use crate::api::{Credentials, Node, is_lost, optional};
-use crate::patience::{Setback, wait};
+use tinplate_action::retry::{AttemptError, bail_transient};
 
 /// The settings that name a node.
 #[derive(clap::Args, Clone, Debug)]
@@ -35,38 +35,41 @@ impl TargetSettings {
 }
 
 /// One attempt, whose failure passes.
-pub(crate) fn connect(endpoint: &Endpoint, credentials: &Credentials) -> Result<Node, Setback> {
+pub(crate) fn connect(
+    endpoint: &Endpoint,
+    credentials: &Credentials,
+) -> Result<Node, AttemptError> {
     Node::connect(endpoint, credentials)
-        .map_err(|error| Setback::Passing(error.context(endpoint.clone())))
+        .map_err(|error| AttemptError::transient(error.context(endpoint.clone())))
 }
 
 impl Target {
     /// A connection whose calls reach the node and no other.
-    pub fn reach(&self, credentials: &Credentials) -> Result<Node, Setback> {
+    pub fn reach(&self, credentials: &Credentials) -> Result<Node, AttemptError> {
         let first = connect(&self.endpoint, credentials);
         if self.endpoint == self.node {
             return first;
         }
         // Nothing can relay to a node in maintenance, so that is tried directly.
-        first.and_then(|first| self.through(first)).or_else(|setback| {
+        first.and_then(|first| self.through(first)).or_else(|failure| {
             let direct = Node::connect(&self.node, credentials).ok();
-            direct.filter(|node| node.is_in_maintenance()).ok_or(setback)
+            direct.filter(|node| node.is_in_maintenance()).ok_or(failure)
         })
     }
 
-    fn through(&self, endpoint: Node) -> Result<Node, Setback> {
+    fn through(&self, endpoint: Node) -> Result<Node, AttemptError> {
         if !endpoint.is_in_maintenance() {
             let relayed = endpoint.relayed_to(&self.node);
             return match relayed.status() {
-                Err(status) if is_lost(&status) => Err(relayed.setback(status)),
+                Err(status) if is_lost(&status) => Err(relayed.classify(status)),
                 _ => Ok(relayed),
             };
         }
         // It would ignore the routing header, and take the call as its own.
-        let own = optional(endpoint.addresses()).map_err(|status| endpoint.setback(status))?;
-        let wanted = self.node.resolve().map_err(Setback::Passing)?;
+        let own = optional(endpoint.addresses()).map_err(|status| endpoint.classify(status))?;
+        let wanted = self.node.resolve().map_err(AttemptError::transient)?;
         if !own.iter().flatten().any(|address| wanted.contains(address)) {
-            wait!(
+            bail_transient!(
                 "{endpoint} is in maintenance, and cannot relay to TALOS_NODE {}",
                 self.node.host
             );

@@ -11,7 +11,7 @@ use super::messages::{self as wire, path};
 use super::resources::{self, Kind};
 use super::{Mode, Node, is_clock, is_lost, is_other_name};
 use crate::Mac;
-use crate::patience::{Setback, wait};
+use tinplate_action::retry::{AttemptError, bail_transient};
 
 const QUESTION: Duration = Duration::from_secs(5);
 const ORDER: Duration = Duration::from_secs(30);
@@ -129,28 +129,32 @@ impl Node {
     }
 
     /// Has the caller wait for as long as the node has no config.
-    pub(crate) fn require_config(&self) -> Result<(), Setback> {
+    pub(crate) fn require_config(&self) -> Result<(), AttemptError> {
         if self.is_in_maintenance() {
-            wait!("{self} is in maintenance; it needs a config first, such as from talos-apply");
+            bail_transient!(
+                "{self} is in maintenance; it needs a config first, such as from talos-apply"
+            );
         }
         Ok(())
     }
 
     /// What a failed call means, where the call has no rules of its own.
-    pub(crate) fn setback(&self, status: Status) -> Setback {
+    pub(crate) fn classify(&self, status: Status) -> AttemptError {
         let advice = match status.code() {
             Code::PermissionDenied => "; the credentials need the role os:admin",
             _ => "",
         };
         let error = anyhow::anyhow!("{self}: {}{advice}", status.message());
         match (&self.mode, status.code()) {
-            (Mode::Unverified(problem), _) if is_clock(problem) => Setback::Passing(error),
+            (Mode::Unverified(problem), _) if is_clock(problem) => AttemptError::transient(error),
             // A node takes a moment to put a new address in its certificate.
-            (Mode::Unverified(problem), _) if is_other_name(problem) => Setback::Doubtful(error),
-            (_, Code::NotFound) => Setback::Passing(error),
-            _ if is_lost(&status) => Setback::Passing(error),
-            (_, Code::Unknown | Code::Internal | Code::DataLoss) => Setback::Doubtful(error),
-            _ => Setback::Lasting(error),
+            (Mode::Unverified(problem), _) if is_other_name(problem) => {
+                AttemptError::uncertain(error)
+            }
+            (_, Code::NotFound) => AttemptError::transient(error),
+            _ if is_lost(&status) => AttemptError::transient(error),
+            (_, Code::Unknown | Code::Internal | Code::DataLoss) => AttemptError::uncertain(error),
+            _ => AttemptError::permanent(error),
         }
     }
 }

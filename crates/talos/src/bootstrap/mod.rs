@@ -18,9 +18,9 @@ use self::survey::{Etcd, Survey};
 use crate::api::Node;
 use crate::api::resources::{MachineType, Role};
 use crate::output::Output;
-use crate::patience::{Setback, give_up, wait};
 use crate::target::Target;
 use crate::{Access, AccessSettings, Endpoint, TargetSettings, vip};
+use tinplate_action::retry::{AttemptError, bail_permanent, bail_transient};
 
 /// The settings of talos-bootstrap.
 #[derive(clap::Args)]
@@ -56,7 +56,7 @@ impl Settings {
         };
         let access = self.access.load()?;
         let vips = access.vips();
-        let (is_chosen, peers) = access.patience.until(|| {
+        let (is_chosen, peers) = access.deadline.poll(|| {
             [&target.endpoint, &target.node, chosen]
                 .into_iter()
                 .try_for_each(|it| check_real(it, &vips))?;
@@ -64,8 +64,8 @@ impl Settings {
                 .iter()
                 .filter_map(|it| it.is(chosen).map(|is| (!is).then_some(it)).transpose());
             let peers: anyhow::Result<Vec<_>> = others.collect();
-            let is_chosen = chosen.is(&target.node).map_err(Setback::Passing)?;
-            Ok((is_chosen, peers.map_err(Setback::Passing)?))
+            let is_chosen = chosen.is(&target.node).map_err(AttemptError::transient)?;
+            Ok((is_chosen, peers.map_err(AttemptError::transient)?))
         })?;
         ensure!(
             planes.is_empty() || peers.len() < planes.len(),
@@ -98,14 +98,14 @@ impl Settings {
             was_chosen: self.bootstrap_node.is_some(),
             settled: None,
         };
-        let node = access.patience.until(|| founding.attempt())?;
+        let node = access.deadline.poll(|| founding.attempt())?;
         let Some(output) = output else { return Ok(()) };
         let mut connection = Some(node);
-        output.write(&access.patience.until(|| {
+        output.write(&access.deadline.poll(|| {
             let node = connection
                 .take()
                 .map_or_else(|| founding.target.reach(&access.credentials()?), Ok)?;
-            node.kubeconfig().map_err(|status| node.setback(status))
+            node.kubeconfig().map_err(|status| node.classify(status))
         })?)?;
         log::info(format_args!("wrote the kubeconfig to {output}"));
         Ok(())
@@ -113,17 +113,20 @@ impl Settings {
 }
 
 /// Refuses an address that may lead to one node now and to another later.
-fn check_real(endpoint: &Endpoint, vips: &[IpAddr]) -> Result<(), Setback> {
-    let addresses = endpoint.resolve().map_err(Setback::Passing)?;
+fn check_real(endpoint: &Endpoint, vips: &[IpAddr]) -> Result<(), AttemptError> {
+    let addresses = endpoint.resolve().map_err(AttemptError::transient)?;
     if addresses.iter().any(|address| vips.contains(address)) {
-        give_up!(
+        bail_permanent!(
             "{} is a VIP, which does not exist before etcd does and then moves between nodes; name \
              each node by its own address",
             endpoint.host
         );
     }
     if addresses.windows(2).any(|pair| pair[0].is_ipv4() == pair[1].is_ipv4()) {
-        give_up!("{} has several addresses; name each node by its own address", endpoint.host);
+        bail_permanent!(
+            "{} has several addresses; name each node by its own address",
+            endpoint.host
+        );
     }
     Ok(())
 }
@@ -141,7 +144,7 @@ struct Founding<'a> {
 
 impl Founding<'_> {
     /// Gives the connection on which etcd was seen healthy.
-    fn attempt(&mut self) -> Result<Node, Setback> {
+    fn attempt(&mut self) -> Result<Node, AttemptError> {
         let (node, advice) = match self.settled.take() {
             Some(settled) => settled,
             None => {
@@ -150,17 +153,19 @@ impl Founding<'_> {
                 (node, advice)
             }
         };
-        let service = node.etcd().map_err(|status| node.setback(status))?.unwrap_or_default();
+        let service = node.etcd().map_err(|status| node.classify(status))?.unwrap_or_default();
         if service.state != "Running" || !service.health.healthy {
             let etcd = survey::describe(&service);
             let error = anyhow!("etcd on {node} is not healthy yet ({etcd}); {advice}");
             self.settled = Some((node, advice));
-            return Err(Setback::Passing(error));
+            return Err(AttemptError::transient(error));
         }
         let members = match node.members(true) {
             Ok(members) if !members.is_empty() => members,
-            Ok(_) => wait!("etcd on {node} lists no members yet"),
-            Err(status) => wait!("etcd on {node} lists no members yet: {}", status.message()),
+            Ok(_) => bail_transient!("etcd on {node} lists no members yet"),
+            Err(status) => {
+                bail_transient!("etcd on {node} lists no members yet: {}", status.message())
+            }
         };
         let credentials = self.access.credentials()?;
         survey::ensure_one_cluster(&members, self.peers.unwrap_or_default(), &credentials)?;
@@ -170,15 +175,17 @@ impl Founding<'_> {
     }
 
     /// Bootstraps if no cluster exists. Gives the advice for an etcd that then stays unhealthy.
-    fn found(&self, node: &Node) -> Result<&'static str, Setback> {
+    fn found(&self, node: &Node) -> Result<&'static str, AttemptError> {
         const OWN: &str =
             "if that lasts, check that the node can pull etcd's image and reach its peers";
-        let fail = |status| node.setback(status);
+        let fail = |status| node.classify(status);
         node.require_config()?;
         let role = node.get::<MachineType>("machine-type").map_err(fail)?.role();
         match role {
-            Role::Unknown => wait!("{node} has not taken up its config yet"),
-            Role::Worker => give_up!("{node} is a worker; set BOOTSTRAP_NODE to a control plane"),
+            Role::Unknown => bail_transient!("{node} has not taken up its config yet"),
+            Role::Worker => {
+                bail_permanent!("{node} is a worker; set BOOTSTRAP_NODE to a control plane")
+            }
             Role::Init | Role::ControlPlane => {}
         }
         let config = vip::live_config(node).map_err(fail)?;
@@ -219,20 +226,22 @@ impl Founding<'_> {
 }
 
 /// Versions give one code for several causes, and several codes for one, so words decide.
-fn refusal(node: &Node, status: Status) -> Setback {
+fn refusal(node: &Node, status: Status) -> AttemptError {
     let error = |advice: &str| anyhow!("{node} does not bootstrap: {}{advice}", status.message());
     let says = |words| status.message().contains(words);
     match status.code() {
         Code::FailedPrecondition | Code::Unimplemented if says("control plane") => {
-            Setback::Lasting(error("; set BOOTSTRAP_NODE to a control plane"))
+            AttemptError::permanent(error("; set BOOTSTRAP_NODE to a control plane"))
         }
         Code::FailedPrecondition if says("not in sync") => {
-            Setback::Passing(error("; check that it can reach its NTP servers"))
+            AttemptError::transient(error("; check that it can reach its NTP servers"))
         }
-        Code::FailedPrecondition => Setback::Passing(error("")),
-        Code::Unimplemented if says("type is not set") => Setback::Passing(error("")),
-        Code::Unknown if says("unattended install") => Setback::Passing(error("")),
-        Code::InvalidArgument => Setback::Lasting(error("; apply a control plane's whole config")),
-        _ => node.setback(status),
+        Code::FailedPrecondition => AttemptError::transient(error("")),
+        Code::Unimplemented if says("type is not set") => AttemptError::transient(error("")),
+        Code::Unknown if says("unattended install") => AttemptError::transient(error("")),
+        Code::InvalidArgument => {
+            AttemptError::permanent(error("; apply a control plane's whole config"))
+        }
+        _ => node.classify(status),
     }
 }

@@ -10,8 +10,8 @@ use crate::api::messages::{Member, Service};
 use crate::api::resources::{ClusterMember, MachineType, Role, Stage};
 use crate::api::{Credentials, Mode, Node, is_other_name, optional};
 use crate::config::MachineConfig;
-use crate::patience::{Setback, give_up, wait};
 use crate::tls::Handshake;
+use tinplate_action::retry::{AttemptError, bail_permanent, bail_transient};
 
 /// What a control plane's etcd is.
 pub enum Etcd {
@@ -60,7 +60,7 @@ impl Survey<'_> {
         &self,
         peers: Option<&[&Endpoint]>,
         credentials: &Credentials,
-    ) -> Result<Option<String>, Setback> {
+    ) -> Result<Option<String>, AttemptError> {
         let mut doubt = None;
         for peer in peers.unwrap_or_default() {
             match ask(peer, credentials) {
@@ -81,7 +81,7 @@ impl Survey<'_> {
         let front = self.config.cluster_endpoint();
         let addresses = front.as_ref().and_then(|it| it.resolve().ok()).unwrap_or_default();
         let is_vip = addresses.iter().any(|address| self.vips.contains(address));
-        let own = self.node.addresses().map_err(|status| self.node.setback(status))?;
+        let own = self.node.addresses().map_err(|status| self.node.classify(status))?;
         let is_own = !addresses.is_empty() && addresses.iter().all(|address| own.contains(address));
         if let Some(front) = front.filter(|_| !is_vip && !is_own && !addresses.is_empty())
             && self.serves_kubernetes(&front)?
@@ -91,13 +91,13 @@ impl Survey<'_> {
         if peers.is_none() {
             self.ensure_alone(is_own && !is_vip)?;
         }
-        doubt.map_or(Ok(None), |doubt| Err(Setback::Passing(doubt)))
+        doubt.map_or(Ok(None), |doubt| Err(AttemptError::transient(doubt)))
     }
 
     /// With no list of control planes, all that can be seen must say that this is the only one.
-    fn ensure_alone(&self, is_cluster_endpoint: bool) -> Result<(), Setback> {
+    fn ensure_alone(&self, is_cluster_endpoint: bool) -> Result<(), AttemptError> {
         let known = optional(self.node.list::<ClusterMember>())
-            .map_err(|status| self.node.setback(status))?;
+            .map_err(|status| self.node.classify(status))?;
         let planes = known.iter().flatten().filter(|(_, member)| member.role() != Role::Worker);
         let sign = match () {
             () if self.was_chosen => "BOOTSTRAP_NODE is set",
@@ -105,7 +105,7 @@ impl Survey<'_> {
             () if planes.count() > 1 => "the node has discovered others",
             () => return Ok(()),
         };
-        give_up!(
+        bail_permanent!(
             "there may be more control planes, since {sign}, and one of them may have a cluster; \
              list them all in CONTROL_PLANE_NODES, even if this is the only one"
         );
@@ -144,7 +144,7 @@ pub fn ensure_one_cluster(
     members: &[Member],
     peers: &[&Endpoint],
     credentials: &Credentials,
-) -> Result<(), Setback> {
+) -> Result<(), AttemptError> {
     for peer in peers {
         let node = Node::connect(peer, credentials).ok();
         let running = node.filter(|node| {
@@ -154,10 +154,10 @@ pub fn ensure_one_cluster(
         let Some(node) = running else { continue };
         let theirs = match node.members(true) {
             Ok(theirs) => theirs,
-            Err(status) => wait!("etcd on {peer} lists no members: {}", status.message()),
+            Err(status) => bail_transient!("etcd on {peer} lists no members: {}", status.message()),
         };
         if !theirs.iter().any(|their| members.iter().any(|own| own.id == their.id)) {
-            give_up!(
+            bail_permanent!(
                 "there are two clusters: etcd on {peer} shares no member with this node's; choose \
                  the one to keep, and reset the other's nodes"
             );

@@ -8,9 +8,9 @@ use tonic::Code;
 
 use crate::api::Node;
 use crate::config::MachineConfig;
-use crate::patience::{Setback, give_up};
 use crate::pki::Identity;
 use crate::{Access, Endpoint, target, vip};
+use tinplate_action::retry::{AttemptError, bail_permanent};
 
 /// Credentials for a node to issue.
 #[derive(Clone, Copy)]
@@ -37,7 +37,7 @@ impl Facts {
         access: &Access,
         order: Option<Order>,
     ) -> anyhow::Result<Self> {
-        access.patience.until(|| {
+        access.deadline.poll(|| {
             let credentials = access.credentials()?;
             let mut mildest = None;
             for endpoint in nodes {
@@ -45,16 +45,16 @@ impl Facts {
                     .and_then(|node| Self::ask(&node, order))
                 {
                     Ok(facts) => return Ok(facts),
-                    Err(_) if matches!(mildest, Some(Setback::Passing(_))) => {}
-                    Err(setback) => mildest = Some(setback),
+                    Err(_) if mildest.as_ref().is_some_and(AttemptError::is_transient) => {}
+                    Err(failure) => mildest = Some(failure),
                 }
             }
             Err(mildest.context("there is no node to ask")?)
         })
     }
 
-    fn ask(node: &Node, order: Option<Order>) -> Result<Self, Setback> {
-        let fail = |status| node.setback(status);
+    fn ask(node: &Node, order: Option<Order>) -> Result<Self, AttemptError> {
+        let fail = |status| node.classify(status);
         node.require_config()?;
         let config = vip::live_config(node).map_err(fail)?;
         let vips = vip::of(node, &config).map_err(fail)?;
@@ -63,7 +63,10 @@ impl Facts {
             Err(status)
                 if matches!(status.code(), Code::FailedPrecondition | Code::Unimplemented) =>
             {
-                give_up!("{node} issues no credentials: {}; name a control plane", status.message())
+                bail_permanent!(
+                    "{node} issues no credentials: {}; name a control plane",
+                    status.message()
+                )
             }
             Err(status) => return Err(fail(status)),
         };

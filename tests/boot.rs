@@ -3,7 +3,7 @@
 use tinplate_rig::{debian, needs, paths, talos};
 
 use crate::fixture::Fixture;
-use crate::vm::{run, shell, shell_image, template};
+use crate::run_in_vm::{run, shell, shell_image, template};
 
 const CONFIG: &str = "talos.config=http://192.0.2.1:7080/2009-04-04/user-data";
 
@@ -49,7 +49,7 @@ fn on_uefi_the_talos_template_boots_its_edited_uki_past_the_installer_and_after_
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_25_on_uefi_unsafe_and_refused_jumps_fail_or_fall_back_and_entries_do_not_pile_up() {
+fn on_uefi_an_unsafe_or_refused_kexec_fails_or_falls_back_and_boot_entries_do_not_pile_up() {
     let fixture = &Fixture::new();
     talos_disk(fixture);
     shell_image(fixture);
@@ -111,7 +111,7 @@ fn a_uki_boots_by_kexec_when_the_xfs_is_too_new() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_22_debian_boots_from_its_separate_boot_partition() {
+fn debian_boots_from_its_separate_boot_partition() {
     let fixture = &Fixture::new();
     if !needs::root() {
         return;
@@ -147,7 +147,7 @@ fn case_22_debian_boots_from_its_separate_boot_partition() {
 /// The action starts a sibling, as waitdaemon does, and that starts reboot under plain containerd.
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn the_deferral_survives_nesting_and_plain_containerd() {
+fn a_deferred_power_off_works_from_a_nested_container_under_plain_containerd() {
     let fixture = &Fixture::new();
     shell_image(fixture);
     let inner = "mkdir /worker/root; cp /reboot /worker/root; cp /usr/bin/ctr /worker; nsenter -t 1 -m /worker/ctr \

@@ -8,7 +8,7 @@ const CODECS: [&str; 5] = ["gzip", "zstd", "xz", "bzip2", "lz4"];
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_02_the_ending_of_the_name_does_not_matter() {
+fn the_format_is_found_by_content_whatever_the_file_extension() {
     let fixture = &Fixture::new();
     fixture.make_image(4);
     fixture.sh("zstd -q raw -o a.zst; cp a.zst a.zs; cp a.zst a; cp a.zst a.gz");
@@ -21,7 +21,7 @@ fn case_02_the_ending_of_the_name_does_not_matter() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_07_every_member_is_decoded() {
+fn every_member_of_a_concatenated_file_is_decoded() {
     let fixture = &Fixture::new();
     fixture.make_image(6);
     for codec in CODECS.iter().chain(&["lz4 -l"]) {
@@ -93,7 +93,7 @@ fn a_cut_or_damaged_file_never_succeeds() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_08_long_zstd_windows() {
+fn a_long_zstd_window_is_decoded_or_refused_for_the_memory_that_it_needs() {
     let fixture = &Fixture::new();
     fixture.make_image(1);
     fixture.sh("cat raw | zstd --long=29 >29.zst; cat raw | zstd --long=31 >31.zst");
@@ -109,7 +109,7 @@ fn case_08_long_zstd_windows() {
 /// The benchmark has the speed.
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_09_single_and_multi_block_xz() {
+fn xz_is_decoded_whether_it_has_one_block_or_many() {
     let fixture = &Fixture::new();
     fixture.make_image(24);
     for (options, blocks) in [("-T1", "1"), ("-T2 --block-size=2M", "12")] {

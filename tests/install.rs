@@ -6,7 +6,7 @@ use tinplate_rig::{Finished, needs, paths, talos};
 
 use crate::docker::Image;
 use crate::fixture::Fixture;
-use crate::vm::template;
+use crate::run_in_vm::template;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -107,7 +107,7 @@ fn a_docker_that_cannot_be_asked_is_not_said_to_lack_the_images() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn the_advised_copy_puts_the_images_where_an_installed_command_finds_them() {
+fn the_cp_that_the_error_advises_puts_the_images_where_they_are_found() {
     let fixture = &Fixture::new();
     if !needs::docker() {
         return;

@@ -71,7 +71,7 @@ fn pe(sections: &[(&str, u32)]) -> Vec<u8> {
 /// Otherwise the tests below would show nothing.
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn the_cap_bites() {
+fn the_memory_cap_stops_a_program_that_needs_more() {
     let fixture = &Fixture::new();
     let text = "a".repeat(15 * MIB);
     assert_ends(&read_config(fixture, 128, &text), Ok(()));
@@ -190,7 +190,7 @@ fn a_window_that_does_not_fit_is_refused() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn qcow2_sizes_are_not_taken_on_trust() {
+fn a_qcow2_that_declares_huge_sizes_is_refused_within_the_cap() {
     let fixture = &Fixture::new();
     for (options, disk_size, expected) in [
         ("cluster_size=512 file 8G", "8G", Ok(())),
@@ -231,7 +231,7 @@ fn grub_scripts_are_run_up_to_their_limits() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn kernel_images_are_not_taken_on_trust() {
+fn a_kernel_image_that_declares_huge_sizes_is_refused_within_the_cap() {
     let fixture = &Fixture::new();
     let with_profiles = |count| {
         [vec![(".linux", 9), (".cmdline", 64 << 10)], vec![(".profile", 0); count]].concat()

@@ -9,7 +9,7 @@ use crate::fixture::Fixture;
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_13_compressed_clusters_come_in_one_request_from_a_distant_server() {
+fn compressed_clusters_come_in_one_request_from_a_distant_server() {
     let fixture = &Fixture::new();
     fixture.make_image(32);
     fixture.sh("qemu-img convert -c -O qcow2 raw a.qcow2; gzip -k a.qcow2");
@@ -63,7 +63,7 @@ fn every_variant_of_the_format_is_read() {
 /// Writes in random order, a snapshot and a resize put tables behind their data.
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn an_image_that_has_been_lived_in_takes_few_passes() {
+fn an_image_with_tables_behind_their_data_takes_at_most_three_passes() {
     let fixture = &Fixture::new();
     let nginx = Nginx::start(fixture, "").unwrap();
     let mut most_passes = 0;

@@ -31,7 +31,7 @@ fn pull(fixture: &Fixture, reference: &str) -> tinplate_rig::ActionRun {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_03_a_layer_is_decoded_by_any_tag_or_by_digest() {
+fn a_layer_is_decoded_by_any_tag_or_by_digest() {
     let fixture = &Fixture::new();
     fixture.make_image(4);
     let (_service, repository) = registry(fixture, "");
@@ -54,7 +54,7 @@ fn case_03_a_layer_is_decoded_by_any_tag_or_by_digest() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn a_blob_that_has_rotted_in_the_registry_fails() {
+fn a_blob_that_is_damaged_in_the_registry_fails() {
     let fixture = &Fixture::new();
     fixture.make_image(4);
     let (_service, repository) = registry(fixture, "");

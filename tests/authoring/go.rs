@@ -99,7 +99,7 @@ fn go_gives_the_recorded_results() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn no_function_of_sprig_is_called_a_mistake() {
+fn the_parser_knows_every_function_of_sprig_by_name() {
     let fixture = &Fixture::new();
     let names = function_names(fixture);
     assert!(names.len() > 180, "{names:?}");

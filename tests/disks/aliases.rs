@@ -60,7 +60,7 @@ fn wipe_disks_never_damages_the_image() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn another_way_to_the_target_is_not_called_an_old_install() {
+fn an_alias_of_the_target_is_not_reported_as_an_old_install() {
     if !needs::root() {
         return;
     }

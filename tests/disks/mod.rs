@@ -22,7 +22,7 @@ fn layout(fixture: &Fixture, disk: &str) -> String {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_14_a_disk_in_use_is_refused_with_its_user() {
+fn a_disk_in_use_is_refused_with_its_user() {
     let fixture = &Fixture::new();
     if !needs::root() {
         return;
@@ -63,7 +63,7 @@ fn the_disk_is_held_from_before_the_first_byte_arrives() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_15_a_partition_works_as_the_target() {
+fn a_partition_works_as_the_target() {
     let fixture = &Fixture::new();
     if !needs::root() {
         return;
@@ -80,7 +80,7 @@ fn case_15_a_partition_works_as_the_target() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_16_the_sector_size_must_match() {
+fn an_image_for_another_sector_size_is_refused() {
     let fixture = &Fixture::new();
     if !needs::root() {
         return;
@@ -102,7 +102,7 @@ fn case_16_the_sector_size_must_match() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_17_old_signatures_at_the_end_are_removed() {
+fn old_signatures_at_the_end_are_removed() {
     let fixture = &Fixture::new();
     if !needs::root() {
         return;
@@ -140,7 +140,7 @@ fn case_17_old_signatures_at_the_end_are_removed() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_18_the_backup_gpt_moves_to_the_end_and_nodes_appear() {
+fn the_backup_gpt_moves_to_the_end_and_nodes_appear() {
     let fixture = &Fixture::new();
     if !needs::root() {
         return;

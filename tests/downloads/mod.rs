@@ -1,9 +1,10 @@
-//! Documents, sums files and busy servers, as every action that fetches meets them.
+//! HTTP, TLS, proxies, checksum files and busy servers, as every action that fetches meets them.
 
+mod checksum_files;
 mod encoding;
 mod retry_after;
 mod secrets;
-mod sums;
+mod servers;
 
 use tinplate_rig::{ActionRun, LoopDevice, paths, sandbox};
 

@@ -39,7 +39,7 @@ impl Host<'_> {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_30_every_dialect_unpacks_twice_to_what_gnu_tar_makes() {
+fn every_tar_dialect_unpacks_to_what_gnu_tar_makes_even_when_repeated() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
     host.sh(TREE);
@@ -87,7 +87,7 @@ fn case_30_every_dialect_unpacks_twice_to_what_gnu_tar_makes() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_30_nothing_lands_outside_the_target() {
+fn nothing_lands_outside_the_target() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
     host.put("files/etc/passwd", "original");

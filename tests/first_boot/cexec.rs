@@ -30,7 +30,7 @@ impl Host<'_> {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_28_names_resolve_and_resolv_conf_is_restored_also_after_sigterm() {
+fn names_resolve_and_resolv_conf_is_restored_also_after_sigterm() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
     host.isolate().unwrap();
@@ -74,7 +74,7 @@ fn case_28_names_resolve_and_resolv_conf_is_restored_also_after_sigterm() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_29_the_chroot_has_devices_and_the_other_mounts_and_nothing_stays() {
+fn the_chroot_has_devices_and_the_other_mounts_and_nothing_stays() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
     host.busybox_system();
@@ -162,7 +162,7 @@ fn a_bind_from_deep_in_the_tree_does_not_hide_the_filesystem_that_is_mounted_on_
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn a_stop_reaches_the_command_and_ends_one_that_ignores_it() {
+fn sigterm_reaches_the_command_and_one_that_ignores_it_is_killed() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
     host.busybox_system();

@@ -5,7 +5,7 @@ use tinplate_rig::{Service, debian, paths};
 use super::Host;
 use super::workflow::{MAC, hardware, shipped};
 use crate::fixture::Fixture;
-use crate::vm;
+use crate::run_in_vm;
 
 /// The steps and settings of the Cluster API provider's default template, with tinplate's images.
 const PROVIDERS_DEFAULT: &str = r#"
@@ -116,7 +116,7 @@ fn on_a_machine_the_providers_steps_boot_debian_and_cloud_init_applies_the_host_
         "--uefi --hardware hardware.json --image {:?} --boot-timeout 600 --expect 'booting as'",
         debian::cloud_image().unwrap()
     );
-    let finished = vm::run(host, &template, &options);
+    let finished = run_in_vm::run(host, &template, &options);
     finished.assert_succeeded();
     finished.assert_logged(&[
         "10_tinkerbell.cfg",

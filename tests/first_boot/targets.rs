@@ -25,7 +25,7 @@ impl Host<'_> {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_26_lvm_is_named_as_the_reason() {
+fn a_target_on_lvm_is_refused_with_lvm_as_the_reason() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
     layouts::disk(
@@ -55,7 +55,7 @@ fn case_26_lvm_is_named_as_the_reason() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_27_a_late_node_is_waited_for_and_a_whole_disk_is_explained() {
+fn a_late_node_is_waited_for_and_a_whole_disk_is_explained() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
     layouts::ubuntu(host, "disk");

@@ -2,7 +2,7 @@
 
 use super::system::{STARTED, System};
 use crate::fixture::Fixture;
-use crate::vm::{run, shell, shell_image, template};
+use crate::run_in_vm::{run, shell, shell_image, template};
 
 const WRITE_IMAGE: (&str, &str) =
     ("tinplate/image2disk", "environment: {IMG_URL: 'http://a', DEST_DISK: /dev/vda}");

@@ -5,7 +5,7 @@ use tinplate_vm::debian::{SUITE, Sysroot};
 use tinplate_vm::{Initramfs, Installer};
 
 use crate::fixture::Fixture;
-use crate::vm;
+use crate::run_in_vm;
 
 /// Runs in the machine. A command that fails ends it, and with it the workflow.
 const SCRIPT: &str = r#"
@@ -97,10 +97,11 @@ fn a_mirror_is_written_through_its_array_and_never_through_one_member() {
     let fixture = &Fixture::new();
     make_disk_image(fixture);
     make_container_image(fixture);
-    vm::hardware(fixture, &["/dev/vda", "/dev/vdb"], "");
+    run_in_vm::hardware(fixture, &["/dev/vda", "/dev/vdb"], "");
     fixture.sh("truncate -s 64M first second");
     let options = "--hardware hardware.json --load mdadm.tar --disk first --disk second";
-    let finished = vm::run(fixture, &vm::template(&[("mdadm", "timeout: 900")]), options);
+    let finished =
+        run_in_vm::run(fixture, &run_in_vm::template(&[("mdadm", "timeout: 900")]), options);
     finished.assert_succeeded();
     finished.assert_logged(&["1.0 passed", "0.90 passed", "imsm passed", "ddf passed"]);
 }

@@ -11,7 +11,7 @@ use tinplate_vm::{
 use super::system::{STARTED, System};
 use super::wait_until;
 use crate::fixture::Fixture;
-use crate::vm::{hardware, run, shell, shell_image, template};
+use crate::run_in_vm::{hardware, run, shell, shell_image, template};
 
 /// Makes a disk for each way to be signed or not, named for it.
 fn write_disks(fixture: &Fixture) {

@@ -1,7 +1,7 @@
 //! The real udev, which locks a disk and has its table reread after each write.
 
 use crate::fixture::Fixture;
-use crate::vm::{run, shell, shell_image, template};
+use crate::run_in_vm::{run, shell, shell_image, template};
 
 #[test]
 #[ignore = "slow; run `cargo xtask test --long`"]

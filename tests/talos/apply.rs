@@ -44,7 +44,7 @@ fn every_version_takes_a_config_in_maintenance_and_again_by_mutual_tls() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn the_guards_hold_the_config_back() {
+fn no_config_is_sent_to_the_wrong_node_or_from_the_wrong_document() {
     let fixture = &Fixture::new();
     let two_cards = |options| Options {
         macs: ["02:00:00:00:00:01", "02:00:00:00:00:02"].map(|it| it.parse().unwrap()).into(),
@@ -186,7 +186,7 @@ fn a_worker_is_done_once_it_accepts_and_can_be_reached_through_a_control_plane()
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn a_lost_reply_is_survived() {
+fn an_apply_whose_reply_is_lost_succeeds_and_is_not_sent_twice_in_maintenance() {
     let fixture = &Fixture::new();
     let Some(site) = Site::new(fixture, &[12, 13, 12, 14]) else { return };
     (0..4).for_each(|node| site.lan.lose_reply(node, APPLY));

@@ -48,7 +48,7 @@ fn a_single_node_of_any_version_is_waited_for_and_bootstrapped_once() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn each_refusal_is_retried_or_final_as_it_deserves() {
+fn a_transient_refusal_is_retried_and_a_permanent_one_fails_with_advice() {
     let fixture = &Fixture::new();
     let Some(site) = Site::new(fixture, &[14, 12]) else { return };
     site.prepare(&[0]);

@@ -78,7 +78,7 @@ fn talosctl_takes_a_simulated_node_from_maintenance_to_a_cluster() {
 /// Without this, the tests that there is never a second cluster could not fail.
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn a_simulated_node_founds_a_rival_cluster_when_it_is_told_to() {
+fn a_simulated_node_founds_a_second_cluster_when_it_is_told_to() {
     let fixture = &Fixture::new();
     let Some(site) = Site::new(fixture, &[12, 12]) else { return };
     site.prepare(&[0, 1]);

@@ -4,7 +4,7 @@ use tinplate_rig::{needs, paths, talos};
 
 use super::Site;
 use crate::fixture::Fixture;
-use crate::vm::{hardware, run};
+use crate::run_in_vm::{hardware, run};
 
 fn shipped(name: &str) -> String {
     std::fs::read_to_string(paths::workspace("templates").join(name)).unwrap()
@@ -80,8 +80,11 @@ fn without_a_machine_the_standalone_template_meets_a_simulated_node() {
     site.generate("https://192.0.2.10:6443 -o config");
     let options =
         format!("--volume /srv/talos/config=config --image {:?}", talos::image().unwrap());
-    let finished =
-        site.checked(crate::local::run(fixture, &shipped("talos-standalone.yaml"), &options));
+    let finished = site.checked(crate::run_in_docker::run(
+        fixture,
+        &shipped("talos-standalone.yaml"),
+        &options,
+    ));
     finished.assert_succeeded();
     finished.assert_logged(&[
         "/srv/talos/output is an empty one",

@@ -33,7 +33,7 @@ fn waits_until<T>(run: ActionRun, words: &str, change: impl FnOnce() -> T) -> T 
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn ports_and_urls_come_up_and_go_down() {
+fn ports_and_urls_are_waited_for_until_they_are_up_or_down() {
     let fixture = &Fixture::new();
     let port = tinplate_vm::process::free_port().unwrap();
     let nginx = Nginx::start(fixture, "").unwrap();

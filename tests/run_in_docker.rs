@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use tinplate_rig::{Finished, Nginx, needs, paths, talos};
 
 use crate::fixture::Fixture;
-use crate::vm::{shell, shell_image, template};
+use crate::run_in_vm::{shell, shell_image, template};
 
 /// The run keeps its scratch files in the fixture, where a test can see that they go.
 fn command(fixture: &Fixture, template: &str, options: &str) -> Command {
@@ -119,7 +119,7 @@ tasks:
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn upstreams_images_give_way_to_ours_and_a_jump_is_only_shown() {
+fn our_images_can_stand_in_for_upstreams_and_kexec_and_reboot_are_dry_runs() {
     let fixture = &Fixture::new();
     if !needs::docker() {
         return;

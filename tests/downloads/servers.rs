@@ -6,7 +6,7 @@ use crate::fixture::Fixture;
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_01_a_signed_url_is_sent_unchanged_and_never_logged() {
+fn a_signed_url_is_sent_unchanged_and_never_logged() {
     let fixture = &Fixture::new();
     fixture.make_image(4);
     fixture.sh("mkdir download; gzip <raw >d.raw.gz; cp d.raw.gz download/42");
@@ -21,7 +21,7 @@ fn case_01_a_signed_url_is_sent_unchanged_and_never_logged() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_06_only_the_last_reply_counts_and_credentials_stay_with_their_origin() {
+fn only_the_last_reply_counts_and_credentials_stay_with_their_origin() {
     let fixture = &Fixture::new();
     fixture.make_image(4);
     fixture.sh("htpasswd -cbs users user 'hunter2/@'");
@@ -46,7 +46,7 @@ fn case_06_only_the_last_reply_counts_and_credentials_stay_with_their_origin() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_10_proxies_and_their_exceptions() {
+fn a_proxy_is_used_unless_no_proxy_names_the_host() {
     let fixture = &Fixture::new();
     if !needs::root() {
         return;
@@ -89,7 +89,7 @@ fn case_10_proxies_and_their_exceptions() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_11_a_private_ca_is_added_to_the_other_roots() {
+fn a_private_ca_is_added_to_the_other_roots() {
     let fixture = &Fixture::new();
     fixture.make_image(1);
     let servers = ["a", "b", "c"].map(|name| {

@@ -191,7 +191,7 @@ fn the_settings_apply_whatever_the_image_has_and_its_files_are_kept() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn a_file_that_cannot_be_outranked_is_named_and_nothing_is_written() {
+fn a_file_that_cannot_be_overridden_is_named_and_nothing_is_written() {
     if !needs::root() {
         return;
     }
@@ -292,7 +292,7 @@ fn what_is_not_asked_for_is_left_to_the_image_and_another_seed_does_not_win() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn a_kernel_argument_that_outranks_the_seed_gets_a_warning() {
+fn a_kernel_argument_that_overrides_the_seed_gets_a_warning() {
     if !needs::root() {
         return;
     }

@@ -57,7 +57,7 @@ pub fn shell(script: &str) -> String {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_20_a_bad_kernel_or_a_private_pid_namespace_fails_the_action() {
+fn a_bad_kernel_or_a_private_pid_namespace_fails_the_action() {
     let fixture = &Fixture::new();
     shell_image(fixture);
     fixture.put("files/grub/grub.cfg", "menuentry 'Only' {\n linux /broken\n}");
@@ -152,7 +152,7 @@ fn the_machine_reaches_only_what_is_served_and_a_timeout_stops_an_action() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn case_19_disks_with_4096_byte_sectors_are_chosen_by_serial_or_link() {
+fn disks_with_4096_byte_sectors_are_chosen_by_serial_or_link() {
     let fixture = &Fixture::new();
     shell_image(fixture);
     fixture.make_gpt_image(4096);

@@ -1,26 +1,26 @@
-//! A workshop with the steps that many tests share.
+//! A work directory with the steps that many tests share.
 
 use std::ffi::OsStr;
 use std::ops::Deref;
 
 use tinplate_rig::data::{self, MIB, is_all};
-use tinplate_rig::{ActionRun, LoopDevice, Workshop, paths};
+use tinplate_rig::{ActionRun, LoopDevice, WorkDir, paths};
 
 pub const DISK_MIB: usize = 64;
 
-pub struct Fixture(Workshop);
+pub struct Fixture(WorkDir);
 
 impl Deref for Fixture {
-    type Target = Workshop;
+    type Target = WorkDir;
 
-    fn deref(&self) -> &Workshop {
+    fn deref(&self) -> &WorkDir {
         &self.0
     }
 }
 
 impl Fixture {
     pub fn new() -> Self {
-        Self(Workshop::new().unwrap())
+        Self(WorkDir::new().unwrap())
     }
 
     #[track_caller]

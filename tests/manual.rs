@@ -155,10 +155,8 @@ fn the_docker_commands_for_files_work_as_they_stand() {
     let mut images = Vec::new();
     for action in ["image2disk", "kexec", "talos-apply", "talos-credentials"] {
         images.push(crate::docker::Image::loaded(fixture, action));
-        script = script.replace(
-            &format!("tinplate/{action}:{}", env!("CARGO_PKG_VERSION")),
-            &images.last().unwrap().name,
-        );
+        script =
+            script.replace(&format!("tinplate/{action}:$VERSION"), &images.last().unwrap().name);
     }
     let said = fixture.sh(&format!("cp {:?} .\n{script}", talos::image().unwrap()));
     assert!(said.contains("\"source\":\"uki\""), "{said}");

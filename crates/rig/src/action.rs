@@ -93,11 +93,10 @@ impl Finished {
     /// Asserts that the log holds `texts` in this order.
     #[track_caller]
     pub fn assert_logged(&self, texts: &[&str]) {
-        let mut rest = &*self.log;
+        let mut rest = self.log.as_str();
         for text in texts {
-            let found = rest.split_once(text);
-            assert!(found.is_some(), "no {text:?} in its place in:\n{}", self.log);
-            rest = found.unwrap_or_default().1;
+            assert!(rest.contains(text), "no {text:?} in its place in:\n{}", self.log);
+            (_, rest) = rest.split_once(text).unwrap_or_default();
         }
     }
 }

@@ -16,19 +16,25 @@ pub fn is_available() -> bool {
 /// The directory of the programs in `packages`, such as `talosctl=1.12.6`, fetched into the cache.
 /// Without micromamba it is `None`, and the calling test has been reported as skipped.
 pub fn programs(packages: &[&str]) -> anyhow::Result<Option<PathBuf>> {
-    needs::have("micromamba", is_available()).then(|| fetch(packages)).transpose()
+    if !needs::have("micromamba", is_available()) {
+        return Ok(None);
+    }
+    Ok(Some(fetch(packages)?))
 }
 
-/// The same for exactly `packages`, without those that they depend on.
+/// The directory of the programs in exactly `packages`, without those that they depend on. Without
+/// micromamba it is an error.
 pub fn bare_programs(packages: &[&str]) -> anyhow::Result<PathBuf> {
     fetch(&[&["--no-deps"], packages].concat())
 }
 
-fn fetch(arguments: &[&str]) -> anyhow::Result<PathBuf> {
+/// Has micromamba make a cached environment from `arguments`, and gives its `bin` directory.
+pub(crate) fn fetch(arguments: &[&str]) -> anyhow::Result<PathBuf> {
     let directory = cache::entry("conda", &arguments.join(" "), |directory| {
         let mut create = Command::new("micromamba");
         create.args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]);
-        output(create.arg("--prefix").arg(directory.join("root")).args(arguments)).map(drop)
+        output(create.arg("--prefix").arg(directory.join("root")).args(arguments))?;
+        Ok(())
     })?;
     Ok(directory.join("root/bin"))
 }

@@ -16,12 +16,15 @@ pub fn noise(seed: u64, len: usize) -> Vec<u8> {
 /// `len` bytes in stretches of noise, text and zeros, which start like no known format.
 pub fn image(seed: u64, len: usize) -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(seed);
+    // The first three bytes are the jump that GRUB's boot sector starts with.
     let mut bytes = b"\xeb\x63\x90 a test image\0".repeat(64);
     while bytes.len() < len {
         match random.u8(..3) {
             0 => bytes.extend(noise(random.u64(..), random.usize(..100_000))),
-            1 => bytes
-                .extend(format!("line {}\n", bytes.len()).repeat(random.usize(..20_000)).bytes()),
+            1 => {
+                let line = format!("line {}\n", bytes.len());
+                bytes.extend(line.repeat(random.usize(..20_000)).bytes());
+            }
             _ => bytes.extend_from_slice(&vec![0; random.usize(..MIB)]),
         }
     }
@@ -29,15 +32,19 @@ pub fn image(seed: u64, len: usize) -> Vec<u8> {
     bytes
 }
 
-/// Writes `mib` MiB of 0xFF, as stands for a disk's old content.
+/// Writes `mib` MiB of 0xFF, which stands for a disk's old content.
 pub fn write_used_disk(path: &Path, mib: usize) -> std::io::Result<()> {
     let mut file = std::fs::File::options().write(true).create(true).truncate(false).open(path)?;
     let block = vec![0xff; MIB];
-    (0..mib).try_for_each(|_| file.write_all(&block))?;
+    for _ in 0..mib {
+        file.write_all(&block)?;
+    }
     file.sync_all()
 }
 
 /// Whether every byte is `value`.
 pub fn is_all(bytes: &[u8], value: u8) -> bool {
-    bytes.chunks(4096).all(|chunk| chunk == &[value; 4096][..chunk.len()])
+    // Slices are compared by memcmp, which is fast in a debug build too.
+    let filled = [value; 4096];
+    bytes.chunks(filled.len()).all(|chunk| chunk == &filled[..chunk.len()])
 }

@@ -6,6 +6,7 @@ mod action;
 pub mod conda;
 pub mod data;
 pub mod debian;
+mod deprecated;
 pub mod go;
 pub mod judges;
 pub mod kubernetes;
@@ -20,11 +21,13 @@ pub mod scripted;
 mod service;
 pub mod talos;
 mod tools;
-mod workshop;
+mod work_dir;
 
 pub use action::{ActionRun, Finished};
+#[allow(deprecated)]
+pub use deprecated::Workshop;
 pub use loop_device::LoopDevice;
 pub use nginx::Nginx;
 pub use service::Service;
 pub use tools::{Contents, Tools, write_script};
-pub use workshop::Workshop;
+pub use work_dir::WorkDir;

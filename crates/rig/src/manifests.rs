@@ -13,11 +13,12 @@ pub fn define(cluster: &Cluster, folder: &Path) -> anyhow::Result<()> {
     cluster
         .kubectl(&format!("create --filename {folder}"))
         .context("cannot install the definitions")?;
-    cluster.wait_for("wait --for condition=Established --all customresourcedefinitions").map(drop)
+    cluster.wait_for("wait --for condition=Established --all customresourcedefinitions")?;
+    Ok(())
 }
 
-/// The objects of `file`, if the server accepts them all with strict field validation. Nothing is
-/// stored, so no conversion webhook is needed.
+/// The names of the objects in `file`, if the server accepts them all with strict field
+/// validation. Nothing is stored, so no conversion webhook is needed.
 pub fn validate(cluster: &Cluster, file: &Path) -> anyhow::Result<Vec<String>> {
     let file = shell_quote(file.display());
     let accepted = cluster.kubectl(&format!(

@@ -3,19 +3,25 @@
 use std::io::Write;
 use std::process::Command;
 
-/// Whether loop devices can be made and mounted.
+/// Whether loop devices can be made and mounted. If not, the calling test is reported as skipped.
 pub fn root() -> bool {
-    let control = std::fs::File::options().write(true).open("/dev/loop-control");
-    have("root and loop devices", nix::unistd::geteuid().is_root() && control.is_ok())
+    have("root and loop devices", can_use_loop_devices())
 }
 
-/// Whether the host's Docker answers.
+/// The same question as [`root`] for code that is not a test: nothing is reported.
+pub fn can_use_loop_devices() -> bool {
+    let control = std::fs::File::options().write(true).open("/dev/loop-control");
+    nix::unistd::geteuid().is_root() && control.is_ok()
+}
+
+/// Whether the host's Docker answers. If not, the calling test is reported as skipped.
 pub fn docker() -> bool {
     let answer = Command::new("docker").arg("version").output();
     have("a running Docker", answer.is_ok_and(|answer| answer.status.success()))
 }
 
-/// `present`, after saying that the calling test is skipped if it is false.
+/// Returns `present`. If that is false, it first reports the calling test as skipped for want of
+/// `what`, or panics if `CI` is set.
 pub fn have(what: &str, present: bool) -> bool {
     if !present {
         let test = std::thread::current().name().unwrap_or("a test").to_owned();

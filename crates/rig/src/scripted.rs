@@ -12,6 +12,7 @@ pub struct Request {
     pub number: usize,
     /// The path and query.
     pub target: String,
+    /// The request line, and then a line for each header.
     headers: Vec<String>,
 }
 
@@ -20,6 +21,12 @@ impl Request {
     pub fn header(&self, name: &str) -> Option<&str> {
         let mut pairs = self.headers.iter().filter_map(|line| line.split_once(": "));
         pairs.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    }
+
+    /// The `N` of `Range: bytes=N-`. Other forms of range count as none.
+    fn range_start(&self) -> Option<usize> {
+        let range = self.header("range")?.strip_prefix("bytes=")?;
+        range.trim_end_matches('-').parse().ok()
     }
 }
 
@@ -37,28 +44,30 @@ impl Reply {
     /// A whole answer with a length.
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
         let body = body.into();
-        Self {
-            status,
-            headers: vec![format!("Content-Length: {}", body.len())],
-            body,
-            stall: false,
-        }
+        let headers = vec![format!("Content-Length: {}", body.len())];
+        Self { status, headers, body, stall: false }
     }
 
     /// `file`, or the part of it that `request` asks for. With an `etag` it honours `If-Range`.
     pub fn ranged(request: &Request, file: &[u8], etag: Option<&str>) -> Self {
-        let start =
-            request.header("range").and_then(|it| it[6..].trim_end_matches('-').parse().ok());
         let len = file.len();
-        let reply = match start.filter(|_| etag.is_none() || request.header("if-range") == etag) {
+        // A range of some other version of the file is answered with the whole of this one.
+        let is_same_version = etag.is_none() || request.header("if-range") == etag;
+        let start = if is_same_version { request.range_start() } else { None };
+        let reply = match start {
             None => Self::new(200, file),
             Some(start) if start >= len => {
                 Self::new(416, "").with("Content-Range", &format!("bytes */{len}"))
             }
-            Some(start) => Self::new(206, &file[start..])
-                .with("Content-Range", &format!("bytes {start}-{}/{len}", len - 1)),
+            Some(start) => {
+                let range = format!("bytes {start}-{}/{len}", len - 1);
+                Self::new(206, &file[start..]).with("Content-Range", &range)
+            }
         };
-        etag.into_iter().fold(reply, |reply, etag| reply.with("ETag", etag))
+        match etag {
+            Some(etag) => reply.with("ETag", etag),
+            None => reply,
+        }
     }
 
     /// Adds a header.
@@ -69,6 +78,7 @@ impl Reply {
 
     /// Declares no length, so that only the closed connection ends the body.
     pub fn without_length(mut self) -> Self {
+        // `Reply::new` has made Content-Length the first header.
         self.headers.remove(0);
         self
     }
@@ -102,13 +112,17 @@ impl Server {
             requests: Arc::default(),
             stopped: Arc::default(),
         };
-        let (requests, stopped, script) =
-            (server.requests.clone(), server.stopped.clone(), Arc::new(script));
+        let requests = server.requests.clone();
+        let stopped = server.stopped.clone();
+        let script = Arc::new(script);
         std::thread::spawn(move || {
-            for socket in
-                listener.incoming().flatten().take_while(|_| !stopped.load(Ordering::SeqCst))
-            {
-                let (requests, script) = (requests.clone(), script.clone());
+            for socket in listener.incoming().flatten() {
+                if stopped.load(Ordering::SeqCst) {
+                    break;
+                }
+                // Each connection gets a thread, so that a stalled reply holds up no other.
+                let requests = requests.clone();
+                let script = script.clone();
                 std::thread::spawn(move || answer(&socket, &requests, &*script));
             }
         });
@@ -131,33 +145,41 @@ impl Server {
     }
 }
 
+/// Reads one request, adds it to `requests`, and sends what `script` gives for it.
 fn answer(
     mut socket: &TcpStream,
     requests: &Mutex<Vec<Request>>,
     script: &dyn Fn(&Request) -> Reply,
 ) -> io::Result<()> {
     let mut reader = BufReader::new(socket);
-    // A TLS greeting gets what a plain server gives it.
+    // Anything else, such as a TLS handshake, is refused as a real HTTP server would refuse it.
     if !reader.fill_buf()?.starts_with(b"GET ") {
         return socket.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n");
     }
     let headers: Vec<_> =
         reader.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let target =
-        headers.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default().to_owned();
+    let request_line = headers.first().map_or("", String::as_str);
+    let target = request_line.split(' ').nth(1).unwrap_or_default().to_owned();
+
     let mut seen = requests.lock().unwrap_or_else(PoisonError::into_inner);
     let request = Request { number: seen.len(), target, headers };
     seen.push(request.clone());
     drop(seen);
 
-    let reply = script(&request);
-    let headers: String = reply.headers.iter().map(|header| format!("{header}\r\n")).collect();
+    send(socket, &script(&request))
+}
+
+fn send(mut socket: &TcpStream, reply: &Reply) -> io::Result<()> {
+    let mut head = format!("HTTP/1.1 {} X\r\nConnection: close\r\n", reply.status);
+    for header in &reply.headers {
+        head += &format!("{header}\r\n");
+    }
+    head += "\r\n";
     socket.set_nodelay(true)?;
-    socket.write_all(
-        format!("HTTP/1.1 {} X\r\nConnection: close\r\n{headers}\r\n", reply.status).as_bytes(),
-    )?;
+    socket.write_all(head.as_bytes())?;
     socket.write_all(&reply.body)?;
     if reply.stall {
+        // Reading lasts until the client gives up and closes the connection.
         io::copy(&mut socket, &mut io::sink())?;
     }
     Ok(())
@@ -166,6 +188,7 @@ fn answer(
 impl Drop for Server {
     fn drop(&mut self) {
         self.stopped.store(true, Ordering::SeqCst);
+        // The listening thread sees the flag only after it has accepted a connection.
         let _ = TcpStream::connect(self.address);
     }
 }

@@ -13,6 +13,7 @@ use tinplate_vm::process::{output, shell_quote};
 /// Packages, each with the programs that are put on the path.
 pub type Contents = &'static [(&'static str, &'static [&'static str])];
 
+/// For building disk images, which is all that the demo needs.
 const IMAGE_TOOLS: Contents = &[
     ("binutils", &["objcopy", "objdump"]),
     ("curl", &["curl"]),
@@ -23,6 +24,7 @@ const IMAGE_TOOLS: Contents = &[
     ("zstd", &["zstd", "pzstd"]),
 ];
 
+/// The servers, packers and disk tools of the tests and the benchmark.
 const TEST_TOOLS: Contents = &[
     ("apache2-utils", &["htpasswd"]),
     ("bzip2", &["bzip2"]),
@@ -85,7 +87,7 @@ impl Tools {
         Self::default().with("newer-tools", "trixie", NEWER_TOOLS)
     }
 
-    /// Everything.
+    /// The tools that every work directory has.
     pub fn all() -> anyhow::Result<Self> {
         Self::for_images()?
             .with("test-tools", SUITE, TEST_TOOLS)?
@@ -93,17 +95,21 @@ impl Tools {
             .with("system-tools", SUITE, SYSTEM_TOOLS)
     }
 
-    /// These tools and `contents`, which come from Debian's release `suite`. `name` is for people.
+    /// These tools and `contents`, which come from Debian's release `suite`. `name` stands in
+    /// messages and in the name of the cache's directory.
     pub fn with(mut self, name: &str, suite: &str, contents: Contents) -> anyhow::Result<Self> {
         let packages: Vec<_> = contents.iter().map(|(package, _)| *package).collect();
         let sysroot = Sysroot::of(name, suite, &packages)?;
-        let scripts =
-            cache::entry("launchers", &format!("{sysroot:?} {contents:?}"), |directory| {
-                for program in contents.iter().flat_map(|(_, programs)| *programs) {
-                    write_script(&directory.join(program), &launcher(&sysroot.command(program)?))?;
+        let recipe = format!("{sysroot:?} {contents:?}");
+        let scripts = cache::entry("launchers", &recipe, |directory| {
+            for (_, programs) in contents {
+                for program in *programs {
+                    let script = launcher_script(&sysroot.command(program)?);
+                    write_script(&directory.join(program), &script)?;
                 }
-                Ok(())
-            })?;
+            }
+            Ok(())
+        })?;
         self.sysroots.push(sysroot);
         self.directories.push(scripts);
         Ok(self)
@@ -138,13 +144,19 @@ fn without_proxies(command: &mut Command) {
     command.env("no_proxy", "localhost,127.0.0.1").env("NO_PROXY", "localhost,127.0.0.1");
 }
 
-fn launcher(command: &Command) -> String {
-    let variables = command.get_envs().filter_map(|(name, value)| {
-        Some(format!("export {}={}\n", name.display(), shell_quote(value?.display())))
-    });
-    let words = [command.get_program()].into_iter().chain(command.get_args());
-    let words: Vec<_> = words.map(|word| shell_quote(word.display())).collect();
-    format!("{}exec {} \"$@\"", variables.collect::<String>(), words.join(" "))
+/// A script that runs `command`, with its variables, and passes its own arguments on.
+fn launcher_script(command: &Command) -> String {
+    let mut script = String::new();
+    for (name, value) in command.get_envs() {
+        if let Some(value) = value {
+            script += &format!("export {}={}\n", name.display(), shell_quote(value.display()));
+        }
+    }
+    script += &format!("exec {}", shell_quote(command.get_program().display()));
+    for argument in command.get_args() {
+        script += &format!(" {}", shell_quote(argument.display()));
+    }
+    script + " \"$@\""
 }
 
 /// Makes `path` a shell script that can be run.

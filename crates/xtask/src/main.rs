@@ -5,14 +5,15 @@ mod crds;
 mod demo;
 mod dist;
 mod docs;
+mod prefetch;
+mod process;
 mod push;
 mod test;
+mod version;
 
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
 use clap::Parser;
-use tinplate_rig::paths;
 
 /// The project's chores.
 #[derive(Parser)]
@@ -32,6 +33,8 @@ enum Task {
     Docs(docs::Options),
     /// Check what `tinplate new` prints against a folder of CRDs, in a real API server
     Crds(crds::Options),
+    /// Change the project's version in every file that states it
+    Version(version::Options),
 }
 
 fn main() -> ExitCode {
@@ -43,30 +46,13 @@ fn main() -> ExitCode {
         Task::Push(options) => push::run(&options),
         Task::Docs(options) => docs::run(&options),
         Task::Crds(options) => crds::run(&options),
+        Task::Version(options) => version::run(&options),
     };
-    if let Err(error) = &result {
-        eprintln!("error: {error:#}");
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
     }
-    ExitCode::from(u8::from(result.is_err()))
-}
-
-/// The cargo that started this, in the checkout.
-fn cargo(arguments: &[&str]) -> Command {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
-    // Build scripts watch the variables that `cargo run` sets, and would run again for each change.
-    let is_ours =
-        |name: &str| ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|it| name.starts_with(it));
-    for (name, _) in std::env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {
-        cargo.env_remove(name);
-    }
-    cargo.current_dir(paths::workspace("")).args(arguments);
-    cargo
-}
-
-/// Runs `command` with this terminal as its own.
-fn show(command: &mut Command) -> anyhow::Result<()> {
-    let name = command.get_program().display().to_string();
-    let status = command.status().with_context(|| format!("cannot run {name}"))?;
-    ensure!(status.success(), "{name} failed ({status})");
-    Ok(())
 }

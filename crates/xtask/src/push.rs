@@ -1,4 +1,4 @@
-//! Every action's image into a registry. oras does the talking, with what `docker login` saved.
+//! Pushing every action's image to a registry, with oras and the credentials of `docker login`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,14 +7,15 @@ use anyhow::{Context, ensure};
 use tinplate_rig::{Tools, paths};
 use tinplate_vm::process::output;
 
-use crate::dist::{self, VERSION};
+use crate::dist;
+use crate::version::VERSION;
 
 #[derive(clap::Args)]
 #[group(id = "push")]
 #[command(mut_arg("arch", |arch| arch.default_value("amd64,arm64")))]
 pub struct Options {
     /// What goes before each action's name, such as registry.example.com/tinplate
-    #[arg(value_name = "REGISTRY/PREFIX", value_parser = prefix)]
+    #[arg(value_name = "REGISTRY/PREFIX", value_parser = parse_prefix)]
     prefix: String,
     /// The tag to give the images
     #[arg(long, default_value = VERSION)]
@@ -33,7 +34,7 @@ pub struct Options {
 }
 
 /// Refuses at once what the registry would refuse only after a long build.
-fn prefix(text: &str) -> anyhow::Result<String> {
+fn parse_prefix(text: &str) -> anyhow::Result<String> {
     ensure!(!text.contains("://"), "leave out the scheme; --plain-http stands for http://");
     let text = text.trim().trim_end_matches('/');
     let (host, path) = text.split_once('/').unwrap_or((text, ""));
@@ -48,10 +49,15 @@ fn prefix(text: &str) -> anyhow::Result<String> {
     Ok(text.to_owned())
 }
 
+/// Pushes each action's image, and prints its name and digest.
 pub fn run(options: &Options) -> anyhow::Result<()> {
     let oras = find_oras()?;
-    let directory = options.from.clone().map_or_else(|| dist::build(&options.dist), Ok)?;
+    let directory = match &options.from {
+        Some(directory) => directory.clone(),
+        None => dist::build_shipped(&options.dist)?,
+    };
     let actions = paths::actions()?;
+    // A missing archive is found before anything is pushed.
     for action in &actions {
         let archive = directory.join(format!("{action}.tar"));
         ensure!(archive.is_file(), "there is no {}; run `cargo xtask dist`", archive.display());
@@ -75,7 +81,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The host's own, or else Debian's from the cache.
+/// The host's oras, or else Debian's from the cache.
 fn find_oras() -> anyhow::Result<PathBuf> {
     if output(Command::new("oras").arg("version")).is_ok() {
         return Ok("oras".into());
@@ -92,16 +98,31 @@ fn push(
     name: &str,
     options: &Options,
 ) -> anyhow::Result<String> {
-    let ca_file = options.ca_file.as_ref().map(std::path::absolute).transpose()?;
-    let ask = |arguments: &[&str], flag_prefix: &str| {
-        let mut oras = Command::new(oras);
-        oras.current_dir(directory).args(arguments);
-        oras.args(ca_file.iter().map(|it| format!("--{flag_prefix}ca-file={}", it.display())));
-        oras.args(options.plain_http.then(|| format!("--{flag_prefix}plain-http")));
-        output(&mut oras).map(|said| said.trim().to_owned())
-    };
-    ask(&["copy", "--from-oci-layout", &format!("{action}.tar:{VERSION}"), name], "to-")?;
-    ask(&["resolve", name], "")
+    let source = format!("{action}.tar:{VERSION}");
+    let mut copy = Command::new(oras);
+    copy.current_dir(directory).args(["copy", "--from-oci-layout", &source, name]);
+    // `oras copy` has a source and a destination, so its flags say which they are for.
+    copy.args(connection_flags(options, "to-")?);
+    output(&mut copy)?;
+
+    let mut resolve = Command::new(oras);
+    resolve.current_dir(directory).args(["resolve", name]);
+    resolve.args(connection_flags(options, "")?);
+    Ok(output(&mut resolve)?.trim().to_owned())
+}
+
+/// The flags that tell oras how to reach the registry, each with `flag_prefix` before its name.
+fn connection_flags(options: &Options, flag_prefix: &str) -> anyhow::Result<Vec<String>> {
+    let mut flags = Vec::new();
+    if let Some(ca_file) = &options.ca_file {
+        // oras runs in the archives' directory.
+        let ca_file = std::path::absolute(ca_file)?;
+        flags.push(format!("--{flag_prefix}ca-file={}", ca_file.display()));
+    }
+    if options.plain_http {
+        flags.push(format!("--{flag_prefix}plain-http"));
+    }
+    Ok(flags)
 }
 
 #[cfg(test)]
@@ -111,7 +132,7 @@ mod tests {
     #[test]
     fn a_prefix_is_a_host_and_perhaps_a_path() {
         for good in ["localhost", "localhost:5000/a/b", "[::1]:5000", "Registry.example.com/a-b"] {
-            assert_eq!(prefix(&format!("{good}/")).unwrap(), good);
+            assert_eq!(parse_prefix(&format!("{good}/")).unwrap(), good);
         }
         for (bad, advice) in [
             ("https://example.com/a", "scheme"),
@@ -119,7 +140,7 @@ mod tests {
             ("example.com/Me", "small letters"),
             ("example.com/a:1", "--tag"),
         ] {
-            assert!(prefix(bad).unwrap_err().to_string().contains(advice), "{bad}");
+            assert!(parse_prefix(bad).unwrap_err().to_string().contains(advice), "{bad}");
         }
     }
 }

@@ -26,6 +26,7 @@ pub fn cloud_image() -> anyhow::Result<PathBuf> {
     Ok(images()?.join("cloud.raw.zst"))
 }
 
+/// The cached directory of both images, which one script builds.
 fn images() -> anyhow::Result<PathBuf> {
     let script = format!("{BOOTSTRAP}{GRUB_CONFIG}{BUILD}");
     cache::entry("debian", &format!("{script}{INIT}"), |directory| {
@@ -40,7 +41,8 @@ pub(crate) fn run_with_debootstrap(directory: &Path, script: &str) -> anyhow::Re
     let debootstrap = debian::Sysroot::of("debootstrap", debian::SUITE, &packages)?;
     let mut build = build_command(directory, script)?;
     build.env("BOOTSTRAP", debootstrap.path("")).env("MIRROR", debian::mirror()?);
-    output(&mut build).map(drop)
+    output(&mut build)?;
+    Ok(())
 }
 
 /// A command that runs `script` in `directory`, with all the tools.

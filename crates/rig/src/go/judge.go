@@ -1,6 +1,6 @@
 // Renders templates and reads workflows with the libraries that Tinkerbell uses.
 //
-// The engine, Sprig and the YAML libraries are the real ones. The types and the three helpers
+// The engine, Sprig and the YAML libraries are the real ones. The types and the helpers
 // below imitate Tinkerbell's, as far as the test cases need them.
 package main
 
@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
+// spec is the part of a Hardware resource's spec that the test cases read.
 type spec struct {
 	Disks []struct {
 		Device string `json:"device,omitempty"`
@@ -59,12 +60,14 @@ type metadata struct {
 	} `json:"instance,omitempty"`
 }
 
+// action has the fields of a workflow's action whose YAML types are tested.
 type action struct {
 	Timeout     int64
 	Command     []string
 	Environment map[string]string
 }
 
+// functions gives what a template may call: Sprig's repeatable functions, and Tinkerbell's own.
 func functions() template.FuncMap {
 	all := sprig.HermeticTxtFuncMap()
 	all["formatPartition"] = func(disk string, number int) string {
@@ -97,6 +100,7 @@ func functions() template.FuncMap {
 	return all
 }
 
+// must ends the program if there is an error.
 func must(err error) {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

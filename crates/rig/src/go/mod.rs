@@ -22,20 +22,22 @@ pub fn judge() -> anyhow::Result<PathBuf> {
     let sysroot = Sysroot::of("go", SUITE, &PACKAGES)?;
     let directory = cache::entry("go-judge", &format!("{sysroot:?} {SOURCE}"), |directory| {
         std::fs::write(directory.join("judge.go"), SOURCE)?;
-        let (root, scratch) = (sysroot.path("usr/lib/go-1.24"), tempfile::tempdir_in(directory)?);
-        let mut go = Command::new(root.join("bin/go"));
-        go.env_clear().current_dir(directory).env("GOROOT", root).env("GOCACHE", scratch.path());
-        go.env("GOPATH", sysroot.path("usr/share/gocode"))
-            .env("GO111MODULE", "off")
-            .env("CGO_ENABLED", "0");
-        // The standard library is compiled too, which goes faster without optimising or collecting.
-        go.env("GOGC", "400").args([
-            "build",
-            "-gcflags=all=-N -l -dwarf=false",
-            "-ldflags=-s",
-            "judge.go",
-        ]);
-        output(&mut go).map(drop)
+        let go_root = sysroot.path("usr/lib/go-1.24");
+        let build_cache = tempfile::tempdir_in(directory)?;
+        let mut go = Command::new(go_root.join("bin/go"));
+        go.env_clear().current_dir(directory);
+        go.env("GOROOT", go_root);
+        go.env("GOCACHE", build_cache.path());
+        // Debian's Go libraries are a GOPATH tree, which Go reads only with modules turned off.
+        go.env("GOPATH", sysroot.path("usr/share/gocode"));
+        go.env("GO111MODULE", "off");
+        go.env("CGO_ENABLED", "0");
+        // The standard library is compiled too. That goes faster with fewer garbage collections,
+        // and without optimisation or debug information.
+        go.env("GOGC", "400");
+        go.args(["build", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s", "judge.go"]);
+        output(&mut go)?;
+        Ok(())
     })?;
     Ok(directory.join("judge"))
 }

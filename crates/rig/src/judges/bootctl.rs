@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
-use serde_json::Value;
+use anyhow::bail;
+use serde::Deserialize;
 
 use super::jail::Jail;
-use crate::Workshop;
+use crate::WorkDir;
 
-/// The workshop's directory that stands for the EFI system partition.
+/// The folder of the work directory that stands for the EFI system partition.
 pub const ESP: &str = "jail/esp";
 /// The one that stands for the extended boot loader partition.
 pub const XBOOTLDR: &str = "jail/xbootldr";
@@ -28,39 +28,59 @@ pub struct Entry {
     pub is_default: bool,
 }
 
-/// Debian 13's systemd.
+/// An entry as `bootctl list --json` prints it.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ListedEntry {
+    path: Option<String>,
+    linux: Option<String>,
+    initrd: Option<Vec<String>>,
+    options: Option<String>,
+    is_default: Option<bool>,
+}
+
+impl From<ListedEntry> for Entry {
+    fn from(listed: ListedEntry) -> Self {
+        Self {
+            path: listed.path.unwrap_or_default(),
+            kernel: listed.linux.unwrap_or_default(),
+            initrds: listed.initrd.unwrap_or_default(),
+            options: listed.options.unwrap_or_default(),
+            is_default: listed.is_default.unwrap_or_default(),
+        }
+    }
+}
+
+/// The `bootctl` of Debian 13.
 #[derive(Debug)]
 pub struct Bootctl<'a>(Jail<'a>);
 
 impl<'a> Bootctl<'a> {
     /// Fetches it if need be.
-    pub fn new(shop: &'a Workshop) -> anyhow::Result<Self> {
-        Jail::new(shop).map(Self)
+    pub fn new(work_dir: &'a WorkDir) -> anyhow::Result<Self> {
+        Jail::new(work_dir).map(Self)
     }
 
     /// systemd-boot itself, for an image's `EFI/BOOT`.
     pub fn loader(&self) -> anyhow::Result<PathBuf> {
-        let builds = ["efi", "efi.signed"].map(|extension| {
-            self.0.packaged(&format!("usr/lib/systemd/boot/efi/systemd-bootx64.{extension}"))
-        });
-        builds.into_iter().find(|path| path.exists()).context("the packages have no systemd-boot")
+        for extension in ["efi", "efi.signed"] {
+            let name = format!("usr/lib/systemd/boot/efi/systemd-bootx64.{extension}");
+            let path = self.0.packaged(&name);
+            if path.exists() {
+                return Ok(path);
+            }
+        }
+        bail!("the packages have no systemd-boot")
     }
 
     /// The menu for [`ESP`] and [`XBOOTLDR`], in order.
     pub fn list(&self) -> anyhow::Result<Vec<Entry>> {
+        // bootctl would otherwise insist on real partitions of the right types.
         let relaxed = "SYSTEMD_RELAX_ESP_CHECKS=1 SYSTEMD_RELAX_XBOOTLDR_CHECKS=1";
         let options = "--esp-path=/esp --boot-path=/xbootldr --no-variables --json=short";
         let command = format!("/usr/bin/bootctl {options} list");
-        let listing: Vec<Value> =
-            serde_json::from_str(&self.0.run(&["esp", "xbootldr"], relaxed, &command)?)?;
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let entries = listing.iter().map(|entry| Entry {
-            path: text(&entry["path"]),
-            kernel: text(&entry["linux"]),
-            initrds: entry["initrd"].as_array().into_iter().flatten().map(text).collect(),
-            options: text(&entry["options"]),
-            is_default: entry["isDefault"] == true,
-        });
-        Ok(entries.collect())
+        let listing = self.0.run(&["esp", "xbootldr"], relaxed, &command)?;
+        let entries: Vec<ListedEntry> = serde_json::from_str(&listing)?;
+        Ok(entries.into_iter().map(Entry::from).collect())
     }
 }

@@ -28,15 +28,19 @@ from cloudinit.handlers import boot_hook
 GENERATOR = "lib/systemd/system-generators/cloud-init-generator"
 INSTANCE = Path("/var/lib/cloud/instance")
 warnings = []
+# What the replaced functions have been called with during the current case.
 seen = {}
 
 
-class Collector(logging.Handler):
+class WarningCollector(logging.Handler):
+    """Adds each record of cloud-init's log to `warnings`."""
+
     def emit(self, record):
         warnings.append(ascii(record.getMessage()))
 
 
 def only_loopback(host, *rest, resolve=socket.getaddrinfo, **named):
+    """getaddrinfo, but for every host other than 127.0.0.1 it fails."""
     if host != "127.0.0.1":
         raise socket.gaierror("only the test's own server may be asked")
     return resolve(host, *rest, **named)
@@ -46,8 +50,9 @@ def nothing(*_, **__):
     pass
 
 
-def stand_in_for_the_machine():
-    logging.getLogger().addHandler(Collector(logging.WARNING))
+def mock_the_machine():
+    """Replaces the parts of cloud-init that need disks, a network or a running system."""
+    logging.getLogger().addHandler(WarningCollector(logging.WARNING))
     socket.getaddrinfo = only_loopback
     boot_hook.subp = types.SimpleNamespace(subp=nothing)
     util.is_container = lambda: False
@@ -80,6 +85,7 @@ def stand_in_for_the_machine():
 
 
 def start_afresh():
+    """Removes what the last case left, and writes the few files that cloud-init must find."""
     for directory in ("/etc", "/var", "/run", "/cidata"):
         shutil.rmtree(directory, ignore_errors=True)
     os.makedirs("/run/cloud-init")
@@ -102,6 +108,7 @@ def user_config():
 
 
 def loads(text):
+    """Whether cloud-init's YAML loader takes `text`."""
     try:
         safeyaml.load(text)
         return True
@@ -110,6 +117,7 @@ def loads(text):
 
 
 def consume(file):
+    """What cloud-init makes of `file` as the user data of a NoCloud seed."""
     start_afresh()
     write("/etc/cloud/cloud.cfg", "datasource_list: [NoCloud]\nsystem_info: {distro: debian}")
     write("/var/lib/cloud/seed/nocloud/meta-data", "{instance-id: node1, local-hostname: node1}")
@@ -140,6 +148,7 @@ def is_started_by_systemd():
 
 
 def boot(tree):
+    """Runs the local and the network stage of `cloud-init init` on the system in `tree`."""
     start_afresh()
     tree = Path("/work", tree)
     for name in ("etc", "var", "cidata"):
@@ -166,6 +175,6 @@ def boot(tree):
 
 question = {"loads": loads, "consume": consume, "boot": boot}[sys.argv[1]]
 if question is not loads:
-    stand_in_for_the_machine()
+    mock_the_machine()
 cases = json.loads(Path("/work/cases.json").read_text())
 Path("/work/answers.json").write_text(json.dumps([question(case) for case in cases]))

@@ -9,25 +9,31 @@ use tinplate_vm::cache;
 use tinplate_vm::debian::{SUITE, Sysroot};
 use tinplate_vm::process::shell_quote;
 
-use crate::Workshop;
+use crate::WorkDir;
 
 /// The program that puts the questions, and says what each answer holds.
 const DRIVER: &str = include_str!("cloud_init.py");
 
+/// Its packages, which are fetched if need be.
+pub(super) fn packages() -> anyhow::Result<Sysroot> {
+    Sysroot::of("cloud-init", SUITE, &["cloud-init", "coreutils", "dash"])
+}
+
 /// cloud-init, ready to be asked. Each call starts it once for all its cases.
 #[derive(Debug)]
 pub struct CloudInit<'a> {
-    shop: &'a Workshop,
+    work_dir: &'a WorkDir,
     /// Its packages.
     pub sysroot: Sysroot,
 }
 
 impl<'a> CloudInit<'a> {
-    /// Also moves the calling thread to a network of its own, so start servers afterwards. Needs root.
-    pub fn new(shop: &'a Workshop) -> anyhow::Result<Self> {
-        let sysroot = Sysroot::of("cloud-init", SUITE, &["cloud-init", "coreutils", "dash"])?;
-        shop.isolate()?;
-        Ok(Self { shop, sysroot })
+    /// Fetches it if need be, and moves the calling thread to a network of its own, so start
+    /// servers afterwards. Needs root.
+    pub fn new(work_dir: &'a WorkDir) -> anyhow::Result<Self> {
+        let sysroot = packages()?;
+        work_dir.isolate()?;
+        Ok(Self { work_dir, sysroot })
     }
 
     /// Whether its YAML loader takes each text.
@@ -37,23 +43,25 @@ impl<'a> CloudInit<'a> {
     }
 
     /// What it makes of each file as the user data of a seed: its `config`, its `scripts` and its
-    /// `warnings`. The paths start at the workshop.
+    /// `warnings`. The paths start at the work directory.
     pub fn consume(&self, files: &[String]) -> anyhow::Result<Vec<Value>> {
         self.ask("consume", files)
     }
 
     /// Takes each tree through its generator, if it has one, and the two `init` stages. Gives the
-    /// `datasource`, `hostname`, `network`, the user data's `config`, and `is_first_boot`. What cloud-init writes under
-    /// /var/lib/cloud is left in the tree.
+    /// `datasource`, `hostname`, `network`, the user data's `config`, and `is_first_boot`. What
+    /// cloud-init writes under /var/lib/cloud is left in the tree.
     pub fn boot(&self, trees: &[String]) -> anyhow::Result<Vec<Value>> {
         self.ask("boot", trees)
     }
 
+    /// Runs the driver with `question` as its argument, and gives its answer for each case.
     fn ask(&self, question: &str, cases: &[String]) -> anyhow::Result<Vec<Value>> {
-        std::fs::write(self.shop.path("judge.py"), DRIVER)?;
-        std::fs::write(self.shop.path("cases.json"), serde_json::to_vec(cases)?)?;
+        std::fs::write(self.work_dir.path("judge.py"), DRIVER)?;
+        std::fs::write(self.work_dir.path("cases.json"), serde_json::to_vec(cases)?)?;
         let packages = shell_quote(self.sysroot.path("").display());
-        // Unpacked packages have no bytecode, and making it takes seconds.
+        // Unpacked packages have no bytecode, and making it takes seconds. Python keeps it in this
+        // cached directory, which starts empty.
         let bytecode = cache::entry("cloud-init-bytecode", &packages, |_| Ok(()))?;
         let bytecode = shell_quote(bytecode.display());
         let script = format!(
@@ -67,7 +75,7 @@ impl<'a> CloudInit<'a> {
                 "$(command -v chroot)" jail /usr/bin/python3 /work/judge.py {question}"#
         );
         let namespaces = "--mount --pid --uts --ipc --fork --kill-child";
-        self.shop.run(&format!("unshare {namespaces} bash -euc {}", shell_quote(script)))?;
-        Ok(serde_json::from_slice(&std::fs::read(self.shop.path("answers.json"))?)?)
+        self.work_dir.run(&format!("unshare {namespaces} bash -euc {}", shell_quote(script)))?;
+        Ok(serde_json::from_slice(&std::fs::read(self.work_dir.path("answers.json"))?)?)
     }
 }

@@ -6,7 +6,7 @@
 use anyhow::{Context, ensure};
 
 use super::jail::Jail;
-use crate::Workshop;
+use crate::WorkDir;
 
 /// What runs before the disk's own config.
 const PRELUDE: &str = r#"
@@ -30,59 +30,75 @@ pub struct Boot {
 /// Debian 13's GRUB.
 #[derive(Debug)]
 pub struct Grub<'a> {
-    shop: &'a Workshop,
+    work_dir: &'a WorkDir,
     jail: Jail<'a>,
 }
 
 impl<'a> Grub<'a> {
     /// Fetches it if need be.
-    pub fn new(shop: &'a Workshop) -> anyhow::Result<Self> {
-        let jail = Jail::new(shop)?;
-        shop.run("mkdir -p jail/grub; echo '(hd0) /disk' >jail/device.map")?;
-        Ok(Self { shop, jail })
+    pub fn new(work_dir: &'a WorkDir) -> anyhow::Result<Self> {
+        let jail = Jail::new(work_dir)?;
+        work_dir.run("mkdir -p jail/grub; echo '(hd0) /disk' >jail/device.map")?;
+        Ok(Self { work_dir, jail })
     }
 
-    /// What boots from the workshop's file `image`, starting at `config`, a path such as
+    /// What boots from the work directory's file `image`, starting at `config`, a path such as
     /// `(hd0,gpt1)/grub/grub.cfg`. `functions` may define commands that this GRUB lacks.
     ///
     /// Each entry must have a `linux /…` and end in an `initrd /…`. The filesystem must store files
     /// as they are, without checksums.
     pub fn boot(&self, image: &str, config: &str, functions: &str) -> anyhow::Result<Boot> {
-        let mut disk = std::fs::read(self.shop.path(image))?;
+        let mut disk = std::fs::read(self.work_dir.path(image))?;
         rename_loader_commands(&mut disk);
-        std::fs::write(self.shop.path("jail/disk"), disk)?;
-        let (root, _) = config.split_once(')').context("the config has no device")?;
+        std::fs::write(self.work_dir.path("jail/disk"), disk)?;
+
+        let (device, _) = config.split_once(')').context("the config has no device")?;
         let (prefix, _) = config.rsplit_once('/').context("the config has no directory")?;
-        let start = format!("set root={root})\nset prefix={prefix}\nconfigfile {config}\nexit");
+        // The split has taken the device's closing parenthesis, which is put back here.
+        let start = format!("set root={device})\nset prefix={prefix}\nconfigfile {config}\nexit");
         let mut script = format!("{PRELUDE}{functions}\n{start}\n").into_bytes();
         rename_loader_commands(&mut script);
-        std::fs::write(self.shop.path("jail/grub/grub.cfg"), script)?;
+        std::fs::write(self.work_dir.path("jail/grub/grub.cfg"), script)?;
 
         let screen = self.jail.run(&[], "", "/usr/bin/grub-emu -m /device.map -r host -d /grub")?;
         ensure!(screen.contains("booted"), "GRUB booted nothing:\n{screen}");
-        let printed = |start: &str| -> Vec<String> {
-            let values =
-                screen.lines().filter_map(|line| line.split_once(start)?.1.rsplit_once(']'));
-            values.map(|(value, _)| value.to_owned()).collect()
-        };
-        let mut arguments = printed("linux[").into_iter();
+        let mut arguments = printed_arguments(&screen, "linux").into_iter();
         let kernel = arguments.next().with_context(|| format!("no kernel:\n{screen}"))?;
-        Ok(Boot { kernel, arguments: arguments.collect(), initrds: printed("initrd[") })
+        let initrds = printed_arguments(&screen, "initrd");
+        Ok(Boot { kernel, arguments: arguments.collect(), initrds })
     }
 }
 
-/// A function cannot take the place of a command, so the commands get other names of equal length.
+/// The arguments of `command`, which [`PRELUDE`] prints one to a line, as `command[argument]`.
+fn printed_arguments(screen: &str, command: &str) -> Vec<String> {
+    let opening = format!("{command}[");
+    let mut arguments = Vec::new();
+    for line in screen.lines() {
+        if let Some((_, rest)) = line.split_once(&opening)
+            && let Some((argument, _)) = rest.rsplit_once(']')
+        {
+            arguments.push(argument.to_owned());
+        }
+    }
+    arguments
+}
+
+/// Turns each `linux /` and `initrd /` into capitals, the names of the functions in [`PRELUDE`].
+///
+/// A function cannot take the place of a command, so it needs another name. One of equal length
+/// lets a file be changed where it lies in the disk image.
 fn rename_loader_commands(bytes: &mut [u8]) {
-    // Most of an image is empty, and a test's build is slow at looking through it byte by byte.
-    for start in (0..bytes.len()).step_by(1024) {
-        let end = bytes.len().min(start + 1024);
-        if bytes[start..end] == [0; 1024] {
+    const BLOCK_SIZE: usize = 1024;
+    for start in (0..bytes.len()).step_by(BLOCK_SIZE) {
+        let end = bytes.len().min(start + BLOCK_SIZE);
+        // Most of an image is empty, and a test's build is slow at looking through it byte by byte.
+        if bytes[start..end] == [0; BLOCK_SIZE] {
             continue;
         }
-        for at in start..end {
+        for offset in start..end {
             for command in [&b"linux /"[..], b"initrd /"] {
-                if bytes[at..].starts_with(command) {
-                    bytes[at..at + command.len()].make_ascii_uppercase();
+                if bytes[offset..].starts_with(command) {
+                    bytes[offset..offset + command.len()].make_ascii_uppercase();
                 }
             }
         }

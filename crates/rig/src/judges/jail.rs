@@ -6,20 +6,27 @@ use std::path::PathBuf;
 use tinplate_vm::debian::Sysroot;
 use tinplate_vm::process::shell_quote;
 
-use crate::Workshop;
+use crate::WorkDir;
 
-/// The directory `jail` of a workshop. It has no /dev, /proc or /sys, and no kexec program.
+/// The boot loaders' packages, which are fetched if need be.
+pub fn packages() -> anyhow::Result<Sysroot> {
+    Sysroot::of("boot-loaders", "trixie", &["grub-emu", "systemd-boot"])
+}
+
+/// The folder `jail` of a work directory. It has no /dev, /proc or /sys, and no kexec program.
 #[derive(Debug)]
 pub struct Jail<'a> {
-    shop: &'a Workshop,
+    work_dir: &'a WorkDir,
     programs: Sysroot,
 }
 
 impl<'a> Jail<'a> {
-    pub fn new(shop: &'a Workshop) -> anyhow::Result<Self> {
-        let programs = Sysroot::of("boot-loaders", "trixie", &["grub-emu", "systemd-boot"])?;
-        shop.run("mkdir -p jail/usr; ln -sfn usr/lib jail/lib; ln -sfn usr/lib64 jail/lib64")?;
-        Ok(Self { shop, programs })
+    /// Makes the directory, and fetches the packages if need be.
+    pub fn new(work_dir: &'a WorkDir) -> anyhow::Result<Self> {
+        let programs = packages()?;
+        work_dir
+            .run("mkdir -p jail/usr; ln -sfn usr/lib jail/lib; ln -sfn usr/lib64 jail/lib64")?;
+        Ok(Self { work_dir, programs })
     }
 
     /// Where a file of Debian's packages is on the host.
@@ -27,8 +34,9 @@ impl<'a> Jail<'a> {
         self.programs.path(path)
     }
 
-    /// Runs `command` inside, with `variables` such as `A=1 B=2`, and gives its output. Each of `mount_points` is a directory of the
-    /// jail that is to look like a filesystem of its own. Needs root.
+    /// Runs `command` inside, with `variables` such as `A=1 B=2`, and gives its output. Each of
+    /// `mount_points` is a directory of the jail that is to look like a filesystem of its own.
+    /// Needs root.
     pub fn run(
         &self,
         mount_points: &[&str],
@@ -43,6 +51,6 @@ impl<'a> Jail<'a> {
         // GRUB waits for a key when it has nothing to boot.
         script +=
             &format!("exec env {variables} timeout 60 unshare --root jail {command} </dev/null");
-        self.shop.run(&format!("exec unshare --mount --net sh -ec {}", shell_quote(script)))
+        self.work_dir.run(&format!("exec unshare --mount --net sh -ec {}", shell_quote(script)))
     }
 }

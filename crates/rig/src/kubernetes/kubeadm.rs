@@ -6,10 +6,11 @@ use anyhow::Context;
 use serde_json::json;
 use tinplate_vm::process::shell_quote;
 
-use super::{Cluster, NODE_PACKAGE, PACKAGES, Security, node_programs};
-use crate::{Workshop, conda};
+use super::cluster::{Cluster, Security};
+use super::packages::{CONTROL_PLANE_PACKAGES, NODE_PACKAGE, node_programs};
+use crate::{WorkDir, conda};
 
-/// kubeadm's usual files, with the workshop as the root directory.
+/// kubeadm's usual files, with the work directory as the root directory.
 const SECURITY: Security = Security {
     ca: "etc/kubernetes/pki/ca.crt",
     certificate: "etc/kubernetes/pki/apiserver.crt",
@@ -42,20 +43,21 @@ pub struct JoinableCluster<'a> {
 impl<'a> JoinableCluster<'a> {
     /// Starts it for nodes that know the API server as `address`, which the caller must lead to
     /// [`JoinableCluster::port`]. Needs root and micromamba.
-    pub fn start(shop: &'a Workshop, address: SocketAddrV4) -> anyhow::Result<Self> {
-        let programs = conda::programs(&PACKAGES)?.context("micromamba is not installed")?;
+    pub fn start(work_dir: &'a WorkDir, address: SocketAddrV4) -> anyhow::Result<Self> {
+        let programs =
+            conda::programs(&CONTROL_PLANE_PACKAGES)?.context("micromamba is not installed")?;
         let kubeadm = shell_quote(node_programs()?.join("kubeadm").display());
-        // With the workshop as its root directory, kubeadm cannot touch the host's files, and the
+        // With the work directory as its root, kubeadm cannot touch the host's files, and the
         // paths that it stores in the cluster are those that a node has.
         let run_phase = |phase: &str| {
-            shop.run(&format!("{kubeadm} --rootfs . init phase {phase} --config /kubeadm.yaml"))
+            work_dir.run(&format!("{kubeadm} --rootfs . init phase {phase} --config /kubeadm.yaml"))
         };
 
-        let token = shop.run(&format!("{kubeadm} token generate"))?;
-        std::fs::write(shop.path("kubeadm.yaml"), configuration(address, &token))?;
+        let token = work_dir.run(&format!("{kubeadm} token generate"))?;
+        std::fs::write(work_dir.path("kubeadm.yaml"), configuration(address, &token))?;
         run_phase("certs ca")?;
         run_phase("certs apiserver")?;
-        let mut cluster = Cluster::start_with(shop, programs, SECURITY)?;
+        let mut cluster = Cluster::start_with(work_dir, programs, SECURITY)?;
         run_phase("upload-config all --kubeconfig /admin.kubeconfig")?;
         run_phase("bootstrap-token --kubeconfig /admin.kubeconfig")?;
         publish_address(&cluster, address)?;
@@ -65,7 +67,8 @@ impl<'a> JoinableCluster<'a> {
             format!("--cluster-signing-cert-file {ca} --cluster-signing-key-file {CA_KEY}");
         cluster.start_controllers_with(&CONTROLLERS, &signing)?;
 
-        let digest = shop.run(&format!(
+        // kubeadm pins the CA by the SHA-256 of its public key in DER.
+        let digest = work_dir.run(&format!(
             "openssl x509 -in {ca} -noout -pubkey | openssl pkey -pubin -outform der \
              | sha256sum | cut -d ' ' -f 1"
         ))?;
@@ -74,7 +77,8 @@ impl<'a> JoinableCluster<'a> {
     }
 }
 
-/// It names all that kubeadm would otherwise look up on the host or the internet.
+/// kubeadm's config file. It names all that kubeadm would otherwise look up on the host or the
+/// internet.
 fn configuration(address: SocketAddrV4, token: &str) -> String {
     let init = json!({
         "apiVersion": "kubeadm.k8s.io/v1beta4",
@@ -96,12 +100,15 @@ fn configuration(address: SocketAddrV4, token: &str) -> String {
     format!("{init}\n---\n{cluster}\n")
 }
 
-/// kubeadm fills `cluster-info` from the administrator's kubeconfig, whose loopback address would
+/// Puts `address` into the ConfigMap `cluster-info`, where joining nodes look for the API server.
+///
+/// kubeadm fills it from the administrator's kubeconfig, whose loopback address would
 /// lead a node to itself.
 fn publish_address(cluster: &Cluster, address: SocketAddrV4) -> anyhow::Result<()> {
     let info =
         cluster.kubectl("get configmap cluster-info --namespace kube-public --output json")?;
     let corrected = info.replace(&cluster.endpoint, &address.to_string());
-    std::fs::write(cluster.shop.path("cluster-info.json"), corrected)?;
-    cluster.kubectl("replace --validate=false --filename cluster-info.json").map(drop)
+    std::fs::write(cluster.work_dir.path("cluster-info.json"), corrected)?;
+    cluster.kubectl("replace --validate=false --filename cluster-info.json")?;
+    Ok(())
 }

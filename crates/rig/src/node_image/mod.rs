@@ -24,7 +24,8 @@ pub fn image() -> anyhow::Result<PathBuf> {
     let directory = cache::entry("node-image", &recipe, |directory| {
         eprintln!("Making the node's disk image in {}", directory.display());
         let mut build = debian::build_command(directory, &script)?;
-        output(build.env("PACKAGES", &packages).env("KUBERNETES", &programs)).map(drop)
+        output(build.env("PACKAGES", &packages).env("KUBERNETES", &programs))?;
+        Ok(())
     })?;
     Ok(directory.join("node.raw.zst"))
 }

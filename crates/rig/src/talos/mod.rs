@@ -2,7 +2,7 @@
 //!
 //! Its system prints its command line, fetches `talos.config` and runs talos-sim.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tinplate_vm::debian::Sysroot;
 use tinplate_vm::process::shell_quote;
@@ -21,36 +21,44 @@ pub const COMMAND_LINE: &str = "installed system: command line:";
 pub fn image() -> anyhow::Result<PathBuf> {
     let installer = Installer::prepare()?;
     let tools = Tools::for_images()?;
-    // Debian 12's stub does not know profiles.
+    // The EFI stub of Debian 12's systemd does not know UKIs with several profiles.
     let systemd = Sysroot::of("systemd-boot", "trixie", &["systemd-boot-efi"])?;
     let simulator = paths::built("talos-sim")?;
+    // The image holds the simulator, so each build of that needs a new image.
     let built = simulator.metadata()?.modified()?;
     let recipe = format!("{:?} {BUILD} {GRUB_CONFIG} {INIT} {built:?}", installer.kernel);
     let directory = cache::entry("talos-shaped", &recipe, |directory| {
         eprintln!("Building a disk image laid out like Talos's");
-        let mut initramfs = Initramfs::new(&installer.packages, INIT)?;
-        initramfs.modules(&["virtio_pci", "virtio_net", "efivarfs"])?;
-        // It was built here, and so needs this host's libraries.
-        let files = tools.run(directory, &format!(
-            "objcopy --strip-all {} talos-sim; echo talos-sim; ldd talos-sim | grep -o '/[^ ]*'",
-            shell_quote(simulator.display())
-        ))?;
-        for file in files.lines() {
-            let name = file.rsplit('/').next().unwrap_or(file);
-            initramfs.file(format!("sim/{name}"), std::fs::read(directory.join(file))?);
-        }
-        initramfs.write(&directory.join("initramfs"))?;
+        write_initramfs(directory, &installer, &tools, &simulator)?;
         std::fs::write(directory.join("grub.cfg"), GRUB_CONFIG)?;
         std::fs::copy(&installer.kernel, directory.join("vmlinuz"))?;
-        for (name, copy) in
-            [("systemd-bootx64.efi", "loader.efi"), ("linuxx64.efi.stub", "stub.efi")]
-        {
-            std::fs::copy(
-                systemd.path("usr/lib/systemd/boot/efi").join(name),
-                directory.join(copy),
-            )?;
-        }
-        tools.run(directory, BUILD).map(drop)
+        let efi_programs = systemd.path("usr/lib/systemd/boot/efi");
+        std::fs::copy(efi_programs.join("systemd-bootx64.efi"), directory.join("loader.efi"))?;
+        std::fs::copy(efi_programs.join("linuxx64.efi.stub"), directory.join("stub.efi"))?;
+        tools.run(directory, BUILD)?;
+        Ok(())
     })?;
     Ok(directory.join("metal-amd64.raw.zst"))
+}
+
+/// Writes the file `initramfs` in `directory`, with the simulator in its `/sim`.
+fn write_initramfs(
+    directory: &Path,
+    installer: &Installer,
+    tools: &Tools,
+    simulator: &Path,
+) -> anyhow::Result<()> {
+    let mut initramfs = Initramfs::new(&installer.packages, INIT)?;
+    initramfs.modules(&["virtio_pci", "virtio_net", "efivarfs"])?;
+    // The simulator was built here, and so needs this host's libraries beside it.
+    let strip_and_list_files = format!(
+        "objcopy --strip-all {} talos-sim; echo talos-sim; ldd talos-sim | grep -o '/[^ ]*'",
+        shell_quote(simulator.display())
+    );
+    for file in tools.run(directory, &strip_and_list_files)?.lines() {
+        let name = file.rsplit('/').next().unwrap_or(file);
+        // A library's path is absolute, so `join` leaves it as it is.
+        initramfs.file(format!("sim/{name}"), std::fs::read(directory.join(file))?);
+    }
+    initramfs.write(&directory.join("initramfs"))
 }

@@ -10,8 +10,10 @@ use tinplate_rig::data::{self, MIB};
 use tinplate_vm::process::output;
 use tinplate_vm::{Installer, cache};
 
-const OS_CONTENT: u64 = 660 << 20;
+/// How many bytes of programs and libraries [`Image::Os`] holds at most.
+const OS_CONTENT_SIZE: u64 = 660 << 20;
 
+/// A disk image to write.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Image {
     /// 2 GiB of ext4 that holds 660 MiB of real programs and libraries.
@@ -21,6 +23,7 @@ pub enum Image {
 }
 
 impl Image {
+    /// Its name in the table.
     pub fn name(self) -> &'static str {
         match self {
             Self::Os => "os",
@@ -31,8 +34,8 @@ impl Image {
     /// The cached raw file.
     pub fn raw(self, tools: &Tools) -> anyhow::Result<PathBuf> {
         let directory = cache::entry("bench", self.name(), |directory| match self {
-            Self::Os => os(tools, directory),
-            Self::Sparse => sparse(tools, directory),
+            Self::Os => build_os_image(tools, directory),
+            Self::Sparse => build_sparse_image(tools, directory),
         })?;
         Ok(directory.join("disk.raw"))
     }
@@ -42,13 +45,16 @@ impl Image {
         let raw = self.raw(tools)?;
         let directory = cache::entry("bench", &format!("{raw:?} {script}"), |directory| {
             eprintln!("Packing {}: {script}", self.name());
-            output(tools.shell(directory, script).env("RAW", &raw)).map(drop)
+            output(tools.shell(directory, script).env("RAW", &raw))?;
+            Ok(())
         })?;
         Ok(directory.join("packed"))
     }
 }
 
-fn os(tools: &Tools, directory: &Path) -> anyhow::Result<()> {
+/// Makes `disk.raw` from the programs and libraries that are at hand, so that it compresses as an
+/// operating system does.
+fn build_os_image(tools: &Tools, directory: &Path) -> anyhow::Result<()> {
     let rust = output(std::process::Command::new("rustc").args(["--print", "sysroot"]))?;
     let mut sources = vec![Installer::prepare()?.packages.path("")];
     sources.extend(tools.sysroots.iter().map(|sysroot| sysroot.path("")));
@@ -56,38 +62,52 @@ fn os(tools: &Tools, directory: &Path) -> anyhow::Result<()> {
 
     let files = directory.join("files");
     std::fs::create_dir(&files)?;
-    let mut total = 0;
+    let mut total_size = 0;
     for source in sources {
-        for path in
-            tools.run(&source, "find . -type f | sort")?.lines().map(|name| source.join(name))
-        {
-            let mut magic = [0; 4];
-            let is_program =
-                File::open(&path)?.read_exact(&mut magic).is_ok() && magic == *b"\x7fELF";
+        for name in tools.run(&source, "find . -type f | sort")?.lines() {
+            let path = source.join(name);
+            // The sources share many libraries, and each goes in once.
             let copy = files.join(path.file_name().unwrap_or_default());
-            if is_program && !copy.exists() && total + path.metadata()?.len() <= OS_CONTENT {
-                total += std::fs::copy(&path, copy)?;
+            if !is_elf(&path)? || copy.exists() {
+                continue;
+            }
+            if total_size + path.metadata()?.len() <= OS_CONTENT_SIZE {
+                total_size += std::fs::copy(&path, copy)?;
             }
         }
     }
-    tools.run(directory, "mke2fs -q -t ext4 -d files disk.raw 2G; rm -r files").map(drop)
+    tools.run(directory, "mke2fs -q -t ext4 -d files disk.raw 2G; rm -r files")?;
+    Ok(())
 }
 
-fn sparse(tools: &Tools, directory: &Path) -> anyhow::Result<()> {
-    tools
-        .run(directory, "truncate -s 4G disk.raw; sgdisk -n 1:1M:+2000M -n 2:0:+2000M disk.raw")?;
+fn is_elf(path: &Path) -> anyhow::Result<bool> {
+    let mut magic = [0; 4];
+    Ok(File::open(path)?.read_exact(&mut magic).is_ok() && magic == *b"\x7fELF")
+}
+
+/// Makes `disk.raw` with two partitions, and 100 MiB of noise near the start of each.
+fn build_sparse_image(tools: &Tools, directory: &Path) -> anyhow::Result<()> {
+    let partition = "truncate -s 4G disk.raw; sgdisk -n 1:1M:+2000M -n 2:0:+2000M disk.raw";
+    tools.run(directory, partition)?;
     let disk = File::options().write(true).open(directory.join("disk.raw"))?;
-    for start in [2, 2002] {
-        disk.write_all_at(&data::noise(start, 100 * MIB), start * MIB as u64)?;
+    for start_mib in [2, 2002] {
+        // The offset is also the seed, so that the two stretches differ.
+        let noise = data::noise(start_mib, 100 * MIB);
+        disk.write_all_at(&noise, start_mib * MIB as u64)?;
     }
     Ok(())
 }
 
 /// How many MiB of `raw` are in blocks of 64 KiB that are not all zeros.
 pub fn nonzero_mib(raw: &Path) -> anyhow::Result<usize> {
-    let (mut file, mut block, mut count) = (File::open(raw)?, vec![0; 64 << 10], 0);
+    const BLOCK_SIZE: usize = 64 << 10;
+    let mut file = File::open(raw)?;
+    let mut block = vec![0; BLOCK_SIZE];
+    let mut nonzero_blocks: usize = 0;
     while file.read_exact(&mut block).is_ok() {
-        count += usize::from(!data::is_all(&block, 0));
+        if !data::is_all(&block, 0) {
+            nonzero_blocks += 1;
+        }
     }
-    Ok(count.div_ceil(16))
+    Ok(nonzero_blocks.div_ceil(MIB / BLOCK_SIZE))
 }

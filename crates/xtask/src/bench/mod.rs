@@ -6,6 +6,8 @@ mod imaging;
 mod limits;
 mod lint;
 mod rows;
+mod statistics;
+mod testbed;
 
 use anyhow::ensure;
 
@@ -20,23 +22,18 @@ pub struct Options {
     runs: u8,
 }
 
+/// Runs the chosen benchmarks, and prints their tables in Markdown.
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    let wanted = |name: &str| {
+    let is_wanted = |name: &str| {
         options.filters.is_empty() || options.filters.iter().any(|filter| name.contains(filter))
     };
-    let rows: Vec<_> = ROWS.iter().filter(|row| wanted(&row.name())).collect();
-    ensure!(wanted(lint::NAME) || !rows.is_empty(), "no row has such a name");
+    let rows: Vec<_> = ROWS.iter().filter(|row| is_wanted(&row.name())).collect();
+    ensure!(is_wanted(lint::NAME) || !rows.is_empty(), "no row has such a name");
     if !rows.is_empty() {
         print!("\n{}", imaging::measure(&rows, options.runs)?);
     }
-    if wanted(lint::NAME) {
+    if is_wanted(lint::NAME) {
         print!("\n{}", lint::measure(options.runs)?);
     }
     Ok(())
-}
-
-/// The middle one of `times`, which it sorts.
-fn median(times: &mut [f64]) -> f64 {
-    times.sort_by(f64::total_cmp);
-    times[times.len() / 2]
 }

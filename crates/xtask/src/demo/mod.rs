@@ -12,7 +12,12 @@ use tinplate_vm::cache;
 use tinplate_vm::process::output;
 
 use self::kubernetes::Verbosity;
-use crate::{cargo, dist, show};
+use crate::dist;
+use crate::process::{cargo, run_in_terminal};
+
+/// What the simulated Talos node prints on a good boot. A user's own image prints other things.
+const SIMULATED_BOOT_LINES: [&str; 4] =
+    [talos::COMMAND_LINE, "fetched its config", "took its config", "phase Preparing"];
 
 #[derive(Default, clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -31,11 +36,12 @@ enum OtherDemo {
     Kubernetes,
 }
 
+/// Builds what the chosen demo needs, and runs it.
 pub fn run(options: &Options) -> anyhow::Result<()> {
     match options.other {
         None => {
             build()?;
-            show(&mut command(options)?)
+            run_in_terminal(&mut tinplate_run(options)?)
         }
         Some(OtherDemo::Kubernetes) => {
             kubernetes::check_host()?;
@@ -47,7 +53,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
 
 /// The demo as a test, with what has been built already.
 pub fn check() -> anyhow::Result<()> {
-    output(&mut command(&Options::default())?).context("the demo")?;
+    output(&mut tinplate_run(&Options::default())?).context("the demo")?;
     println!("the demo ... ok");
     Ok(())
 }
@@ -69,18 +75,12 @@ fn build() -> anyhow::Result<()> {
 /// Builds the command and the simulated node.
 pub fn build_programs() -> anyhow::Result<()> {
     // With the whole workspace selected, dependencies are built once for this and the tests.
-    show(&mut cargo(&[
-        "build",
-        "--locked",
-        "--workspace",
-        "--bin",
-        "tinplate",
-        "--bin",
-        "talos-sim",
-    ]))
+    let mut build = cargo(&["build", "--locked", "--workspace"]);
+    run_in_terminal(build.args(["--bin", "tinplate", "--bin", "talos-sim"]))
 }
 
-fn command(options: &Options) -> anyhow::Result<Command> {
+/// The `tinplate run` that provisions the machine and checks what its system prints.
+fn tinplate_run(options: &Options) -> anyhow::Result<Command> {
     let image = match &options.image {
         Some(url) if url.contains("://") => download(url)?,
         Some(path) => std::path::absolute(path)?,
@@ -92,24 +92,30 @@ fn command(options: &Options) -> anyhow::Result<Command> {
     // Talos's own images use only the screen as their console.
     tinplate.args(["--kernel-arg", "console=ttyS0", "--expect", "talos.config=http://"]);
     if options.image.is_none() {
-        for line in
-            [talos::COMMAND_LINE, "fetched its config", "took its config", "phase Preparing"]
-        {
+        for line in SIMULATED_BOOT_LINES {
             tinplate.args(["--expect", line]);
         }
-        tinplate.arg("--hardware").arg(hardware()?);
+        tinplate.arg("--hardware").arg(write_hardware()?);
     }
     Ok(tinplate)
 }
 
-/// A machine whose user data is a config that the simulated node takes.
-fn hardware() -> anyhow::Result<PathBuf> {
+/// Writes the machine's Hardware, whose user data is a config that the simulated node takes.
+fn write_hardware() -> anyhow::Result<PathBuf> {
     let config = output(Command::new(paths::built("talos-sim")?).arg("config"))?;
-    let ip = json!({"address": "192.0.2.10", "netmask": "255.255.255.0"});
-    let dhcp = json!({"mac": "52:54:00:12:34:56", "ip": ip});
-    let spec = json!({"disks": [{"device": "/dev/vda"}], "interfaces": [{"dhcp": dhcp}], "userData": config});
+    let hardware = json!({
+        "kind": "Hardware",
+        "spec": {
+            "disks": [{"device": "/dev/vda"}],
+            "interfaces": [{"dhcp": {
+                "mac": "52:54:00:12:34:56",
+                "ip": {"address": "192.0.2.10", "netmask": "255.255.255.0"},
+            }}],
+            "userData": config,
+        },
+    });
     let path = paths::debug_directory()?.join("demo-hardware.json");
-    std::fs::write(&path, json!({"kind": "Hardware", "spec": spec}).to_string())?;
+    std::fs::write(&path, hardware.to_string())?;
     Ok(path)
 }
 
@@ -120,6 +126,6 @@ fn download(url: &str) -> anyhow::Result<PathBuf> {
     std::fs::create_dir_all(&directory)?;
     let mut curl =
         tools.shell(&directory, "curl --fail --location --globoff --output image \"$URL\"");
-    show(curl.env("URL", url))?;
+    run_in_terminal(curl.env("URL", url))?;
     Ok(directory.join("image"))
 }

@@ -7,27 +7,35 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Arch;
+use super::toolchain::Arch;
+use crate::version::VERSION;
 
-/// The images' tag.
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 const EPOCH: &str = "1970-01-01T00:00:00Z";
 
-/// The content of a tar, by path.
-#[derive(Clone, Default)]
-struct Files(BTreeMap<String, Vec<u8>>);
+const LAYER_MEDIA_TYPE: &str = "application/vnd.oci.image.layer.v1.tar+gzip";
+const CONFIG_MEDIA_TYPE: &str = "application/vnd.oci.image.config.v1+json";
+const MANIFEST_MEDIA_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
+const INDEX_MEDIA_TYPE: &str = "application/vnd.oci.image.index.v1+json";
+
+/// A label of an image.
+#[derive(Clone)]
+pub struct Label {
+    pub key: String,
+    pub value: String,
+}
 
 /// The same image as Dockerfile.actions builds, named `tinplate/<action>:<version>`.
 pub struct Image {
     name: String,
-    labels: Value,
+    labels: BTreeMap<String, String>,
+    /// Its layer, its config and its manifest.
     blobs: Files,
-    /// The descriptor of its manifest.
-    manifest: Value,
-    /// Its entry in the `manifest.json` that older Docker engines need.
-    for_docker: Value,
+    layer: Descriptor,
+    config: Descriptor,
+    manifest: Descriptor,
 }
 
 impl Image {
@@ -35,21 +43,18 @@ impl Image {
         action: &str,
         arch: Arch,
         binary: &[u8],
-        more_labels: &[(String, String)],
+        extra_labels: &[Label],
     ) -> anyhow::Result<Self> {
-        let own_labels = [
-            ("title", action),
-            ("description", &format!("The {action} action for Tinkerbell, from tinplate")),
-            ("version", VERSION),
-            ("licenses", env!("CARGO_PKG_LICENSE")),
-        ]
-        .map(|(key, value)| (format!("org.opencontainers.image.{key}"), value.to_owned()));
-        let labels = own_labels.into_iter().chain(more_labels.iter().cloned());
-        let labels = json!(labels.collect::<BTreeMap<_, _>>());
+        let labels = all_labels(action, extra_labels);
+        let mut blobs = Files::default();
 
-        let layer = Files([("action".into(), binary.to_vec())].into()).tar(0o755)?;
-        let mut packed = GzEncoder::new(Vec::new(), Compression::default());
-        packed.write_all(&layer)?;
+        let mut root = Files::default();
+        root.add("action", binary.to_vec());
+        let root_tar = root.to_tar(0o755)?;
+        let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
+        gzip.write_all(&root_tar)?;
+        let layer = blobs.add_blob(LAYER_MEDIA_TYPE, gzip.finish()?);
+
         let config = json!({
             "created": EPOCH,
             "architecture": arch.name(),
@@ -59,73 +64,132 @@ impl Image {
                 "Env": ["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"],
                 "Labels": labels,
             },
-            "rootfs": {"type": "layers", "diff_ids": [digest(&layer)]},
+            // A diff ID is the digest of a layer before it is compressed.
+            "rootfs": {"type": "layers", "diff_ids": [digest(&root_tar)]},
             "history": [{"created": EPOCH, "created_by": "cargo xtask dist"}],
         });
+        let config = blobs.add_blob(CONFIG_MEDIA_TYPE, json_bytes(&config));
 
-        let mut blobs = Files::default();
-        let layer = blobs.add_blob("layer.v1.tar+gzip", packed.finish()?);
-        let config = blobs.add_blob("config.v1+json", config.to_string().into());
-        let mut manifest = blobs.add_listing(
-            "manifest.v1+json",
-            json!({"config": config, "layers": [layer], "annotations": labels}),
-        );
-        manifest["platform"] = json!({"architecture": arch.name(), "os": "linux"});
+        let manifest = json!({
+            "config": config,
+            "layers": [layer],
+            "annotations": labels,
+            "schemaVersion": 2,
+            "mediaType": MANIFEST_MEDIA_TYPE,
+        });
+        let mut manifest = blobs.add_blob(MANIFEST_MEDIA_TYPE, json_bytes(&manifest));
+        manifest.platform = Some(json!({"architecture": arch.name(), "os": "linux"}));
+
         let name = format!("tinplate/{action}:{VERSION}");
-        let for_docker = json!({"Config": blob_path(&config), "RepoTags": [name], "Layers": [blob_path(&layer)]});
-        Ok(Self { name, labels, blobs, manifest, for_docker })
+        Ok(Self { name, labels, blobs, layer, config, manifest })
     }
 
     /// An OCI layout that `docker load` also takes.
     pub fn archive(&self) -> anyhow::Result<Vec<u8>> {
+        // Older Docker engines read this file and not the layout's index.
+        let docker_manifest = json!([{
+            "Config": self.config.blob_path(),
+            "RepoTags": [self.name],
+            "Layers": [self.layer.blob_path()],
+        }]);
         let mut files = self.blobs.clone();
-        files.add_document("manifest.json", &json!([self.for_docker]));
-        files.into_layout(&self.name, self.manifest.clone())
+        files.add("manifest.json", json_bytes(&docker_manifest));
+        oci_layout(files, &self.name, self.manifest.clone())
     }
 }
 
 /// An OCI layout of one index over `images`, which are one action's for several architectures.
-pub fn of_all(images: &[Image]) -> anyhow::Result<Vec<u8>> {
+pub fn multi_arch_archive(images: &[Image]) -> anyhow::Result<Vec<u8>> {
     let [first, ..] = images else { anyhow::bail!("there is no image") };
-    let mut files = Files(images.iter().flat_map(|image| image.blobs.0.clone()).collect());
-    let manifests: Vec<_> = images.iter().map(|image| &image.manifest).collect();
-    let listing = json!({"manifests": manifests, "annotations": first.labels});
-    let index = files.add_listing("index.v1+json", listing);
-    files.into_layout(&first.name, index)
+    let mut files = Files::default();
+    let mut manifests = Vec::new();
+    for image in images {
+        files.0.extend(image.blobs.0.clone());
+        manifests.push(&image.manifest);
+    }
+    let index = json!({
+        "manifests": manifests,
+        "annotations": first.labels,
+        "schemaVersion": 2,
+        "mediaType": INDEX_MEDIA_TYPE,
+    });
+    let index = files.add_blob(INDEX_MEDIA_TYPE, json_bytes(&index));
+    oci_layout(files, &first.name, index)
 }
 
+/// The standard labels and `extra_labels`, which may replace them.
+fn all_labels(action: &str, extra_labels: &[Label]) -> BTreeMap<String, String> {
+    let description = format!("The {action} action for Tinkerbell, from tinplate");
+    let mut labels = BTreeMap::new();
+    for (key, value) in [
+        ("title", action),
+        ("description", &description),
+        ("version", VERSION),
+        ("licenses", env!("CARGO_PKG_LICENSE")),
+    ] {
+        labels.insert(format!("org.opencontainers.image.{key}"), value.to_owned());
+    }
+    for label in extra_labels {
+        labels.insert(label.key.clone(), label.value.clone());
+    }
+    labels
+}
+
+/// A tar of `files` in which `name`, and its tag alone, lead to the manifest or index `top`.
+fn oci_layout(mut files: Files, name: &str, mut top: Descriptor) -> anyhow::Result<Vec<u8>> {
+    top.annotations = Some(json!({
+        "io.containerd.image.name": format!("docker.io/{name}"),
+        "org.opencontainers.image.ref.name": VERSION,
+    }));
+    files.add("oci-layout", json_bytes(&json!({"imageLayoutVersion": "1.0.0"})));
+    files.add("index.json", json_bytes(&json!({"schemaVersion": 2, "manifests": [top]})));
+    files.to_tar(0o644)
+}
+
+/// How one OCI document refers to a blob.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Descriptor {
+    media_type: &'static str,
+    digest: String,
+    size: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    platform: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    annotations: Option<Value>,
+}
+
+impl Descriptor {
+    /// Where the blob is in an OCI layout.
+    fn blob_path(&self) -> String {
+        format!("blobs/{}", self.digest.replace(':', "/"))
+    }
+}
+
+/// The content of a tar, by path.
+#[derive(Clone, Default)]
+struct Files(BTreeMap<String, Vec<u8>>);
+
 impl Files {
-    fn add_document(&mut self, path: &str, document: &Value) {
-        self.0.insert(path.to_owned(), document.to_string().into());
+    fn add(&mut self, path: &str, content: Vec<u8>) {
+        self.0.insert(path.to_owned(), content);
     }
 
-    /// Gives the blob's descriptor.
-    fn add_blob(&mut self, kind: &str, bytes: Vec<u8>) -> Value {
-        let descriptor =
-            json!({"mediaType": media_type(kind), "digest": digest(&bytes), "size": bytes.len()});
-        self.0.insert(blob_path(&descriptor), bytes);
+    /// Adds `content` under its digest.
+    fn add_blob(&mut self, media_type: &'static str, content: Vec<u8>) -> Descriptor {
+        let descriptor = Descriptor {
+            media_type,
+            digest: digest(&content),
+            size: content.len(),
+            platform: None,
+            annotations: None,
+        };
+        self.add(&descriptor.blob_path(), content);
         descriptor
     }
 
-    /// Adds a manifest or an index, and gives its descriptor.
-    fn add_listing(&mut self, kind: &str, mut listing: Value) -> Value {
-        listing["schemaVersion"] = 2.into();
-        listing["mediaType"] = media_type(kind).into();
-        self.add_blob(kind, listing.to_string().into())
-    }
-
-    /// A tar in which `name`, and its tag alone, lead to the blob that `top` describes.
-    fn into_layout(mut self, name: &str, mut top: Value) -> anyhow::Result<Vec<u8>> {
-        top["annotations"] = json!({
-            "io.containerd.image.name": format!("docker.io/{name}"),
-            "org.opencontainers.image.ref.name": VERSION,
-        });
-        self.add_document("oci-layout", &json!({"imageLayoutVersion": "1.0.0"}));
-        self.add_document("index.json", &json!({"schemaVersion": 2, "manifests": [top]}));
-        self.tar(0o644)
-    }
-
-    fn tar(&self, mode: u32) -> anyhow::Result<Vec<u8>> {
+    /// A tar in which every file belongs to root and has `mode`.
+    fn to_tar(&self, mode: u32) -> anyhow::Result<Vec<u8>> {
         let mut archive = tar::Builder::new(Vec::new());
         for (path, content) in &self.0 {
             let mut header = tar::Header::new_ustar();
@@ -140,16 +204,12 @@ impl Files {
     }
 }
 
-fn media_type(kind: &str) -> String {
-    format!("application/vnd.oci.image.{kind}")
+fn json_bytes(document: &Value) -> Vec<u8> {
+    document.to_string().into_bytes()
 }
 
 fn digest(bytes: &[u8]) -> String {
     format!("sha256:{}", hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes)))
-}
-
-fn blob_path(descriptor: &Value) -> String {
-    format!("blobs/{}", descriptor["digest"].as_str().unwrap_or_default().replace(':', "/"))
 }
 
 #[cfg(test)]
@@ -159,9 +219,10 @@ mod tests {
     #[test]
     fn an_archive_depends_on_its_binary_and_labels_and_not_on_their_order() {
         let archive = |binary: &[u8], keys: &[&str]| {
-            let labels: Vec<_> = keys.iter().map(|key| (key.to_string(), "1".into())).collect();
+            let label = |key: &&str| Label { key: key.to_string(), value: "1".into() };
+            let labels: Vec<_> = keys.iter().map(label).collect();
             let images = Arch::ALL.map(|arch| Image::new("a", arch, binary, &labels).unwrap());
-            of_all(&images).unwrap()
+            multi_arch_archive(&images).unwrap()
         };
         let first = archive(b"one", &["x", "y"]);
         assert!(first == archive(b"one", &["y", "x"]));

@@ -7,16 +7,37 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, ensure};
+use anyhow::{bail, ensure};
 use tinplate_rig::paths;
 
-use self::archive::Image;
-pub use self::archive::VERSION;
-pub use self::toolchain::Arch;
-use crate::show;
+use self::archive::{Image, Label};
+pub use self::toolchain::{Arch, CompilerFlags};
+use crate::process::run_in_terminal;
 
-/// The most that these may weigh on amd64. Every machine pulls them into its memory.
-const MAX_MEGABYTES: [(&str, f64); 3] = [("image2disk", 6.0), ("kexec", 3.0), ("reboot", 2.0)];
+/// The largest that one action's binary may be.
+struct SizeLimit {
+    action: &'static str,
+    megabytes: f64,
+}
+
+/// How large the shipped amd64 binaries may be. Every machine pulls them into its memory.
+const SIZE_LIMITS: [SizeLimit; 3] = [
+    SizeLimit { action: "image2disk", megabytes: 6.0 },
+    SizeLimit { action: "kexec", megabytes: 3.0 },
+    SizeLimit { action: "reboot", megabytes: 2.0 },
+];
+
+/// What makes the dev profile's binaries behave as the shipped ones do, without the time that
+/// link-time optimisation takes. Overflow checks stay on, so that tests notice an overflow.
+const QUICK_RUST_FLAGS: [&str; 7] = [
+    "-Cpanic=abort",
+    "-Cdebug-assertions=off",
+    "-Coverflow-checks=on",
+    "-Cdebuginfo=0",
+    "-Cstrip=symbols",
+    "-Ccodegen-units=4",
+    "-Clto=off",
+];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -24,82 +45,28 @@ pub struct Options {
     #[arg(long, default_value = "amd64", value_delimiter = ',')]
     arch: Vec<Arch>,
     /// One more label for each image, such as org.opencontainers.image.source=URL
-    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
-    label: Vec<(String, String)>,
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label)]
+    label: Vec<Label>,
 }
 
-fn label(text: &str) -> anyhow::Result<(String, String)> {
-    let (key, value) =
-        text.split_once('=').filter(|(key, _)| !key.is_empty()).context("write it as KEY=VALUE")?;
-    Ok((key.to_owned(), value.to_owned()))
-}
-
-/// What the binaries are for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Build {
-    Shipped,
-    /// For tests and the demo: the same static binaries, but quick to compile.
-    Quick,
-}
-
-impl Build {
-    /// The build that tests and the demo use.
-    pub fn tested() -> Self {
-        if paths::tests_shipped() { Self::Shipped } else { Self::Quick }
-    }
-
-    fn directory(self, name: &str) -> PathBuf {
-        if self == Self::Shipped { paths::dist(name) } else { paths::tested_for(name) }
-    }
-
-    /// Builds every action for each of `arches`. Gives the directory whose archives hold them all.
-    pub fn make(self, arches: &[Arch], labels: &[(String, String)]) -> anyhow::Result<PathBuf> {
-        let actions = paths::actions()?;
-        // A missing compiler shows before the first long build.
-        let builds: anyhow::Result<Vec<_>> = arches.iter().map(|it| it.static_build()).collect();
-        for (arch, build) in arches.iter().zip(builds?) {
-            self.compile(*arch, build, &actions)?;
-        }
-        let joined = self.directory(if let [only] = arches { only.name() } else { paths::MULTI });
-        fs::create_dir_all(&joined)?;
-        for action in &actions {
-            let (file, mut images) = (format!("{action}.tar"), Vec::new());
-            for arch in arches {
-                let directory = self.directory(arch.name());
-                let image = Image::new(action, *arch, &fs::read(directory.join(action))?, labels)?;
-                fs::write(directory.join(&file), image.archive()?)?;
-                images.push(image);
-            }
-            if images.len() > 1 {
-                fs::write(joined.join(file), archive::of_all(&images)?)?;
-            }
-        }
-        Ok(joined)
-    }
-
-    fn compile(self, arch: Arch, mut build: Command, actions: &[String]) -> anyhow::Result<()> {
-        let profile = match (self, arch) {
-            (Self::Shipped, _) => "release",
-            (Self::Quick, Arch::Amd64) => "quick",
-            (Self::Quick, Arch::Arm64) => "quickest",
-        };
-        build.args(["--profile", profile]);
-        show(build.args(actions.iter().flat_map(|action| ["--package", action])))?;
-
-        let built = paths::debug_directory()?.with_file_name(arch.target()).join(profile);
-        let directory = self.directory(arch.name());
-        fs::create_dir_all(&directory)?;
-        for action in actions {
-            // Replaced and not overwritten, since the old one may be running.
-            let _ = fs::remove_file(directory.join(action));
-            fs::copy(built.join(action), directory.join(action))?;
-        }
-        if self == Self::Shipped && arch == Arch::Amd64 { check_sizes(&directory) } else { Ok(()) }
+impl Options {
+    /// The chosen architectures, each once and in a fixed order, since an index's digest depends
+    /// on that order.
+    fn arches(&self) -> Vec<Arch> {
+        Arch::ALL.into_iter().filter(|arch| self.arch.contains(arch)).collect()
     }
 }
 
+fn parse_label(text: &str) -> anyhow::Result<Label> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok(Label { key: key.into(), value: value.into() }),
+        _ => bail!("write it as KEY=VALUE"),
+    }
+}
+
+/// Builds what is shipped, and prints the size of each binary.
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    let archives = build(options)?;
+    let archives = build_shipped(options)?;
     for action in paths::actions()? {
         let mut line = format!("{action:18}");
         for arch in options.arches() {
@@ -113,19 +80,134 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
 }
 
 /// Builds what is shipped, and prints no more than cargo does. Gives the archives' directory.
-pub fn build(options: &Options) -> anyhow::Result<PathBuf> {
+pub fn build_shipped(options: &Options) -> anyhow::Result<PathBuf> {
     Build::Shipped.make(&options.arches(), &options.label)
 }
 
 /// Builds the amd64 actions that tests and the demo use.
 pub fn build_for_tests() -> anyhow::Result<()> {
-    Build::tested().make(&[Arch::Amd64], &[]).map(drop)
+    Build::tested().make(&[Arch::Amd64], &[])?;
+    Ok(())
 }
 
-impl Options {
-    /// Each once and in one order, which the digest of an index depends on.
-    fn arches(&self) -> Vec<Arch> {
-        Arch::ALL.into_iter().filter(|arch| self.arch.contains(arch)).collect()
+/// What the binaries are for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Build {
+    /// For users: fully optimised, and held to the size limits.
+    Shipped,
+    /// For tests and the demo: the same static binaries, but quick to compile.
+    Quick,
+}
+
+impl Build {
+    /// The build that tests and the demo use.
+    pub fn tested() -> Self {
+        if paths::tests_shipped() { Self::Shipped } else { Self::Quick }
+    }
+
+    /// Builds every action for each of `arches`. Gives the directory whose archives hold them all.
+    pub fn make(self, arches: &[Arch], labels: &[Label]) -> anyhow::Result<PathBuf> {
+        let actions = paths::actions()?;
+        // All compilers are found first, so that a missing one shows before the first long build.
+        let mut cargo_builds = Vec::new();
+        for arch in arches {
+            cargo_builds.push(arch.static_build(self.compiler_flags(*arch))?);
+        }
+        for (arch, cargo_build) in arches.iter().zip(cargo_builds) {
+            self.compile(*arch, cargo_build, &actions)?;
+        }
+
+        let directory = match arches {
+            [only] => self.directory(only.name()),
+            _ => self.directory(paths::MULTI),
+        };
+        fs::create_dir_all(&directory)?;
+        for action in &actions {
+            self.write_archives(action, arches, labels)?;
+        }
+        Ok(directory)
+    }
+
+    /// Where the results go for an architecture's `name`, or for [`paths::MULTI`].
+    fn directory(self, name: &str) -> PathBuf {
+        match self {
+            Self::Shipped => paths::dist(name),
+            Self::Quick => paths::tested_for(name),
+        }
+    }
+
+    /// The flags that this build adds to those of its cargo profile.
+    ///
+    /// The quick build is the dev profile with flags that override it, and not a profile of its
+    /// own. Cargo compiles every macro and build script again for each profile, but shares them
+    /// between builds that differ only in their target and its flags.
+    fn compiler_flags(self, arch: Arch) -> CompilerFlags {
+        if self == Self::Shipped {
+            return CompilerFlags::default();
+        }
+        let opt_level = match arch {
+            // Tests push whole disk images through these binaries, on emulated machines too.
+            Arch::Amd64 => 1,
+            // Tests only show that these build and work.
+            Arch::Arm64 => 0,
+        };
+        let mut rust = vec![format!("-Copt-level={opt_level}")];
+        rust.extend(QUICK_RUST_FLAGS.map(String::from));
+        let c = vec![format!("-O{opt_level}"), "-g0".to_owned()];
+        CompilerFlags { rust, c }
+    }
+
+    /// Runs `cargo_build` for `actions`, and copies the binaries to [`Build::directory`].
+    fn compile(
+        self,
+        arch: Arch,
+        mut cargo_build: Command,
+        actions: &[String],
+    ) -> anyhow::Result<()> {
+        let profile_directory = match self {
+            Self::Shipped => {
+                cargo_build.arg("--release");
+                "release"
+            }
+            Self::Quick => "debug",
+        };
+        for action in actions {
+            cargo_build.args(["--package", action]);
+        }
+        run_in_terminal(&mut cargo_build)?;
+
+        let target_directory = paths::debug_directory()?.with_file_name(arch.target());
+        let cargo_output = target_directory.join(profile_directory);
+        let directory = self.directory(arch.name());
+        fs::create_dir_all(&directory)?;
+        for action in actions {
+            // Replaced and not overwritten, since the old one may be running.
+            let _ = fs::remove_file(directory.join(action));
+            fs::copy(cargo_output.join(action), directory.join(action))?;
+        }
+        if self == Self::Shipped && arch == Arch::Amd64 {
+            check_sizes(&directory)?;
+        }
+        Ok(())
+    }
+
+    /// Writes an image archive beside each binary of `action`, and one of them all if there are
+    /// several.
+    fn write_archives(self, action: &str, arches: &[Arch], labels: &[Label]) -> anyhow::Result<()> {
+        let file_name = format!("{action}.tar");
+        let mut images = Vec::new();
+        for arch in arches {
+            let directory = self.directory(arch.name());
+            let binary = fs::read(directory.join(action))?;
+            let image = Image::new(action, *arch, &binary, labels)?;
+            fs::write(directory.join(&file_name), image.archive()?)?;
+            images.push(image);
+        }
+        if images.len() > 1 {
+            let path = self.directory(paths::MULTI).join(file_name);
+            fs::write(path, archive::multi_arch_archive(&images)?)?;
+        }
+        Ok(())
     }
 }
 
@@ -133,10 +215,11 @@ fn megabytes(file: &Path) -> anyhow::Result<f64> {
     Ok(file.metadata()?.len() as f64 / 1e6)
 }
 
+/// Fails if a binary in `directory` is over its limit in [`SIZE_LIMITS`].
 fn check_sizes(directory: &Path) -> anyhow::Result<()> {
-    for (action, most) in MAX_MEGABYTES {
+    for SizeLimit { action, megabytes: limit } in SIZE_LIMITS {
         let size = megabytes(&directory.join(action))?;
-        ensure!(size <= most, "{action} has grown to {size:.2} MB, over its limit of {most} MB");
+        ensure!(size <= limit, "{action} has grown to {size:.2} MB, over its limit of {limit} MB");
     }
     Ok(())
 }

@@ -9,15 +9,33 @@ use tinplate_vm::cache;
 use tinplate_vm::debian::{SUITE, Sysroot};
 use tinplate_vm::process::{output, shell_quote};
 
-use crate::cargo;
+use crate::process::cargo;
 
-/// A compiler takes only its own release's standard library. This is the oldest supported release.
+/// The Rust for a target that the installed one lacks. It is a whole compiler, since rustc takes
+/// only its own release's standard library. The release is the oldest that the project supports.
 const CONDA_RUST: [&str; 3] = [
     "rust=1.94.0",
     "rust-std-x86_64-unknown-linux-gnu=1.94.0",
     "rust-std-aarch64-unknown-linux-gnu=1.94.0",
 ];
 
+/// From glibc 2.34 on, looking up names in files and by DNS is built in. Older releases load
+/// libraries for it, which an image of one static binary lacks.
+const OLDEST_GLIBC_MINOR: u32 = 34;
+
+/// What separates the flags in `CARGO_ENCODED_RUSTFLAGS`, so that they may hold spaces.
+const RUSTFLAGS_SEPARATOR: &str = "\x1f";
+
+/// Flags for the code that goes into the binaries. They do not reach build scripts and macros.
+#[derive(Default)]
+pub struct CompilerFlags {
+    /// For rustc.
+    pub rust: Vec<String>,
+    /// For the C compiler.
+    pub c: Vec<String>,
+}
+
+/// An architecture that the actions are built for.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Arch {
     Amd64,
@@ -25,6 +43,7 @@ pub enum Arch {
 }
 
 impl Arch {
+    /// Every architecture, in the order that an image index lists them.
     pub const ALL: [Self; 2] = [Self::Amd64, Self::Arm64];
 
     /// As images name it.
@@ -43,52 +62,57 @@ impl Arch {
         }
     }
 
+    /// Rust's target triple.
     pub fn target(self) -> String {
         format!("{}-unknown-linux-gnu", self.processor())
     }
 
     /// Whether a Rust compiler for it is installed or can be fetched.
     pub fn has_rust(self) -> bool {
-        self.has_installed_rust() || cfg!(target_arch = "x86_64") && conda::is_available()
+        self.has_installed_rust() || (cfg!(target_arch = "x86_64") && conda::is_available())
     }
 
     fn has_installed_rust(self) -> bool {
-        let asked = ["--print", "target-libdir", "--target", &self.target()];
-        output(Command::new(installed_rustc()).args(asked))
+        let arguments = ["--print", "target-libdir", "--target", &self.target()];
+        output(Command::new(installed_rustc()).args(arguments))
             .is_ok_and(|path| Path::new(path.trim()).is_dir())
     }
 
-    /// `cargo build` for static binaries. Cross-compilers that the host lacks go into the cache.
-    pub fn static_build(self) -> anyhow::Result<Command> {
+    /// `cargo build` for static binaries, with `flags` added to those that every such build has.
+    /// Cross-compilers that the host lacks go into the cache.
+    pub fn static_build(self, flags: CompilerFlags) -> anyhow::Result<Command> {
         ensure_resolver_is_built_in()?;
         let target = self.target();
         let mut build = cargo(&["build", "--locked", "--target", &target]);
         ensure!(self.has_rust(), "Rust cannot build for it yet; run `rustup target add {target}`");
-        let rustc = match self.has_installed_rust() {
-            true => installed_rustc(),
-            false => conda::bare_programs(&CONDA_RUST)?.join("rustc"),
+        let rustc = if self.has_installed_rust() {
+            installed_rustc()
+        } else {
+            conda::bare_programs(&CONDA_RUST)?.join("rustc")
         };
         build.env("RUSTC", &rustc);
+
+        // The target as it is spelled in the names of variables.
         let suffix = target.replace('-', "_");
         if self.processor() != std::env::consts::ARCH {
             let prefix = self.cross_prefix()?;
+            let linker_variable = format!("CARGO_TARGET_{}_LINKER", suffix.to_uppercase());
             build.env(format!("CC_{suffix}"), format!("{prefix}gcc"));
             build.env(format!("AR_{suffix}"), format!("{prefix}ar"));
-            build.env(
-                format!("CARGO_TARGET_{}_LINKER", suffix.to_uppercase()),
-                format!("{prefix}gcc"),
-            );
+            build.env(linker_variable, format!("{prefix}gcc"));
         }
 
         // With --target, these flags stay away from build scripts and macros, which cannot be static.
-        let mut flags = vec!["-Ctarget-feature=+crt-static".to_owned()];
-        let mut c_flags = Vec::new();
-        for (path, name) in local_paths(&rustc)? {
-            flags.push(format!("--remap-path-prefix={}={name}", path.display()));
-            c_flags.push(shell_quote(format!("-ffile-prefix-map={}={name}", path.display())));
+        let CompilerFlags { rust: mut rust_flags, c: mut c_flags } = flags;
+        rust_flags.push("-Ctarget-feature=+crt-static".to_owned());
+        for PathRemap { from, to } in path_remaps(&rustc)? {
+            rust_flags.push(format!("--remap-path-prefix={}={to}", from.display()));
+            c_flags.push(shell_quote(format!("-ffile-prefix-map={}={to}", from.display())));
         }
-        build.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
-        build.env(format!("CFLAGS_{suffix}"), c_flags.join(" ")).env("CC_SHELL_ESCAPED_FLAGS", "1");
+        build.env("CARGO_ENCODED_RUSTFLAGS", rust_flags.join(RUSTFLAGS_SEPARATOR));
+        build.env(format!("CFLAGS_{suffix}"), c_flags.join(" "));
+        // The cc crate would otherwise split the flags at every space, quoted or not.
+        build.env("CC_SHELL_ESCAPED_FLAGS", "1");
         Ok(build)
     }
 
@@ -109,28 +133,40 @@ fn installed_rustc() -> PathBuf {
     std::env::var_os("RUSTC").unwrap_or("rustc".into()).into()
 }
 
-/// The paths that panic messages would carry into a binary, each with what stands in for it. The
-/// workspace's own sources are named relatively anyway.
-fn local_paths(rustc: &Path) -> anyhow::Result<Vec<(PathBuf, String)>> {
+/// A directory of this machine, and the fixed name that binaries get in its place.
+struct PathRemap {
+    from: PathBuf,
+    to: String,
+}
+
+/// The directories that panic messages would carry into a binary, and so make it depend on where it
+/// was built. The workspace's own sources are named relatively anyway.
+fn path_remaps(rustc: &Path) -> anyhow::Result<Vec<PathRemap>> {
     let target = paths::debug_directory()?.parent().context("no target directory")?.to_owned();
-    let mut paths = vec![(paths::cargo_home()?, "/cargo".into()), (target, "/target".into())];
-    // Where the standard library's source is installed, rustc names it in place of its usual name.
+    let mut remaps = vec![
+        PathRemap { from: paths::cargo_home()?, to: "/cargo".into() },
+        PathRemap { from: target, to: "/target".into() },
+    ];
+    // rustc usually names the standard library's files /rustc/COMMIT/..., but uses their real paths
+    // if the source is installed.
     let sysroot = output(Command::new(rustc).args(["--print", "sysroot"]))?;
     let source = Path::new(sysroot.trim()).join("lib/rustlib/src/rust");
     if source.exists() {
         let version = output(Command::new(rustc).arg("-vV"))?;
         let commit = version.lines().find_map(|line| line.strip_prefix("commit-hash: "));
-        paths.push((source, format!("/rustc/{}", commit.unwrap_or_default())));
+        let usual_name = format!("/rustc/{}", commit.unwrap_or_default());
+        remaps.push(PathRemap { from: source, to: usual_name });
     }
-    Ok(paths)
+    Ok(remaps)
 }
 
 fn ensure_resolver_is_built_in() -> anyhow::Result<()> {
     let glibc = output(Command::new("getconf").arg("GNU_LIBC_VERSION"))
         .context("the actions are built on Linux with glibc; see Dockerfile.actions elsewhere")?;
+    // The answer reads like `glibc 2.36`.
     let minor = glibc.trim().split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
     ensure!(
-        minor.is_none_or(|minor| minor >= 34),
+        minor.is_none_or(|minor| minor >= OLDEST_GLIBC_MINOR),
         "a static binary with {} cannot resolve names in an empty image; build on Debian 12, \
          Ubuntu 22.04 or later",
         glibc.trim()

@@ -13,13 +13,13 @@ use nix::unistd::Pid;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tinplate_vm::process::Tethered;
 
-use super::Verbosity;
 use super::console::Console;
+use super::verbosity::Verbosity;
 
 /// How soon a signal is noticed.
-const POLL_TIME: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// How long `tinplate run` is given to delete the machine's disk before it is killed.
-const STOP_TIME: Duration = Duration::from_secs(30);
+const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A running machine, which is switched off when this is dropped.
 pub struct Machine {
@@ -38,6 +38,7 @@ impl Machine {
         tinplate.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
         let tinplate = Tethered::spawn(&mut tinplate)?;
         let (sender, lines) = channel();
+        // A read from the pipe cannot time out, but a wait for the channel can.
         std::thread::spawn(move || {
             let mut lines = BufReader::new(reader).lines().map_while(Result::ok);
             lines.try_for_each(|line| sender.send(line))
@@ -70,7 +71,7 @@ impl Machine {
     /// Takes in the next line, if one comes soon.
     fn read_line(&mut self, verbosity: Verbosity) -> anyhow::Result<()> {
         ensure!(!self.is_interrupted(), "interrupted");
-        match self.lines.recv_timeout(POLL_TIME) {
+        match self.lines.recv_timeout(POLL_INTERVAL) {
             Ok(line) => {
                 verbosity.print(&line);
                 self.console.read(&line)
@@ -85,9 +86,9 @@ impl Drop for Machine {
     fn drop(&mut self) {
         let tinplate = &mut self.tinplate.0;
         let _ = kill(Pid::from_raw(tinplate.id().cast_signed()), Signal::SIGTERM);
-        let deadline = Instant::now() + STOP_TIME;
+        let deadline = Instant::now() + STOP_TIMEOUT;
         while matches!(tinplate.try_wait(), Ok(None)) && Instant::now() < deadline {
-            std::thread::sleep(POLL_TIME);
+            std::thread::sleep(POLL_INTERVAL);
         }
     }
 }

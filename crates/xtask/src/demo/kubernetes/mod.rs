@@ -4,25 +4,25 @@ mod console;
 mod hardware;
 mod machine;
 mod node;
+mod verbosity;
 
-use std::fmt::Display;
-use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
 use tinplate_rig::kubernetes::{Cluster, JoinableCluster};
-use tinplate_rig::{Workshop, conda, node_image, paths};
+use tinplate_rig::{WorkDir, conda, node_image, paths};
 
 use self::machine::Machine;
 use self::node::Node;
+pub use self::verbosity::Verbosity;
 
 /// From the jump to the end of `kubeadm join`. An emulated machine on a busy host needs much of it.
-const JOIN_TIME: Duration = Duration::from_secs(45 * 60);
+const JOIN_TIMEOUT: Duration = Duration::from_secs(45 * 60);
 /// From then until the Node is Ready.
-const READY_TIME: Duration = Duration::from_secs(5 * 60);
-const POLL_TIME: Duration = Duration::from_secs(2);
+const READY_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 /// The first two keep routine messages off the console. The others speed up emulation, by
 /// leaving out protections that a throwaway machine can do without.
@@ -36,22 +36,6 @@ const KERNEL_ARGUMENTS: [&str; 8] = [
     "audit=0",
     "cryptomgr.notests",
 ];
-
-/// What the demo prints while it runs.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Verbosity {
-    Everything,
-    Quiet,
-}
-
-impl Verbosity {
-    fn print(self, text: impl Display) {
-        if self == Self::Everything {
-            // A reader that has gone away is no reason to panic.
-            let _ = writeln!(std::io::stdout(), "{text}");
-        }
-    }
-}
 
 /// Says what the host lacks, before time is spent on building.
 pub fn check_host() -> anyhow::Result<()> {
@@ -69,10 +53,10 @@ pub fn check_host() -> anyhow::Result<()> {
 /// Provisions the machine, and succeeds once it is the Ready Node that its Hardware describes.
 pub fn run(verbosity: Verbosity) -> anyhow::Result<()> {
     let image = node_image::image()?;
-    let shop = Workshop::new()?;
+    let work_dir = WorkDir::new()?;
     verbosity.print("==> Starting etcd, kube-apiserver and kube-controller-manager");
-    let control_plane = JoinableCluster::start(&shop, hardware::API_SERVER)?;
-    let hardware = shop.path("hardware.json");
+    let control_plane = JoinableCluster::start(&work_dir, hardware::API_SERVER)?;
+    let hardware = work_dir.path("hardware.json");
     std::fs::write(&hardware, hardware::resource(&control_plane).to_string())?;
 
     let mut machine = Machine::start(tinplate_run(&image, &hardware, control_plane.port)?)?;
@@ -101,12 +85,12 @@ fn tinplate_run(image: &Path, hardware: &Path, api_port: u16) -> anyhow::Result<
         tinplate.args(["--kernel-arg", argument]);
     }
     tinplate.args(["--console", "--expect", console::JOINED]);
-    tinplate.args(["--boot-timeout", &JOIN_TIME.as_secs().to_string()]);
+    tinplate.args(["--boot-timeout", &JOIN_TIMEOUT.as_secs().to_string()]);
     Ok(tinplate)
 }
 
 fn await_ready_node(cluster: &Cluster, machine: &mut Machine) -> anyhow::Result<Node> {
-    let deadline = Instant::now() + READY_TIME;
+    let deadline = Instant::now() + READY_TIMEOUT;
     loop {
         // kubeadm can finish once the kubelet has its certificate, before there is a Node.
         let problem = match Node::only_one_in(&cluster.kubectl("get nodes --output json")?) {
@@ -120,6 +104,6 @@ fn await_ready_node(cluster: &Cluster, machine: &mut Machine) -> anyhow::Result<
             Err(error) => error.to_string(),
         };
         ensure!(Instant::now() < deadline, problem);
-        machine.watch_for(POLL_TIME)?;
+        machine.watch_for(POLL_INTERVAL)?;
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use anyhow::{bail, ensure};
-use serde_json::Value;
+use serde::Deserialize;
 
 /// The facts that the demo checks and shows.
 #[derive(Debug)]
@@ -21,24 +21,23 @@ pub struct Node {
 impl Node {
     /// The one Node in `list`, which is the JSON of `kubectl get nodes`.
     pub fn only_one_in(list: &str) -> anyhow::Result<Self> {
-        let list: Value = serde_json::from_str(list)?;
-        let nodes = list["items"].as_array().map_or(&[][..], Vec::as_slice);
-        let [node] = nodes else { bail!("the cluster has {} Nodes, and not one", nodes.len()) };
-        let mut conditions = node["status"]["conditions"].as_array().into_iter().flatten();
-        let ready =
-            conditions.find(|condition| condition["type"] == "Ready").unwrap_or(&Value::Null);
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let list: NodeList = serde_json::from_str(list)?;
+        let [node] = &list.items[..] else {
+            bail!("the cluster has {} Nodes, and not one", list.items.len())
+        };
+        let ready = node.status.conditions.iter().find(|condition| condition.r#type == "Ready");
         Ok(Self {
-            name: text(&node["metadata"]["name"]),
-            provider_id: text(&node["spec"]["providerID"]),
-            kubelet_version: text(&node["status"]["nodeInfo"]["kubeletVersion"]),
-            os_image: text(&node["status"]["nodeInfo"]["osImage"]),
-            is_ready: ready["status"] == "True",
-            message: text(&ready["message"]),
+            name: node.metadata.name.clone(),
+            provider_id: node.spec.provider_id.clone(),
+            kubelet_version: node.status.node_info.kubelet_version.clone(),
+            os_image: node.status.node_info.os_image.clone(),
+            is_ready: ready.is_some_and(|condition| condition.status == "True"),
+            message: ready.map(|condition| condition.message.clone()).unwrap_or_default(),
         })
     }
 
-    /// The kubelet sets both as it registers, so a wrong one is not worth waiting on.
+    /// Checks its name and provider ID. The kubelet sets both as it registers, so waiting would not
+    /// mend a wrong one.
     pub fn check_identity(&self, name: &str, provider_id: &str) -> anyhow::Result<()> {
         ensure!(self.name == name, "the Node is named {:?}, and not {name:?}", self.name);
         ensure!(
@@ -57,6 +56,56 @@ impl fmt::Display for Node {
         writeln!(formatter, "Provider ID:  {}", self.provider_id)?;
         write!(formatter, "Kubelet:      {} on {}", self.kubelet_version, self.os_image)
     }
+}
+
+/// The parts of Kubernetes' NodeList that the demo reads. The API leaves out empty fields.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeList {
+    items: Vec<NodeResource>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeResource {
+    metadata: ObjectMeta,
+    spec: NodeSpec,
+    status: NodeStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ObjectMeta {
+    name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeSpec {
+    #[serde(rename = "providerID")]
+    provider_id: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeStatus {
+    conditions: Vec<NodeCondition>,
+    node_info: NodeSystemInfo,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeCondition {
+    r#type: String,
+    status: String,
+    message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeSystemInfo {
+    kubelet_version: String,
+    os_image: String,
 }
 
 #[cfg(test)]

@@ -47,6 +47,6 @@ fn the_github_workflow_and_the_scripts_pass_their_linters() {
         return;
     };
     finished.assert_succeeded();
-    changed(fixture, ".github/workflows/ci.yml", "needs: test", "needs: tests");
+    changed(fixture, ".github/workflows/ci.yml", "needs: [lint,", "needs: [lints,");
     check(fixture, "actionlint - <$WORK/changed").unwrap().assert_logged(&["does not exist"]);
 }

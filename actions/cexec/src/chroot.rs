@@ -1,6 +1,6 @@
-//! What package managers and boot loaders' tools expect to find in a root.
+//! Giving the target all that package managers and boot loaders' tools expect to find in a root.
 
-use std::fs;
+use std::fs::{self, Permissions};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
@@ -14,124 +14,161 @@ use crate::mounts::Mounts;
 
 const EFIVARS: &str = "/sys/firmware/efi/efivars";
 
-/// The devices that every user must be able to open, with their numbers.
-const COMMON_DEVICES: [(&str, u64, u64); 6] = [
-    ("null", 1, 3),
-    ("zero", 1, 5),
-    ("full", 1, 7),
-    ("random", 1, 8),
-    ("urandom", 1, 9),
-    ("tty", 5, 0),
+/// Terminals of the chroot's own, which belong to the group `tty`. Its ID is usually 5.
+const DEVPTS_OPTIONS: &str = "newinstance,ptmxmode=666,mode=620,gid=5";
+
+const READ_WRITE_FOR_ALL: u32 = 0o666;
+
+/// A character device in /dev, with the numbers that Linux has fixed for it.
+struct CharDevice {
+    name: &'static str,
+    major: u64,
+    minor: u64,
+}
+
+/// The devices that every user must be able to open.
+const COMMON_DEVICES: [CharDevice; 6] = [
+    CharDevice { name: "null", major: 1, minor: 3 },
+    CharDevice { name: "zero", major: 1, minor: 5 },
+    CharDevice { name: "full", major: 1, minor: 7 },
+    CharDevice { name: "random", major: 1, minor: 8 },
+    CharDevice { name: "urandom", major: 1, minor: 9 },
+    CharDevice { name: "tty", major: 5, minor: 0 },
 ];
 
-const DESCRIPTOR_LINKS: [(&str, &str); 4] = [
-    ("fd", "/proc/self/fd"),
-    ("stdin", "/proc/self/fd/0"),
-    ("stdout", "/proc/self/fd/1"),
-    ("stderr", "/proc/self/fd/2"),
-];
-
-/// A mounted root filesystem that is being made ready.
+/// A mounted root filesystem that is being made ready for the command.
 pub struct Chroot<'a> {
-    top: &'a Path,
+    mount_point: &'a Path,
     root: Root,
     pub mounts: &'a mut Mounts,
 }
 
 impl<'a> Chroot<'a> {
-    pub fn at(top: &'a Path, mounts: &'a mut Mounts) -> anyhow::Result<Self> {
-        Ok(Self { top, root: Root::open(top)?, mounts })
+    /// All that it mounts and creates is recorded in `mounts`.
+    pub fn open(mount_point: &'a Path, mounts: &'a mut Mounts) -> anyhow::Result<Self> {
+        Ok(Self { mount_point, root: Root::open(mount_point)?, mounts })
     }
 
-    /// Where the target's `path` is, seen from outside.
-    pub fn place(&self, path: impl AsRef<Path>) -> anyhow::Result<PathBuf> {
-        let resolved = self.root.resolve(path.as_ref());
+    /// Where the target's `path` is, seen from outside. Links are followed as the target would
+    /// follow them, so that an absolute one does not lead into the container.
+    pub fn outside_path(&self, path: impl AsRef<Path>) -> anyhow::Result<PathBuf> {
+        let path = path.as_ref();
         let resolved =
-            resolved.with_context(|| format!("cannot follow {}", path.as_ref().display()))?;
-        Ok(self.top.join(resolved).components().collect())
+            self.root.resolve(path).with_context(|| format!("cannot follow {}", path.display()))?;
+        // Going through the components drops the `.` that a resolved path starts with.
+        Ok(self.mount_point.join(resolved).components().collect())
     }
 
-    /// A place in memory for a file that is to be mounted over another.
-    pub fn scratch(&mut self, name: &str) -> anyhow::Result<PathBuf> {
-        let directory = self.place("/run/tinplate")?;
+    /// A path for a file that is to be mounted over another. It is on the tmpfs that
+    /// [`Chroot::mount_kernel_filesystems`] puts on /run, so nothing reaches the disk.
+    pub fn temporary_path(&mut self, name: &str) -> anyhow::Result<PathBuf> {
+        let directory = self.outside_path("/run/tinplate")?;
         fs::create_dir_all(&directory)?;
         Ok(directory.join(name))
     }
 
-    /// One that cannot be mounted is no failure, since the command may be there to create it.
-    pub fn mount_fstab(&mut self, root: &Volume, line: &CommandLine) {
+    /// Mounts the local filesystems in the target's fstab. One that cannot be mounted is only a
+    /// warning, since the command may be there to create it.
+    pub fn mount_fstab(&mut self, root_volume: &Volume, command_line: &CommandLine) {
         for entry in fstab::read(&self.root) {
-            let point = entry.point.display();
             if !entry.is_on_a_disk() && !entry.is_bind() {
                 continue;
             }
-            if line.mounts(&entry.point) {
+            let point = entry.point.display();
+            if command_line.seems_to_mount(&entry.point) {
                 log::info(format_args!("leaving {point} for the command to mount"));
                 continue;
             }
-            match self.mount_entry(&entry, root) {
+            match self.mount_fstab_entry(&entry, root_volume) {
                 Ok(source) => log::info(format_args!("mounted {source} on {point}")),
                 Err(error) => log::warn(format_args!("{point} in fstab is not mounted: {error:#}")),
             }
         }
     }
 
-    fn mount_entry(&mut self, entry: &fstab::Entry, root: &Volume) -> anyhow::Result<String> {
-        let point = self.place(&entry.point)?;
+    /// Returns the name of what it has mounted, for the log.
+    fn mount_fstab_entry(
+        &mut self,
+        entry: &fstab::Entry,
+        root_volume: &Volume,
+    ) -> anyhow::Result<String> {
+        let point = self.outside_path(&entry.point)?;
         if entry.is_bind() {
-            let source = self.place(&entry.source)?;
-            return self.mounts.bind(&source, &point).map(|()| entry.source.clone());
+            let source = self.outside_path(&entry.source)?;
+            self.mounts.bind(&source, &point)?;
+            return Ok(entry.source.clone());
         }
-        let volume = entry.find(root)?;
-        self.mounts.volume(&volume, &point, Some(&entry.kind), &entry.storage_options())?;
+        let volume = entry.find(root_volume)?;
+        self.mounts.mount_volume(&volume, &point, Some(&entry.kind), &entry.storage_options())?;
         Ok(volume.to_string())
     }
 
-    pub fn mount_system(&mut self, line: &CommandLine) -> anyhow::Result<()> {
+    /// Mounts /dev, /proc, /sys and /run, with what a running system has below them.
+    pub fn mount_kernel_filesystems(&mut self, command_line: &CommandLine) -> anyhow::Result<()> {
         for path in ["/dev", "/proc", "/sys"] {
-            let point = self.place(path)?;
-            self.mounts.bind(path.as_ref(), &point)?;
+            let point = self.outside_path(path)?;
+            self.mounts.bind(Path::new(path), &point)?;
         }
-        let (dev, run) = (self.place("/dev")?, self.place("/run")?);
-        self.mounts.fresh("tmpfs", &run, "mode=755")?;
+        let dev = self.outside_path("/dev")?;
+        let run = self.outside_path("/run")?;
+        self.mounts.mount_virtual("tmpfs", &run, "mode=755")?;
         fs::create_dir(run.join("lock"))?;
-        let shm = self.place("/dev/shm")?;
-        self.mounts.fresh("tmpfs", &shm, "mode=1777")?;
-        self.mounts.fresh("devpts", &dev.join("pts"), "newinstance,ptmxmode=666,mode=620,gid=5")?;
-        self.complete_devices(&dev)?;
+        let shm = self.outside_path("/dev/shm")?;
+        self.mounts.mount_virtual("tmpfs", &shm, "mode=1777")?;
+        self.mounts.mount_virtual("devpts", &dev.join("pts"), DEVPTS_OPTIONS)?;
+        self.provide_common_devices(&dev)?;
+        self.link_file_descriptors(&dev)?;
+        self.mount_efi_variables(command_line)
+    }
 
+    /// `dev` is usually the host's own, so a node with a bad mode is covered and not changed.
+    fn provide_common_devices(&mut self, dev: &Path) -> anyhow::Result<()> {
+        for CharDevice { name, major, minor } in COMMON_DEVICES {
+            if is_device_open_to_all(&dev.join(name)) {
+                continue;
+            }
+            let node = self.temporary_path(name)?;
+            mknod(&node, SFlag::S_IFCHR, Mode::empty(), makedev(major, minor))
+                .with_context(|| format!("cannot make /dev/{name}"))?;
+            // The umask would cut a mode that is given to mknod.
+            fs::set_permissions(&node, Permissions::from_mode(READ_WRITE_FOR_ALL))?;
+            self.mounts.bind(&node, &dev.join(name))?;
+        }
+        if !is_device_open_to_all(&dev.join("ptmx")) {
+            self.mounts.bind(&dev.join("pts/ptmx"), &dev.join("ptmx"))?;
+        }
+        Ok(())
+    }
+
+    /// Scripts use these links, and a bare devtmpfs does not have them.
+    fn link_file_descriptors(&mut self, dev: &Path) -> anyhow::Result<()> {
+        for (name, target) in [
+            ("fd", "/proc/self/fd"),
+            ("stdin", "/proc/self/fd/0"),
+            ("stdout", "/proc/self/fd/1"),
+            ("stderr", "/proc/self/fd/2"),
+        ] {
+            self.mounts.ensure_file(&dev.join(name), |link| symlink(target, link))?;
+        }
+        Ok(())
+    }
+
+    /// Boot loaders' installers need these to add a boot entry.
+    fn mount_efi_variables(&mut self, command_line: &CommandLine) -> anyhow::Result<()> {
         // A container's sysfs has the directory on a UEFI machine, but nothing mounted on it.
         let is_empty = fs::read_dir(EFIVARS).is_ok_and(|mut entries| entries.next().is_none());
-        if is_empty && !line.mounts(EFIVARS.as_ref()) {
-            let point = self.place(EFIVARS)?;
-            if let Err(error) = self.mounts.fresh("efivarfs", &point, "") {
+        if is_empty && !command_line.seems_to_mount(Path::new(EFIVARS)) {
+            let point = self.outside_path(EFIVARS)?;
+            if let Err(error) = self.mounts.mount_virtual("efivarfs", &point, "") {
                 log::warn(format_args!("the chroot has no EFI variables: {error:#}"));
             }
         }
         Ok(())
     }
+}
 
-    /// `dev` is usually the host's own, so a node with a bad mode is covered and not changed.
-    fn complete_devices(&mut self, dev: &Path) -> anyhow::Result<()> {
-        let is_open_to_all = |path: &Path| {
-            path.metadata().is_ok_and(|node| {
-                node.file_type().is_char_device() && node.permissions().mode() & 0o666 == 0o666
-            })
-        };
-        for (name, major, minor) in COMMON_DEVICES {
-            if !is_open_to_all(&dev.join(name)) {
-                let node = self.scratch(name)?;
-                mknod(&node, SFlag::S_IFCHR, Mode::empty(), makedev(major, minor))
-                    .with_context(|| format!("cannot make /dev/{name}"))?;
-                fs::set_permissions(&node, PermissionsExt::from_mode(0o666))?;
-                self.mounts.bind(&node, &dev.join(name))?;
-            }
-        }
-        if !is_open_to_all(&dev.join("ptmx")) {
-            self.mounts.bind(&dev.join("pts/ptmx"), &dev.join("ptmx"))?;
-        }
-        DESCRIPTOR_LINKS
-            .iter()
-            .try_for_each(|(name, to)| self.mounts.file(&dev.join(name), |at| symlink(to, at)))
-    }
+fn is_device_open_to_all(path: &Path) -> bool {
+    let Ok(metadata) = path.metadata() else { return false };
+    metadata.file_type().is_char_device()
+        && metadata.permissions().mode() & READ_WRITE_FOR_ALL == READ_WRITE_FOR_ALL
 }

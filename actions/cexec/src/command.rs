@@ -12,26 +12,43 @@ pub struct CommandLine<'a> {
 }
 
 impl<'a> CommandLine<'a> {
+    /// An `interpreter` gets all of `text` as its last argument. Without one, `text` is cut at
+    /// semicolons and spaces, with no quoting.
     pub fn new(text: &'a str, interpreter: Option<&'a str>) -> anyhow::Result<Self> {
-        let words = |part: &'a str| part.trim().split(' ').filter(|word| !word.is_empty());
-        let mut commands: Vec<Vec<_>> = match interpreter {
-            Some(interpreter) => vec![words(interpreter).chain([text]).collect()],
-            None => text.split(';').map(|part| words(part).collect()).collect(),
+        let commands: Vec<_> = match interpreter {
+            Some(interpreter) => {
+                let mut command = split_at_spaces(interpreter);
+                command.push(text);
+                vec![command]
+            }
+            None => {
+                text.split(';').map(split_at_spaces).filter(|words| !words.is_empty()).collect()
+            }
         };
-        commands.retain(|words| !words.is_empty());
         ensure!(!commands.is_empty(), "CMD_LINE holds no command; give one");
         Ok(Self { text, commands })
     }
 
     /// Whether it seems to mount `point`, or a directory above it, by itself. Templates do that to
     /// complete a bare chroot, and mount fails on what is mounted already.
-    pub fn mounts(&self, point: &Path) -> bool {
-        self.text.replace("\\\n", " ").split([';', '&', '|', '\n']).any(|command| {
-            let words = command.split_whitespace().map(|it| it.trim_matches(['"', '\'', '(', ')']));
-            let mut arguments = words.skip_while(|word| !Path::new(word).ends_with("mount"));
-            arguments.any(|word| word.starts_with('/') && word != "/" && point.starts_with(word))
-        })
+    pub fn seems_to_mount(&self, point: &Path) -> bool {
+        let without_continuations = self.text.replace("\\\n", " ");
+        let mut shell_commands = without_continuations.split([';', '&', '|', '\n']);
+        shell_commands.any(|command| is_mount_command_for(command, point))
     }
+}
+
+fn split_at_spaces(text: &str) -> Vec<&str> {
+    text.trim().split(' ').filter(|word| !word.is_empty()).collect()
+}
+
+/// Whether one shell command runs `mount` with `point`, or a directory above it, as an argument.
+fn is_mount_command_for(command: &str, point: &Path) -> bool {
+    let words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'', '(', ')']));
+    // As a path, `/bin/mount` ends with `mount`, and `umount` does not.
+    let mut from_mount = words.skip_while(|word| !Path::new(word).ends_with("mount"));
+    // `/` is above every point, but a command that names it only remounts the root.
+    from_mount.any(|word| word.starts_with('/') && word != "/" && point.starts_with(word))
 }
 
 #[cfg(test)]
@@ -56,7 +73,7 @@ mod tests {
             ("umount /boot/efi; mount -o remount,rw /; mount /dev/sda1 /boot/efi2", false),
         ] {
             let line = CommandLine::new(text, None).unwrap();
-            assert_eq!(line.mounts("/boot/efi".as_ref()), expected, "{text}");
+            assert_eq!(line.seems_to_mount("/boot/efi".as_ref()), expected, "{text}");
         }
     }
 }

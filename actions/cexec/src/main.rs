@@ -2,6 +2,7 @@
 
 mod chroot;
 mod command;
+mod descendants;
 mod dns;
 mod mounts;
 mod supervise;
@@ -16,10 +17,11 @@ use tinplate_disk::{FilesystemSelector, Volume};
 
 use chroot::Chroot;
 use command::CommandLine;
+use dns::ResolvConfCopy;
 use mounts::Mounts;
 
-/// Where commands that run without a chroot expect the target.
-const TOP: &str = "/mountAction";
+/// Where the target is mounted. Commands that run without a chroot expect it at this path.
+const MOUNT_POINT: &str = "/mountAction";
 
 /// Runs a command in an installed system, in a chroot that is complete and leaves no trace.
 #[derive(clap::Parser)]
@@ -79,46 +81,68 @@ impl Cexec {
         if !(self.json_output && self.json_outout) {
             log::prefer_text();
         }
-        let line = CommandLine::new(&self.cmd_line, self.default_interpreter.as_deref())?;
+        let command_line = CommandLine::new(&self.cmd_line, self.default_interpreter.as_deref())?;
         let volume =
             self.block_device.find_one(self.partition.as_deref()).context("BLOCK_DEVICE")?;
         signal::stop_leaves("the command was ended, and what it had changed stays changed");
-        supervise::to_the_end(|| {
-            let mut mounts = Mounts::in_own_namespace()?;
-            let outcome = self.run_on(&volume, &line, &mut mounts);
-            supervise::end_descendants();
-            match (outcome, mounts.undo()) {
-                (Err(error), Err(also)) => Err(error.context(format!("{also:#}; and before that"))),
-                (outcome, restored) => outcome.and(restored),
-            }
-        })?;
+        descendants::adopt_orphans()?;
+        supervise::with_deferred_stop(|| self.run_and_clean_up(&volume, &command_line))?;
         log::info(format_args!("the command succeeded on {volume}"));
         Ok(())
     }
 
-    fn run_on(
-        &self,
-        volume: &Volume,
-        line: &CommandLine,
-        mounts: &mut Mounts,
-    ) -> anyhow::Result<()> {
-        let top = Path::new(TOP);
-        mounts.volume(volume, top, self.fs_type.as_deref(), "")?;
-        let jail = (self.chroot == Some(IsOn(true))).then_some(top);
-        let mut loan = None;
-        if jail.is_some() {
-            let mut chroot = Chroot::at(top, mounts)?;
-            if self.mount_fstab {
-                chroot.mount_fstab(volume, line);
-            }
-            chroot.mount_system(line)?;
-            if self.update_resolv_conf.unwrap_or(!self.cmd_line.contains("resolv.conf")) {
-                loan = dns::lend(&mut chroot).context("cannot give the chroot DNS")?;
+    /// The cleanup is done whether or not the command succeeds.
+    fn run_and_clean_up(&self, volume: &Volume, command_line: &CommandLine) -> anyhow::Result<()> {
+        let mut mounts = Mounts::in_own_namespace()?;
+        let outcome = self.mount_and_run(volume, command_line, &mut mounts);
+        descendants::end_all();
+        let cleanup = mounts.undo();
+        match (outcome, cleanup) {
+            (outcome, Ok(())) => outcome,
+            (Ok(()), cleanup) => cleanup,
+            (Err(error), Err(cleanup_error)) => {
+                Err(error.context(format!("{cleanup_error:#}; and before that")))
             }
         }
-        line.commands.iter().try_for_each(|words| supervise::run(words, jail))?;
-        loan.iter().for_each(dns::Loan::warn_if_changed);
+    }
+
+    /// Mounts the target, makes it a complete root if `CHROOT` asks for that, and runs the commands.
+    fn mount_and_run(
+        &self,
+        volume: &Volume,
+        command_line: &CommandLine,
+        mounts: &mut Mounts,
+    ) -> anyhow::Result<()> {
+        let mount_point = Path::new(MOUNT_POINT);
+        mounts.mount_volume(volume, mount_point, self.fs_type.as_deref(), "")?;
+
+        let mut new_root = None;
+        let mut resolv_conf = None;
+        if self.chroot == Some(IsOn(true)) {
+            new_root = Some(mount_point);
+            let mut chroot = Chroot::open(mount_point, mounts)?;
+            if self.mount_fstab {
+                chroot.mount_fstab(volume, command_line);
+            }
+            chroot.mount_kernel_filesystems(command_line)?;
+            if self.wants_containers_resolv_conf() {
+                resolv_conf =
+                    ResolvConfCopy::mount(&mut chroot).context("cannot give the chroot DNS")?;
+            }
+        }
+
+        for command in &command_line.commands {
+            supervise::run(command, new_root)?;
+        }
+        if let Some(copy) = resolv_conf {
+            copy.warn_if_changed();
+        }
         Ok(())
+    }
+
+    /// A command that names resolv.conf probably sets it up itself, and must see the target's own.
+    fn wants_containers_resolv_conf(&self) -> bool {
+        self.update_resolv_conf.unwrap_or(!self.cmd_line.contains("resolv.conf"))
     }
 }
 

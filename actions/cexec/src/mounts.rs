@@ -13,112 +13,152 @@ use nix::sched::{CloneFlags, unshare};
 use tinplate_action::Advise;
 use tinplate_disk::{Root, Volume};
 
+/// An argument of `mount` that is left out. A bare `None` would leave its type open.
 const NONE: Option<&str> = None;
 
-enum Undo {
-    Sync(PathBuf),
-    Unmount(PathBuf),
-    RemoveFile(PathBuf),
-    RemoveDirectory(PathBuf),
+/// All that has been mounted and made so far.
+pub struct Mounts {
+    /// These are run from the last to the first.
+    undo_steps: Vec<UndoStep>,
 }
-
-pub struct Mounts(Vec<Undo>);
 
 impl Mounts {
     /// Moves the calling thread, and what it starts, to a new mount namespace.
     pub fn in_own_namespace() -> anyhow::Result<Self> {
         unshare(CloneFlags::CLONE_NEWNS)
+            // Shared mounts would still pass new ones on to the old namespace.
             .and_then(|()| mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE))
             .context("cannot make a mount namespace")
             .advise("run the action in a privileged container")?;
-        Ok(Self(Vec::new()))
+        Ok(Self { undo_steps: Vec::new() })
     }
 
     /// Makes `path` and the directories above it, as far as they are missing.
-    pub fn directory(&mut self, path: &Path) -> anyhow::Result<()> {
-        let missing: Vec<_> = path.ancestors().take_while(|it| !it.exists()).collect();
-        for path in missing.into_iter().rev() {
-            fs::create_dir(path).with_context(|| format!("cannot make {}", path.display()))?;
-            self.0.push(Undo::RemoveDirectory(path.into()));
+    fn ensure_directory(&mut self, path: &Path) -> anyhow::Result<()> {
+        let missing: Vec<_> = path.ancestors().take_while(|ancestor| !ancestor.exists()).collect();
+        for directory in missing.into_iter().rev() {
+            fs::create_dir(directory)
+                .with_context(|| format!("cannot make {}", directory.display()))?;
+            self.undo_steps.push(UndoStep::RemoveDirectory(directory.into()));
         }
         Ok(())
     }
 
     /// Has `create` make the file or link `path`, if nothing is there.
-    pub fn file(
+    pub fn ensure_file(
         &mut self,
         path: &Path,
         create: impl FnOnce(&Path) -> io::Result<()>,
     ) -> anyhow::Result<()> {
-        if path.symlink_metadata().is_err() {
-            self.directory(path.parent().unwrap_or(path))?;
-            create(path).with_context(|| format!("cannot make {}", path.display()))?;
-            self.0.push(Undo::RemoveFile(path.into()));
+        // Unlike `exists`, this also sees a link that leads nowhere.
+        if path.symlink_metadata().is_ok() {
+            return Ok(());
         }
+        self.ensure_directory(path.parent().unwrap_or(path))?;
+        create(path).with_context(|| format!("cannot make {}", path.display()))?;
+        self.undo_steps.push(UndoStep::RemoveFile(path.into()));
         Ok(())
     }
 
-    pub fn volume(
+    /// Mounts a filesystem that is on a disk.
+    pub fn mount_volume(
         &mut self,
         volume: &Volume,
         point: &Path,
         fs_type: Option<&str>,
         options: &str,
     ) -> anyhow::Result<()> {
-        self.directory(point)?;
+        self.ensure_directory(point)?;
         volume.mount_at(point, fs_type, options)?;
-        self.0.extend([Undo::Unmount(point.into()), Undo::Sync(point.into())]);
+        self.undo_steps.push(UndoStep::Unmount(point.into()));
+        // This runs before the unmount, which would not report a failed write.
+        self.undo_steps.push(UndoStep::Sync(point.into()));
         Ok(())
     }
 
-    /// Mounts a new instance of one of the kernel's own filesystems.
-    pub fn fresh(&mut self, kind: &str, point: &Path, options: &str) -> anyhow::Result<()> {
-        self.directory(point)?;
-        mount(Some(kind), point, Some(kind), MsFlags::MS_NOSUID, Some(options))
-            .with_context(|| format!("cannot mount {kind} on {}", point.display()))?;
-        self.0.push(Undo::Unmount(point.into()));
+    /// Mounts one of the kernel's own filesystems, such as tmpfs.
+    pub fn mount_virtual(
+        &mut self,
+        fs_type: &str,
+        point: &Path,
+        options: &str,
+    ) -> anyhow::Result<()> {
+        self.ensure_directory(point)?;
+        mount(Some(fs_type), point, Some(fs_type), MsFlags::MS_NOSUID, Some(options))
+            .with_context(|| format!("cannot mount {fs_type} on {}", point.display()))?;
+        self.undo_steps.push(UndoStep::Unmount(point.into()));
         Ok(())
     }
 
     /// Shows `source`, with all that is mounted below it, at `point`.
     pub fn bind(&mut self, source: &Path, point: &Path) -> anyhow::Result<()> {
         let failure = || format!("cannot bind {} to {}", source.display(), point.display());
+        // A directory can be mounted only on a directory, and anything else only on a file.
         if source.metadata().with_context(failure)?.is_dir() {
-            self.directory(point)?;
+            self.ensure_directory(point)?;
         } else {
-            self.file(point, |path| fs::write(path, ""))?;
+            self.ensure_file(point, |path| fs::write(path, ""))?;
         }
         mount(Some(source), point, NONE, MsFlags::MS_BIND | MsFlags::MS_REC, NONE)
             .with_context(failure)?;
-        self.0.push(Undo::Unmount(point.into()));
+        self.undo_steps.push(UndoStep::Unmount(point.into()));
         Ok(())
     }
 
-    /// Takes everything away, the latest first. A step that fails does not keep the rest from
-    /// being tried.
+    /// Takes everything away, the latest first. Every step is tried, and the first error is
+    /// returned.
     pub fn undo(self) -> anyhow::Result<()> {
-        let results: Vec<_> = self.0.iter().rev().map(Undo::run).collect();
-        results.into_iter().collect::<anyhow::Result<()>>().advise("the kernel log may say more")
+        let mut result = Ok(());
+        for step in self.undo_steps.iter().rev() {
+            let step_result = step.run();
+            if result.is_ok() {
+                result = step_result;
+            }
+        }
+        result.advise("the kernel log may say more")
     }
 }
 
-impl Undo {
+/// One step of the cleanup.
+enum UndoStep {
+    Sync(PathBuf),
+    Unmount(PathBuf),
+    RemoveFile(PathBuf),
+    RemoveDirectory(PathBuf),
+}
+
+impl UndoStep {
     fn run(&self) -> anyhow::Result<()> {
-        let (verb, path, result) = match self {
-            Self::Sync(path) => ("sync", path, Root::open(path).and_then(|root| root.sync())),
-            // Detaching also takes along whatever the command has mounted below.
-            Self::Unmount(path) => match umount2(path, MntFlags::MNT_DETACH) {
-                Err(Errno::EINVAL) => return Ok(()),
-                result => ("unmount", path, result.map_err(Into::into)),
-            },
-            Self::RemoveFile(path) => ("remove", path, fs::remove_file(path)),
-            Self::RemoveDirectory(path) => ("remove", path, fs::remove_dir(path)),
+        let result = match self {
+            Self::Sync(path) => Root::open(path).and_then(|root| root.sync()),
+            Self::Unmount(path) => unmount(path),
+            Self::RemoveFile(path) => fs::remove_file(path),
+            Self::RemoveDirectory(path) => fs::remove_dir(path),
         };
         // The command may have removed a thing itself, or have filled a directory or mounted on it.
         let harmless = [ErrorKind::NotFound, ErrorKind::DirectoryNotEmpty, ErrorKind::ResourceBusy];
         match result {
             Err(error) if harmless.contains(&error.kind()) => Ok(()),
-            result => result.with_context(|| format!("cannot {verb} {}", path.display())),
+            result => result.with_context(|| self.failure_message()),
         }
+    }
+
+    fn failure_message(&self) -> String {
+        match self {
+            Self::Sync(path) => format!("cannot sync {}", path.display()),
+            Self::Unmount(path) => format!("cannot unmount {}", path.display()),
+            Self::RemoveFile(path) | Self::RemoveDirectory(path) => {
+                format!("cannot remove {}", path.display())
+            }
+        }
+    }
+}
+
+fn unmount(point: &Path) -> io::Result<()> {
+    // Detaching also takes along whatever the command has mounted below.
+    match umount2(point, MntFlags::MNT_DETACH) {
+        // Nothing is mounted there, since the command has unmounted it.
+        Err(Errno::EINVAL) => Ok(()),
+        result => Ok(result?),
     }
 }

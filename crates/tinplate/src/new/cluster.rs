@@ -1,158 +1,191 @@
-//! The resources of templates/cluster-api, read as data, changed, and written again.
+//! The Kubernetes resources around a template.
+//!
+//! Those of templates/cluster-api are changed as JSON values and not as structs, so that those files
+//! alone say which fields a resource has.
 
 use anyhow::{Context, bail, ensure};
-use serde_json::{Value, json};
+use ipnet::IpNet;
+use serde_json::{Map, Value, json};
 use tinplate_yaml::{self as yaml, Node, Width};
 
-use super::{Label, Options};
+use super::options::Options;
+use super::shipped;
+use super::values::Label;
 
-const MACHINE_TEMPLATE: &str =
-    include_str!(concat!(env!("TEMPLATES"), "/cluster-api/machine-template.yaml"));
-const TALOS_CLUSTER: &str =
-    include_str!(concat!(env!("TEMPLATES"), "/cluster-api/talos-cluster.yaml"));
-/// What the files call the cluster. Every name in them starts with it.
-const EXAMPLE: &str = "example";
-
-pub fn resource(options: &Options, template: &str) -> anyhow::Result<String> {
-    write(&[json!({
+/// A Template resource that holds `template`.
+pub fn template_resource(options: &Options, template: &str) -> anyhow::Result<String> {
+    to_yaml(&[json!({
         "apiVersion": "tinkerbell.org/v1alpha1",
         "kind": "Template",
-        "metadata": {"name": name(options), "namespace": options.namespace},
+        "metadata": {"name": options.resource_name(), "namespace": options.namespace},
         "spec": {"data": template},
     })])
 }
 
+/// A TinkerbellMachineTemplate that provisions its machines with `template`.
 pub fn machine_template(options: &Options, template: &str) -> anyhow::Result<String> {
-    write(&[machines(options, name(options), &options.selector, template)?])
+    let name = options.resource_name();
+    to_yaml(&[build_machine_template(options, name, &options.selector, template)?])
 }
 
-pub fn talos(options: &Options, template: &str) -> anyhow::Result<String> {
-    let mut resources = load(TALOS_CLUSTER, name(options), options)?;
+/// All the resources of a Talos cluster whose machines are provisioned with `template`.
+pub fn talos_cluster(options: &Options, template: &str) -> anyhow::Result<String> {
+    let name = options.resource_name();
+    let mut resources = load(shipped::TALOS_CLUSTER, name, &options.namespace)?;
     for resource in &mut resources {
-        match resource["kind"].as_str().unwrap_or_default() {
-            "Cluster" => {
-                set(resource, "/spec/controlPlaneEndpoint/host", options.vip.to_string())?;
-                for (what, network) in
-                    [("pod", options.pod_network), ("service", options.service_network)]
-                {
-                    ensure!(
-                        !network.contains(&options.vip),
-                        "the VIP is inside the {what} network, {network}, where no machine may be; choose \
-                         another with --{what}-network"
-                    );
-                    let place = format!("/spec/clusterNetwork/{what}s/cidrBlocks/0");
-                    set(resource, &place, network.to_string())?;
-                }
-            }
-            "TinkerbellCluster" => {
-                set(resource, "/spec/controlPlaneEndpoint/host", options.vip.to_string())?
-            }
-            "TalosControlPlane" => {
-                set(resource, "/spec/replicas", options.control_planes)?;
-                set(resource, "/spec/version", &*options.kubernetes_version)?;
-                configure(at(resource, "/spec/controlPlaneConfig/controlplane")?, options)?;
-            }
-            "MachineDeployment" => {
-                set(resource, "/spec/replicas", options.workers)?;
-                set(resource, "/spec/template/spec/version", &*options.kubernetes_version)?;
-            }
-            "TalosConfigTemplate" => configure(at(resource, "/spec/template/spec")?, options)?,
-            other => bail!("the built-in cluster has a {other}, which nothing fills in"),
-        }
+        fill_in_resource(resource, options)?;
     }
-    let workers = if options.worker_selector.is_empty() {
+
+    let control_plane_name = format!("{name}-control-plane");
+    let labels = &options.control_plane_selector;
+    resources.push(build_machine_template(options, &control_plane_name, labels, template)?);
+
+    let workers_name = format!("{name}-workers");
+    let labels = if options.worker_selector.is_empty() {
         &options.selector
     } else {
         &options.worker_selector
     };
-    for (role, labels) in [("control-plane", &options.control_plane_selector), ("workers", workers)]
-    {
-        resources.push(machines(options, &format!("{}-{role}", name(options)), labels, template)?);
+    resources.push(build_machine_template(options, &workers_name, labels, template)?);
+    to_yaml(&resources)
+}
+
+/// Puts the user's values into one resource of the Talos cluster.
+fn fill_in_resource(resource: &mut Value, options: &Options) -> anyhow::Result<()> {
+    let vip = options.vip.to_string();
+    let kubernetes_version = options.kubernetes_version.as_str();
+    match resource["kind"].as_str().unwrap_or_default() {
+        "Cluster" => {
+            check_vip_is_outside(options, "pod", options.pod_network)?;
+            check_vip_is_outside(options, "service", options.service_network)?;
+            set(resource, "/spec/controlPlaneEndpoint/host", vip)?;
+            let networks = field(resource, "/spec/clusterNetwork")?;
+            set(networks, "/pods/cidrBlocks/0", options.pod_network.to_string())?;
+            set(networks, "/services/cidrBlocks/0", options.service_network.to_string())
+        }
+        "TinkerbellCluster" => set(resource, "/spec/controlPlaneEndpoint/host", vip),
+        "TalosControlPlane" => {
+            set(resource, "/spec/replicas", options.control_planes)?;
+            set(resource, "/spec/version", kubernetes_version)?;
+            fill_in_talos_config(field(resource, "/spec/controlPlaneConfig/controlplane")?, options)
+        }
+        "MachineDeployment" => {
+            set(resource, "/spec/replicas", options.workers)?;
+            set(resource, "/spec/template/spec/version", kubernetes_version)
+        }
+        "TalosConfigTemplate" => {
+            fill_in_talos_config(field(resource, "/spec/template/spec")?, options)
+        }
+        other => bail!("the built-in cluster has a resource of the unexpected kind {other}"),
     }
-    write(&resources)
 }
 
-fn name(options: &Options) -> &str {
-    options.name.as_ref().unwrap_or(&options.system)
+/// `purpose` is `pod` or `service`, as in the name of the option that sets `network`.
+fn check_vip_is_outside(options: &Options, purpose: &str, network: IpNet) -> anyhow::Result<()> {
+    ensure!(
+        !network.contains(&options.vip),
+        "the VIP is inside the {purpose} network, {network}, which must not overlap the machines' \
+         network; choose another with --{purpose}-network"
+    );
+    Ok(())
 }
 
-fn machines(
+/// Fills in the config from which the Talos bootstrap provider makes each machine's.
+fn fill_in_talos_config(config: &mut Value, options: &Options) -> anyhow::Result<()> {
+    // The provider takes a version without its patch number, such as v1.12.
+    let major_and_minor: Vec<_> = options.talos_version.split('.').take(2).collect();
+    set(config, "/talosVersion", major_and_minor.join("."))?;
+
+    // Each patch is a YAML document inside a string.
+    for text in field(config, "/strategicPatches")?.as_array_mut().into_iter().flatten() {
+        let document = yaml::parse_first(text.as_str().unwrap_or_default())?;
+        let mut patch = document.context("a patch is empty")?.to_json();
+        fill_in_talos_patch(&mut patch, options)?;
+        *text = to_yaml(&[patch])?.into();
+    }
+    Ok(())
+}
+
+fn fill_in_talos_patch(patch: &mut Value, options: &Options) -> anyhow::Result<()> {
+    if let Some(Value::String(image)) = patch.pointer_mut("/machine/install/image") {
+        *image = image.replace(shipped::TALOS_VERSION, &options.talos_version);
+    }
+    if let Some(interface) = patch.pointer_mut("/machine/network/interfaces/0") {
+        set(interface, "/vip/ip", options.vip.to_string())?;
+        // Talos takes either a name or a selector.
+        if let Some(name) = &options.vip_interface
+            && let Some(fields) = interface.as_object_mut()
+        {
+            fields.shift_remove("deviceSelector");
+            fields.shift_insert(0, "interface".into(), name.as_str().into());
+        }
+    }
+    Ok(())
+}
+
+/// A TinkerbellMachineTemplate for the Hardware that has all of `labels`.
+fn build_machine_template(
     options: &Options,
     name: &str,
     labels: &[Label],
     template: &str,
 ) -> anyhow::Result<Value> {
-    for (index, (key, value)) in labels.iter().enumerate() {
+    let mut match_labels = Map::new();
+    for Label { key, value } in labels {
+        let earlier = match_labels.insert(key.clone(), value.as_str().into());
         ensure!(
-            labels[..index].iter().all(|it| it.0 != *key || it.1 == *value),
+            earlier.is_none_or(|earlier| earlier == *value),
             "a Hardware must have all the labels of a selector, and {key} has two values; give one"
         );
     }
-    let mut resource = load(MACHINE_TEMPLATE, name, options)?.pop().unwrap_or_default();
-    let spec = at(&mut resource, "/spec/template/spec")?;
-    set(
-        spec,
-        "/hardwareAffinity/required/0/labelSelector/matchLabels",
-        Value::from_iter(labels.to_vec()),
-    )?;
+    let mut resources = load(shipped::MACHINE_TEMPLATE, name, &options.namespace)?;
+    let mut resource = resources.pop().unwrap_or_default();
+    let spec = field(&mut resource, "/spec/template/spec")?;
+    set(spec, "/hardwareAffinity/required/0/labelSelector/matchLabels", match_labels)?;
     set(spec, "/templateOverride", template)?;
     Ok(resource)
 }
 
-/// Fills in a Talos bootstrap config, whose patches are YAML inside text.
-fn configure(config: &mut Value, options: &Options) -> anyhow::Result<()> {
-    let minor: Vec<_> = options.talos_version.split('.').take(2).collect();
-    set(config, "/talosVersion", minor.join("."))?;
-    for text in at(config, "/strategicPatches")?.as_array_mut().into_iter().flatten() {
-        let mut patch = yaml::parse_first(text.as_str().unwrap_or_default())?
-            .context("a patch is empty")?
-            .to_json();
-        if let Some(image) = patch.pointer_mut("/machine/install/image") {
-            *image = image
-                .as_str()
-                .unwrap_or_default()
-                .replace(super::TALOS_VERSION, &options.talos_version)
-                .into();
-        }
-        if let Some(interface) = patch.pointer_mut("/machine/network/interfaces/0") {
-            set(interface, "/vip/ip", options.vip.to_string())?;
-            if let Some((name, fields)) =
-                options.vip_interface.as_deref().zip(interface.as_object_mut())
-            {
-                fields.shift_remove("deviceSelector");
-                fields.shift_insert(0, "interface".into(), name.into());
-            }
-        }
-        *text = write(&[patch])?.into();
-    }
-    Ok(())
-}
-
-fn load(file: &str, name: &str, options: &Options) -> anyhow::Result<Vec<Value>> {
+/// The resources in a built-in file, under the given `name` and `namespace`.
+fn load(file: &str, name: &str, namespace: &str) -> anyhow::Result<Vec<Value>> {
     let mut resources: Vec<_> = yaml::parse(file)?.iter().map(Node::to_json).collect();
-    resources.iter_mut().for_each(|resource| rename(resource, name, &options.namespace));
+    for resource in &mut resources {
+        rename(resource, name, namespace);
+    }
     Ok(resources)
 }
 
-fn rename(value: &mut Value, name: &str, namespace: &str) {
-    for (key, inner) in value.as_object_mut().into_iter().flatten() {
-        match inner.as_str().and_then(|text| text.strip_prefix(EXAMPLE)) {
-            _ if key == "namespace" => *inner = namespace.into(),
-            Some(rest) => *inner = format!("{name}{rest}").into(),
-            None => rename(inner, name, namespace),
+/// Replaces the example's name and namespace at every depth, so that references and labels follow.
+fn rename(object: &mut Value, name: &str, namespace: &str) {
+    let Some(fields) = object.as_object_mut() else { return };
+    for (key, value) in fields {
+        let text = value.as_str().unwrap_or_default();
+        if key == "namespace" {
+            *value = namespace.into();
+        } else if let Some(suffix) = text.strip_prefix(shipped::CLUSTER_NAME) {
+            *value = format!("{name}{suffix}").into();
+        } else {
+            rename(value, name, namespace);
         }
     }
 }
 
-fn at<'a>(value: &'a mut Value, pointer: &str) -> anyhow::Result<&'a mut Value> {
+/// The field at a JSON pointer. It must exist, so that a change to a built-in file is noticed.
+fn field<'a>(value: &'a mut Value, pointer: &str) -> anyhow::Result<&'a mut Value> {
     value.pointer_mut(pointer).with_context(|| format!("the built-in manifest has no {pointer}"))
 }
 
 fn set(value: &mut Value, pointer: &str, new: impl Into<Value>) -> anyhow::Result<()> {
-    at(value, pointer).map(|slot| *slot = new.into())
+    *field(value, pointer)? = new.into();
+    Ok(())
 }
 
-fn write(documents: &[Value]) -> anyhow::Result<String> {
-    let written = documents.iter().map(|document| yaml::to_go_string(document, Width::Unlimited));
-    Ok(written.collect::<anyhow::Result<Vec<_>>>()?.join("---\n"))
+/// Writes as Go's YAML library does, which quotes text that kubectl would read as a boolean, such
+/// as `no`.
+fn to_yaml(documents: &[Value]) -> anyhow::Result<String> {
+    let mut texts = Vec::new();
+    for document in documents {
+        texts.push(yaml::to_go_string(document, Width::Unlimited)?);
+    }
+    Ok(texts.join("---\n"))
 }

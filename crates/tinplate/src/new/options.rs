@@ -1,0 +1,98 @@
+//! The command line of `tinplate new`.
+
+use std::net::IpAddr;
+
+use clap::builder::PossibleValuesParser;
+use ipnet::IpNet;
+
+use super::shipped;
+use super::values::{self, Label};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The system to install
+    #[arg(value_parser = PossibleValuesParser::new(shipped::system_names()))]
+    pub(super) system: String,
+    /// The form in which to print the template
+    #[arg(long = "as", value_name = "FORM", default_value = "template")]
+    pub(super) form: Form,
+    /// The registry that has the actions' images, which are named REGISTRY/tinplate/ACTION:TAG
+    #[arg(long, default_value = shipped::REGISTRY, value_parser = values::registry)]
+    pub(super) registry: String,
+    /// The tag of the actions' images
+    #[arg(long, default_value = shipped::TAG, value_parser = values::tag)]
+    pub(super) tag: String,
+    /// The URL of the disk image [default: the system's own release, for the machine's architecture]
+    #[arg(long, value_name = "URL", value_parser = values::image_url)]
+    pub(super) image_url: Option<String>,
+    /// The disk image's checksum: sha256:…, sha512:… or the URL of a sums file
+    #[arg(long, value_name = "SUM", value_parser = values::checksum)]
+    pub(super) image_checksum: Option<String>,
+    /// The URL at which the machines reach Tinkerbell's metadata service
+    #[arg(long, value_name = "URL", default_value = shipped::METADATA_URL, value_parser = values::metadata_url)]
+    pub(super) metadata_url: String,
+    /// The version of Talos to install
+    #[arg(long, value_name = "VERSION", default_value = shipped::TALOS_VERSION, value_parser = values::version)]
+    pub(super) talos_version: String,
+    /// For talos-standalone: the IP addresses of the control-plane nodes, separated by commas
+    #[arg(long, value_name = "ADDRESS", value_delimiter = ',', default_value = "192.0.2.10")]
+    pub(super) control_plane_addresses: Vec<IpAddr>,
+
+    /// The name of the resource or the cluster [default: the system's name]
+    #[arg(long, value_parser = values::name, help_heading = "Resources")]
+    pub(super) name: Option<String>,
+    /// The Kubernetes namespace of the resources
+    #[arg(long, default_value = "tinkerbell", value_parser = values::name, help_heading = "Resources")]
+    pub(super) namespace: String,
+    /// A label that a Hardware must have to be used by the machine template; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", default_value = "tinkerbell.org/role=worker", value_parser = values::label, help_heading = "Resources")]
+    pub(super) selector: Vec<Label>,
+
+    /// The version of Kubernetes to install
+    #[arg(long, value_name = "VERSION", default_value = "v1.34.3", value_parser = values::version, help_heading = "Cluster")]
+    pub(super) kubernetes_version: String,
+    /// The virtual IP address of the Kubernetes API: an unused one in the control-plane nodes' subnet
+    #[arg(long, value_name = "ADDRESS", default_value = "192.0.2.100", help_heading = "Cluster")]
+    pub(super) vip: IpAddr,
+    /// The network interface that holds the VIP; needed if a machine has several [default: the
+    /// physical interface]
+    #[arg(long, value_name = "NAME", value_parser = values::interface, help_heading = "Cluster")]
+    pub(super) vip_interface: Option<String>,
+    /// The address range for pods; it must not overlap the machines' network
+    #[arg(long, value_name = "CIDR", default_value = "10.244.0.0/16", value_parser = values::network, help_heading = "Cluster")]
+    pub(super) pod_network: IpNet,
+    /// The address range for services; it must not overlap the machines' network
+    #[arg(long, value_name = "CIDR", default_value = "10.96.0.0/12", value_parser = values::network, help_heading = "Cluster")]
+    pub(super) service_network: IpNet,
+    /// The number of control-plane nodes; an odd number is best for etcd
+    #[arg(long, value_name = "COUNT", default_value = "3", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Cluster")]
+    pub(super) control_planes: u16,
+    /// The number of worker nodes
+    #[arg(long, value_name = "COUNT", default_value = "2", help_heading = "Cluster")]
+    pub(super) workers: u16,
+    /// A label that a Hardware must have to become a control-plane node; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", default_value = "tinkerbell.org/role=control-plane", value_parser = values::label, help_heading = "Cluster")]
+    pub(super) control_plane_selector: Vec<Label>,
+    /// A label that a Hardware must have to become a worker; may be repeated [default: those of --selector]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = values::label, help_heading = "Cluster")]
+    pub(super) worker_selector: Vec<Label>,
+}
+
+impl Options {
+    /// The name of the resource, or of the cluster.
+    pub(super) fn resource_name(&self) -> &str {
+        self.name.as_ref().unwrap_or(&self.system)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Form {
+    /// The template alone, with no resource around it
+    Template,
+    /// A Template resource, for Tinkerbell without Cluster API
+    Resource,
+    /// A TinkerbellMachineTemplate, for Cluster API
+    MachineTemplate,
+    /// All the Cluster API resources of a Talos cluster
+    Cluster,
+}

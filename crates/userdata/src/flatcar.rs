@@ -1,89 +1,189 @@
-//! Flatcar: an Ignition config on the OEM partition.
+//! Flatcar, which reads an Ignition config from its OEM partition.
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serialize;
 use serde_json::{Value, json};
-use tinplate_action::log;
+use tinplate_action::{Advise, log};
 use tinplate_disk::{Access, Fat, Volume};
 
-use crate::kind::Kind;
-use crate::node::{Interface, Node};
-use crate::system::write_files;
+use crate::files::{NewFile, write_files};
+use crate::kind::UserDataKind;
+use crate::node::{Interface, NodeConfig};
 
-const NETWORK: &str = "/etc/systemd/network/10-tinplate.network";
+const NETWORK_UNIT: &str = "/etc/systemd/network/10-tinplate.network";
 
-pub fn install(oem: &Volume, text: &str, node: &Node) -> anyhow::Result<()> {
-    let config = config(text, node)?;
-    let esp = oem.neighbours().into_iter().find(|volume| volume.name() == "EFI-SYSTEM");
-    let esp = esp.and_then(|volume| Fat::open(&volume, Access::ReadOnly).ok());
-    if esp.is_some_and(|esp| esp.file("flatcar/first_boot").is_err()) {
+/// Writes the Ignition config in `text` to the OEM partition.
+pub fn install(oem: &Volume, text: &str, node: &NodeConfig) -> anyhow::Result<()> {
+    let config = complete_config(text, node)?;
+    if has_booted_before(oem) {
         log::warn("this system has booted before, so Ignition will not run; write the image again");
     }
-    write_files(oem, &oem.mount(None, Access::ReadWrite)?, &[("/config.ign", config)])
+    let root = oem.mount(None, Access::ReadWrite)?;
+    write_files(oem, &root, &[NewFile::new("/config.ign", config)])
+}
+
+/// Ignition runs only while a flag file is on the EFI system partition, and the first boot removes
+/// that file.
+fn has_booted_before(oem: &Volume) -> bool {
+    let volumes = oem.all_on_same_disk();
+    let Some(esp) = volumes.iter().find(|volume| volume.name() == "EFI-SYSTEM") else {
+        return false;
+    };
+    Fat::open(esp, Access::ReadOnly).is_ok_and(|esp| esp.file("flatcar/first_boot").is_err())
 }
 
 /// The user's config, with files for the host name and the network unless it has its own.
-fn config(text: &str, node: &Node) -> anyhow::Result<String> {
-    Kind::Ignition.admit(text)?;
-    let mut config: Value = serde_json::from_str(&node.with_provider_id(text))
-        .map_err(|error| anyhow!("it is not Ignition's JSON: {error}; mend it"))?;
-    let version = config.pointer("/ignition/version").and_then(Value::as_str);
-    let (key, value) = match version.and_then(|version| version.split_once('.')) {
-        Some(("2", _)) => ("filesystem", json!("root")),
-        Some(("3", _)) => ("overwrite", json!(true)),
-        _ => bail!("its ignition.version is not 2.x or 3.x; set one such as \"3.3.0\""),
-    };
-    let additions = [
-        node.hostname.as_ref().map(|name| ("/etc/hostname", format!("{}\n", name.as_str()))),
-        node.interface.as_ref().map(|interface| (NETWORK, network(interface))),
-    ];
-    for (path, content) in additions.into_iter().flatten() {
-        if let Some(why) = reason_to_leave_out(&config, path) {
-            log::warn(format_args!("{path} is not added, because the user data {why}"));
-            continue;
-        }
-        let source = format!("data:;base64,{}", BASE64_STANDARD.encode(content));
-        let file = json!({"path": path, "mode": 0o644, key: value, "contents": {"source": source}});
-        files(&mut config).context("its storage.files is not a list; mend it")?.push(file);
-    }
-    Ok(format!("{config}\n"))
-}
+fn complete_config(text: &str, node: &NodeConfig) -> anyhow::Result<String> {
+    UserDataKind::Ignition.reject_other_kinds(text)?;
+    let mut config = IgnitionConfig::parse(&node.substitute_provider_id(text))?;
 
-fn reason_to_leave_out(config: &Value, path: &str) -> Option<&'static str> {
-    let listed = |pointer| config.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
-    let entries = || listed("/storage/files").chain(listed("/storage/links"));
-    let paths = || entries().filter_map(|entry| entry["path"].as_str());
-    let has_network = listed("/networkd/units").next().is_some()
-        || paths().any(|it| it.starts_with("/etc/systemd/network/") && it.ends_with(".network"));
-    if config.pointer("/ignition/config/replace/source").is_some_and(Value::is_string) {
-        Some("has itself replaced by another config")
-    } else if path == NETWORK && has_network {
-        Some("configures the network itself")
-    } else {
-        paths().any(|it| it == path).then_some("has its own")
+    let mut additions = Vec::new();
+    if let Some(hostname) = &node.hostname {
+        additions.push(NewFile::new("/etc/hostname", format!("{}\n", hostname.as_str())));
     }
-}
-
-/// `storage.files`, made if need be.
-fn files(config: &mut Value) -> Option<&mut Vec<Value>> {
-    let mut place = config;
-    for (key, empty) in [("storage", json!({})), ("files", json!([]))] {
-        place = place.as_object_mut()?.entry(key).or_insert(Value::Null);
-        if place.is_null() {
-            *place = empty;
+    if let Some(interface) = &node.interface {
+        additions.push(NewFile::new(NETWORK_UNIT, networkd_unit(interface)));
+    }
+    for file in &additions {
+        let path = &file.path;
+        match config.reason_not_to_add(path) {
+            Some(reason) => {
+                log::warn(format_args!("{path} is not added, because the user data {reason}"));
+            }
+            None => config.add_file(file)?,
         }
     }
-    place.as_array_mut()
+    Ok(format!("{}\n", config.json))
+}
+
+/// The major version of Ignition's config specification.
+#[derive(Clone, Copy, PartialEq)]
+enum SpecVersion {
+    V2,
+    V3,
+}
+
+/// A user's Ignition config, to which files can be added.
+struct IgnitionConfig {
+    /// Not a struct, so that all of the user's fields pass through as they are and in their order.
+    json: Value,
+    version: SpecVersion,
+}
+
+/// An entry of `storage.files`.
+#[derive(Serialize)]
+struct FileEntry<'a> {
+    path: &'a str,
+    mode: u32,
+    /// Only version 2 has this, and demands it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    filesystem: Option<&'static str>,
+    /// Version 3 fails on a file that exists, unless this is set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    overwrite: Option<bool>,
+    contents: Contents,
+}
+
+#[derive(Serialize)]
+struct Contents {
+    /// A `data:` URL.
+    source: String,
+}
+
+impl IgnitionConfig {
+    /// Only the version is checked. The rest is for Ignition to judge.
+    fn parse(text: &str) -> anyhow::Result<Self> {
+        let json: Value =
+            serde_json::from_str(text).context("it is not Ignition's JSON").advise("mend it")?;
+        let version = match json["ignition"]["version"].as_str() {
+            Some(version) if version.starts_with("2.") => SpecVersion::V2,
+            Some(version) if version.starts_with("3.") => SpecVersion::V3,
+            _ => bail!("its ignition.version is not 2.x or 3.x; set one such as \"3.3.0\""),
+        };
+        Ok(Self { json, version })
+    }
+
+    /// Why a file of ours at `path` would be useless or in the way, worded to follow "the user
+    /// data".
+    fn reason_not_to_add(&self, path: &str) -> Option<&'static str> {
+        if self.json["ignition"]["config"]["replace"]["source"].is_string() {
+            Some("only points to another config, with ignition.config.replace")
+        } else if path == NETWORK_UNIT && self.configures_network() {
+            Some("configures the network itself")
+        } else if self.paths().any(|existing| existing == path) {
+            Some("has its own")
+        } else {
+            None
+        }
+    }
+
+    /// Whether the config has a systemd-networkd unit of its own.
+    fn configures_network(&self) -> bool {
+        let is_network_unit =
+            |path: &str| path.starts_with("/etc/systemd/network/") && path.ends_with(".network");
+        // Version 2 has a section of its own for such units.
+        !self.list("networkd", "units").is_empty() || self.paths().any(is_network_unit)
+    }
+
+    /// The paths of the files and links that the config makes.
+    fn paths(&self) -> impl Iterator<Item = &str> {
+        let files = self.list("storage", "files");
+        let links = self.list("storage", "links");
+        files.iter().chain(links).filter_map(|entry| entry["path"].as_str())
+    }
+
+    /// The list under `key` in `section`. It is empty if there is no such list.
+    fn list(&self, section: &str, key: &str) -> &[Value] {
+        self.json[section][key].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// Has Ignition write `file` into the root filesystem, for all to read.
+    fn add_file(&mut self, file: &NewFile) -> anyhow::Result<()> {
+        let source = format!("data:;base64,{}", BASE64_STANDARD.encode(&file.content));
+        let entry = FileEntry {
+            path: &file.path,
+            mode: 0o644,
+            filesystem: (self.version == SpecVersion::V2).then_some("root"),
+            overwrite: (self.version == SpecVersion::V3).then_some(true),
+            contents: Contents { source },
+        };
+        let files = self.files_mut().context("its storage.files is not a list; mend it")?;
+        files.push(serde_json::to_value(entry)?);
+        Ok(())
+    }
+
+    /// The list `storage.files`, which is made if it is absent or null.
+    fn files_mut(&mut self) -> Option<&mut Vec<Value>> {
+        let storage = field_or_insert(&mut self.json, "storage", json!({}))?;
+        field_or_insert(storage, "files", json!([]))?.as_array_mut()
+    }
+}
+
+/// The field `key`, set to `empty` if it is absent or null. `None` if `object` is not an object.
+fn field_or_insert<'a>(object: &'a mut Value, key: &str, empty: Value) -> Option<&'a mut Value> {
+    let field = object.as_object_mut()?.entry(key).or_insert(Value::Null);
+    if field.is_null() {
+        *field = empty;
+    }
+    Some(field)
 }
 
 /// A systemd-networkd unit. Its values are addresses, which need no quoting.
-fn network(interface: &Interface) -> String {
+fn networkd_unit(interface: &Interface) -> String {
     let mut unit = format!("[Match]\nMACAddress={}\n\n[Network]\n", interface.mac);
-    unit += &interface.address.map_or("DHCP=yes\n".into(), |it| format!("Address={it}\n"));
-    unit.extend(interface.dns.iter().map(|server| format!("DNS={server}\n")));
+    match interface.address {
+        Some(address) => unit += &format!("Address={address}\n"),
+        None => unit += "DHCP=yes\n",
+    }
+    for server in &interface.dns {
+        unit += &format!("DNS={server}\n");
+    }
     if let Some(gateway) = interface.gateway {
-        let on_link = if interface.has_far_gateway() { "GatewayOnLink=yes\n" } else { "" };
-        unit += &format!("\n[Route]\nGateway={gateway}\n{on_link}");
+        unit += &format!("\n[Route]\nGateway={gateway}\n");
+        if interface.is_gateway_outside_subnet() {
+            unit += "GatewayOnLink=yes\n";
+        }
     }
     unit
 }
@@ -93,35 +193,47 @@ mod tests {
     use super::*;
     use crate::node::sample;
 
-    fn files_of(given: &Value) -> Value {
-        let mut made: Value =
-            serde_json::from_str(&config(&given.to_string(), &sample()).unwrap()).unwrap();
-        made["storage"]["files"].take()
+    /// `storage.files` once `config` has been completed.
+    fn files_of(config: &Value) -> Value {
+        let completed = complete_config(&config.to_string(), &sample()).unwrap();
+        let mut completed: Value = serde_json::from_str(&completed).unwrap();
+        completed["storage"]["files"].take()
     }
 
     #[test]
-    fn additions_suit_the_version_and_yield_to_the_users_own() {
-        let hostname = json!({"path": "/etc/hostname", "mode": 420, "filesystem": "root", "contents": {"source": "data:;base64,bm9kZTEK"}});
-        let old =
+    fn version_2_gets_the_host_name_and_keeps_its_own_network() {
+        let config =
             json!({"ignition": {"version": "2.3.0"}, "storage": null, "networkd": {"units": [{}]}});
-        assert_eq!(files_of(&old), json!([hostname]));
+        let hostname = json!({
+            "path": "/etc/hostname",
+            "mode": 420,
+            "filesystem": "root",
+            "contents": {"source": "data:;base64,bm9kZTEK"},
+        });
+        assert_eq!(files_of(&config), json!([hostname]));
+    }
 
+    #[test]
+    fn version_3_gets_the_network_and_keeps_its_own_host_name() {
         let own = json!({"path": "/etc/hostname"});
-        let files =
-            files_of(&json!({"ignition": {"version": "3.3.0"}, "storage": {"files": [own]}}));
-        assert_eq!(
-            (&files[0], &files[1]["path"], &files[1]["overwrite"]),
-            (&own, &json!(NETWORK), &json!(true))
-        );
-        let replaced =
+        let config = json!({"ignition": {"version": "3.3.0"}, "storage": {"files": [own]}});
+        let files = files_of(&config);
+        assert_eq!(files[0], own);
+        assert_eq!(files[1]["path"], NETWORK_UNIT);
+        assert_eq!(files[1]["overwrite"], true);
+    }
+
+    #[test]
+    fn nothing_is_added_to_a_config_that_another_replaces() {
+        let config =
             json!({"ignition": {"version": "3.3.0", "config": {"replace": {"source": "a"}}}});
-        assert_eq!(files_of(&replaced), Value::Null);
+        assert_eq!(files_of(&config), Value::Null);
     }
 
     #[test]
     fn the_unit_has_the_address_route_and_servers() {
         assert_eq!(
-            network(&sample().interface.unwrap()),
+            networkd_unit(&sample().interface.unwrap()),
             "[Match]\nMACAddress=52:54:00:12:34:56\n\n[Network]\nAddress=192.0.2.10/24\nDNS=192.0.2.53\n\n[Route]\nGateway=192.0.2.1\n"
         );
     }
@@ -135,7 +247,8 @@ mod tests {
             ("[\"hunter2\"]", "ignition.version"),
             ("{\"ignition\": {\"version\": \"3.0.0\"}, \"storage\": \"hunter2\"}", "storage.files"),
         ] {
-            let error = config(text, &sample()).unwrap_err().to_string();
+            let error = complete_config(text, &sample()).unwrap_err();
+            let error = format!("{error:#}");
             assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
         }
     }

@@ -5,9 +5,13 @@
 
 mod bottlerocket;
 mod cloud_init;
+mod detect;
+mod files;
 mod flatcar;
 mod kind;
 mod kubeadm;
+mod metadata;
+mod mime;
 mod nocloud;
 mod node;
 mod settings;
@@ -21,7 +25,9 @@ use tinplate_action::{log, signal};
 use tinplate_disk::FilesystemSelector;
 use tinplate_fetch::{Client, RegistrySettings};
 
+use metadata::MetadataService;
 pub use settings::Settings;
+use source::UserData;
 use system::System;
 
 /// Configures the system on the disk that `settings` name.
@@ -32,15 +38,18 @@ pub fn install(settings: &Settings) -> anyhow::Result<()> {
 
     let disk = FilesystemSelector::Device(settings.dest_disk.clone());
     let volumes = disk.find(None).context("DEST_DISK")?;
-    let system = System::find(&volumes, settings.target_os)
+    let system = detect::find_system(&volumes, settings.target_os)
         .with_context(|| format!("cannot configure {disk}"))?;
     log::info(format_args!("found {} on {disk}", system.name()));
     settings.warn_of_unused(&system);
 
     let url = &settings.user_data_url;
-    let user_data = source::user_data(&client, url)?;
+    let user_data = UserData::fetch(&client, url)?;
+    if let Some(service) = MetadataService::serving(url) {
+        service.fill_in(&client, &mut node)?;
+    }
+
     let text = &user_data.text;
-    source::complete(&client, url, &mut node)?;
     let result = match &system {
         System::CloudInit(root) => cloud_init::install(root, &user_data, &node, settings),
         System::Flatcar { oem } => flatcar::install(oem, text, &node),
@@ -50,8 +59,11 @@ pub fn install(settings: &Settings) -> anyhow::Result<()> {
         }
     };
     result.with_context(|| format!("cannot give {} the user data from {url}", system.name()))?;
-    // Only Bottlerocket has a setting for it. Talos reads it from meta-data, and passes it no further.
-    if !matches!(system, System::Bottlerocket { .. }) && node.has_unused_provider_id(text) {
+
+    // Only Bottlerocket has a setting that hands the provider ID to the kubelet. On the other
+    // systems the user data has to do that.
+    let is_bottlerocket = matches!(system, System::Bottlerocket { .. });
+    if !is_bottlerocket && node.has_unused_provider_id(text) {
         log::warn(
             "the kubelet will not get PROVIDER_ID, since the user data does not use it; add the \
              kubelet argument provider-id: PROVIDER_ID there",

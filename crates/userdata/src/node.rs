@@ -1,41 +1,47 @@
-//! What is known of the machine, in types that can hold only valid values.
+//! What is known of the machine: its identity and its network.
 
 use std::net::IpAddr;
-use std::str::FromStr;
 
 use ipnet::IpNet;
-use tinplate_action::Mac;
+use tinplate_action::contract::values::{Hostname, MacAddress, ProviderId};
 
-/// What Cluster API's provider replaces in bootstrap data.
-pub const PLACEHOLDER: &str = "PROVIDER_ID";
+/// The text that stands for the provider ID in user data. Tinkerbell's Cluster API provider
+/// replaces the same text.
+pub const PROVIDER_ID_PLACEHOLDER: &str = "PROVIDER_ID";
 
+/// The machine's identity and network, from the settings and the metadata service.
 #[derive(Default)]
-pub struct Node {
+pub struct NodeConfig {
     pub hostname: Option<Hostname>,
     pub instance_id: Option<String>,
     pub provider_id: Option<ProviderId>,
+    /// `None` leaves the network to the system.
     pub interface: Option<Interface>,
 }
 
-impl Node {
-    /// `text` with the provider ID in place of its placeholder.
-    pub fn with_provider_id(&self, text: &str) -> String {
+impl NodeConfig {
+    /// `text` with the provider ID, if there is one, in place of each placeholder.
+    pub fn substitute_provider_id(&self, text: &str) -> String {
         match &self.provider_id {
-            Some(id) => text.replace(PLACEHOLDER, id.as_str()),
+            Some(id) => text.replace(PROVIDER_ID_PLACEHOLDER, id.as_str()),
             None => text.to_owned(),
         }
     }
 
-    /// Whether there is a provider ID that `text` neither holds nor asks for.
+    /// Whether there is a provider ID, and the user data in `text` does not refer to it.
     pub fn has_unused_provider_id(&self, text: &str) -> bool {
-        self.provider_id.as_ref().is_some_and(|id| {
-            ![PLACEHOLDER, id.as_str(), "meta_data.provider_id"].iter().any(|it| text.contains(it))
-        })
+        let Some(id) = &self.provider_id else { return false };
+        let is_used = text.contains(PROVIDER_ID_PLACEHOLDER)
+            || text.contains(id.as_str())
+            // A Jinja template can look it up in the seed's meta-data.
+            || text.contains("meta_data.provider_id");
+        !is_used
     }
 }
 
+/// The one network interface that is configured.
 pub struct Interface {
-    pub mac: Mac,
+    pub mac: MacAddress,
     /// `None` means DHCP.
     pub address: Option<IpNet>,
     /// Of the same family as the address.
@@ -44,87 +50,20 @@ pub struct Interface {
 }
 
 impl Interface {
-    /// Whether the gateway is outside the subnet, and must be declared to be on the link.
-    pub fn has_far_gateway(&self) -> bool {
-        self.address.zip(self.gateway).is_some_and(|(subnet, gateway)| !subnet.contains(&gateway))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Hostname(String);
-
-impl Hostname {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl FromStr for Hostname {
-    type Err = String;
-
-    /// In lower case, as Kubernetes and Bottlerocket demand.
-    fn from_str(text: &str) -> Result<Self, String> {
-        let name = text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase();
-        let is_label = |label: &str| {
-            (1..=63).contains(&label.len())
-                && label.trim_matches('-') == label
-                && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
-        };
-        if name.len() > 253 || !name.split('.').all(is_label) {
-            return Err(format!("{text:?} is no host name; use letters, digits, hyphens and dots"));
+    /// The kernel accepts a route through such a gateway only if it is told that the gateway is on
+    /// the link.
+    pub fn is_gateway_outside_subnet(&self) -> bool {
+        match (self.address, self.gateway) {
+            (Some(subnet), Some(gateway)) => !subnet.contains(&gateway),
+            _ => false,
         }
-        Ok(Self(name))
     }
 }
 
-/// A URL of characters that need no quoting inside a string of YAML, JSON, TOML or a shell.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ProviderId(String);
-
-impl ProviderId {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl FromStr for ProviderId {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-._:/@".contains(c));
-        let is_url = text.contains("://") && text.starts_with(|c: char| c.is_ascii_alphabetic());
-        if !is_plain || !is_url || text.ends_with([':', '/']) {
-            return Err(format!("{text:?} is not a plain URL, such as tinkerbell://default/node1"));
-        }
-        Ok(Self(text.into()))
-    }
-}
-
-/// An interface's address with its prefix length.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Address(pub IpNet);
-
-impl FromStr for Address {
-    type Err = String;
-
-    /// A Hardware gives a netmask, so that may stand for the length.
-    fn from_str(text: &str) -> Result<Self, String> {
-        let with_netmask = || {
-            let (address, mask) = text.split_once('/')?;
-            IpNet::with_netmask(address.parse().ok()?, mask.parse().ok()?).ok()
-        };
-        let net =
-            text.parse().ok().or_else(with_netmask).filter(|net: &IpNet| net.prefix_len() > 0);
-        net.map(Self).ok_or_else(|| {
-            format!("{text:?} is not an address with a prefix length, such as 192.0.2.10/24")
-        })
-    }
-}
-
-/// A machine with every fact set.
+/// A machine with every field set.
 #[cfg(test)]
-pub fn sample() -> Node {
-    Node {
+pub fn sample() -> NodeConfig {
+    NodeConfig {
         hostname: "node1".parse().ok(),
         instance_id: Some("id-1".into()),
         provider_id: "tinkerbell://default/node1".parse().ok(),
@@ -141,25 +80,23 @@ pub fn sample() -> Node {
 mod tests {
     use super::*;
 
+    /// Both are pasted into files without quoting.
     #[test]
-    fn usual_spellings_are_taken() {
-        assert_eq!("Node-1.Example.".parse::<Hostname>().unwrap().as_str(), "node-1.example");
-        assert_eq!(
-            "10.0.0.5/255.255.254.0".parse::<Address>().unwrap().0.to_string(),
-            "10.0.0.5/23"
-        );
-    }
-
-    #[test]
-    fn what_could_change_a_file_or_lose_the_machine_is_refused() {
+    fn a_name_or_id_that_could_change_a_files_structure_is_refused() {
         for name in ["a b", "a\nb: c", "-a", "a..b", "<no value>"] {
             assert!(name.parse::<Hostname>().is_err(), "{name}");
         }
         for id in ["node1", "t://a\"", "t://a #", "t://<no value>/a", "t://default/"] {
             assert!(id.parse::<ProviderId>().is_err(), "{id}");
         }
-        for address in ["10.0.0.5", "10.0.0.5/0", "10.0.0.5/255.0.255.0"] {
-            assert!(address.parse::<Address>().is_err(), "{address}");
+    }
+
+    #[test]
+    fn a_provider_id_is_unused_unless_the_user_data_refers_to_it() {
+        assert!(sample().has_unused_provider_id("#cloud-config"));
+        for text in ["PROVIDER_ID", "tinkerbell://default/node1", "{{ ds.meta_data.provider_id }}"]
+        {
+            assert!(!sample().has_unused_provider_id(text), "{text}");
         }
     }
 }

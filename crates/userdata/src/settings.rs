@@ -3,13 +3,14 @@
 use std::net::IpAddr;
 
 use anyhow::{Context, ensure};
+use tinplate_action::contract::values::{Hostname, InterfaceAddress, MacAddress, ProviderId};
+use tinplate_action::log;
 use tinplate_action::settings::List;
-use tinplate_action::{Mac, log};
-use tinplate_boot::bootconfig::Bootconfig;
+use tinplate_bootconfig::Bootconfig;
 use tinplate_disk::DiskSelector;
 use tinplate_fetch::{Location, NetworkSettings};
 
-use crate::node::{Address, Hostname, Interface, Node, ProviderId};
+use crate::node::{Interface, NodeConfig};
 use crate::system::System;
 
 /// Where the user data comes from and goes, and what the machine is called.
@@ -29,11 +30,11 @@ pub struct Settings {
     node_hostname: Option<Hostname>,
     /// The MAC address of the interface to configure; unset leaves the network to the system, which
     /// Bottlerocket does not allow
-    #[arg(long, env, value_parser = mac)]
-    node_mac: Option<Mac>,
+    #[arg(long, env)]
+    node_mac: Option<MacAddress>,
     /// That interface's address with its prefix length, such as 192.0.2.10/24; unset means DHCP
     #[arg(long, env)]
-    node_address: Option<Address>,
+    node_address: Option<InterfaceAddress>,
     /// The default gateway, with NODE_ADDRESS
     #[arg(long, env)]
     node_gateway: Option<IpAddr>,
@@ -72,12 +73,8 @@ pub enum Datasource {
     Ec2,
 }
 
-fn mac(text: &str) -> Result<Mac, String> {
-    text.parse().map_err(|problem| format!("{problem}, such as 52:54:00:12:34:56"))
-}
-
 impl Settings {
-    pub(crate) fn node(&self) -> anyhow::Result<Node> {
+    pub(crate) fn node(&self) -> anyhow::Result<NodeConfig> {
         let (address, gateway) = (self.node_address.map(|it| it.0), self.node_gateway);
         let dns = self.node_dns.clone().map(|list| list.0).unwrap_or_default();
         if let Some(gateway) = gateway {
@@ -92,11 +89,11 @@ impl Settings {
             self.node_mac.is_some() || address.is_none() && dns.is_empty(),
             "NODE_ADDRESS and NODE_DNS need NODE_MAC, which says what interface they are for"
         );
-        Ok(Node {
+        Ok(NodeConfig {
             hostname: self.node_hostname.clone(),
             instance_id: None,
             provider_id: self.provider_id.clone(),
-            interface: self.node_mac.clone().map(|mac| Interface { mac, address, gateway, dns }),
+            interface: self.node_mac.map(|mac| Interface { mac, address, gateway, dns }),
         })
     }
 

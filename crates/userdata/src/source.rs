@@ -1,104 +1,85 @@
-//! The user data, and what else the metadata service knows of the machine.
+//! Fetching the user data, and undoing what editors and packers have done to it.
 
 use anyhow::{Context, ensure};
 use flate2::read::MultiGzDecoder;
-use tinplate_action::retry::Fault;
-use tinplate_action::{Advise, document};
-use tinplate_fetch::{Client, EncodingError, Location};
-use url::Url;
+use tinplate_action::document;
+use tinplate_fetch::{Client, Location};
 
-use crate::cloud_init::mime;
-use crate::node::Node;
+use crate::mime;
 
-const USER_DATA_PATH: &str = "/2009-04-04/user-data";
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
+/// The machine's user data, in two forms.
 pub struct UserData {
-    /// Without what editors add and not every system takes: a byte order mark, their line ends, and
-    /// blank lines or `---` in front.
+    /// The text without what editors add and not every system takes: a byte order mark, other line
+    /// ends than LF, and blank lines or `---` in front.
     pub text: String,
-    /// What a system that fetches it by itself reads, once unpacked.
+    /// The bytes as the server gave them, apart from gzip. A system that fetches its user data by
+    /// itself reads these.
     pub as_served: Vec<u8>,
 }
 
-pub fn user_data(client: &Client, location: &Location) -> anyhow::Result<UserData> {
-    decode(&client.read(location)?).with_context(|| format!("cannot use {location}"))
-}
-
-/// `bytes` without gzip, if they have it.
-pub fn unpack(bytes: &[u8]) -> anyhow::Result<Vec<u8>> {
-    match bytes {
-        [0x1f, 0x8b, ..] => document::read_bytes(MultiGzDecoder::new(bytes)).context("gzip"),
-        _ => Ok(bytes.to_vec()),
+impl UserData {
+    /// Reads it from a URL or a file. It may be compressed with gzip, and must not be empty.
+    pub fn fetch(client: &Client, location: &Location) -> anyhow::Result<Self> {
+        let bytes = client.read(location)?;
+        decode(&bytes).with_context(|| format!("cannot use {location}"))
     }
 }
 
+/// Decompresses `bytes` if they are gzip, and otherwise gives them back as they are.
+pub fn gunzip_if_compressed(bytes: &[u8]) -> anyhow::Result<Vec<u8>> {
+    if bytes.starts_with(&GZIP_MAGIC) {
+        document::read_bytes(MultiGzDecoder::new(bytes)).context("gzip")
+    } else {
+        Ok(bytes.to_vec())
+    }
+}
+
+/// Makes both forms from the bytes that were fetched.
 fn decode(bytes: &[u8]) -> anyhow::Result<UserData> {
-    let as_served = unpack(bytes)?;
+    let as_served = gunzip_if_compressed(bytes)?;
     let text = document::decode_exactly(&as_served)?;
     ensure!(
         !text.trim().is_empty(),
         "the user data is empty, which is the metadata service's answer when none is set; set \
          spec.userData in the machine's Hardware"
     );
-    let text = with_unix_line_ends(without_blank_lines_in_front(&text));
-    // Editors and linters put YAML's marker first, where it hides the line that cloud-init goes by.
-    let is_header =
-        |rest: &&str| rest.starts_with("#cloud-config") || rest.starts_with("## template:");
-    let text = text.strip_prefix("---\n").filter(is_header).unwrap_or(&text).to_owned();
+    let text = without_leading_blank_lines(&text);
+    let text = with_unix_line_ends(text);
+    let text = without_yaml_marker(&text).to_owned();
     Ok(UserData { text, as_served })
 }
 
-fn without_blank_lines_in_front(text: &str) -> &str {
-    let blank = &text[..text.len() - text.trim_start().len()];
-    &text[blank.rfind(['\r', '\n']).map_or(0, |last_end| last_end + 1)..]
+/// The first line that is not blank keeps its indentation, which matters in YAML.
+fn without_leading_blank_lines(text: &str) -> &str {
+    let white_space_len = text.len() - text.trim_start().len();
+    match text[..white_space_len].rfind(['\r', '\n']) {
+        Some(last_line_end) => &text[last_line_end + 1..],
+        None => text,
+    }
 }
 
 /// The first line shows how the file ends its lines, as it does for cloud-init. Any other carriage
-/// return is content. A MIME message is left alone, since each part has line ends of its own.
+/// return is content.
 fn with_unix_line_ends(text: &str) -> String {
-    let from_first_end = text.trim_start_matches(|c| c != '\r' && c != '\n');
-    if from_first_end.starts_with("\r\n") && !mime::has_headers(text) {
-        text.replace("\r\n", "\n")
-    } else if from_first_end.starts_with('\r') && !from_first_end.starts_with("\r\n") {
-        text.replace("\r\n", "\n").replace('\r', "\n")
-    } else {
-        text.to_owned()
+    let Some(first_line_len) = text.find(['\r', '\n']) else { return text.to_owned() };
+    match text.as_bytes()[first_line_len..] {
+        // Each part of a MIME message has line ends of its own.
+        [b'\r', b'\n', ..] if mime::has_headers(text) => text.to_owned(),
+        [b'\r', b'\n', ..] => text.replace("\r\n", "\n"),
+        [b'\r', ..] => text.replace("\r\n", "\n").replace('\r', "\n"),
+        _ => text.to_owned(),
     }
 }
 
-/// The base URL of the metadata service, if `user_data` is on one.
-pub fn metadata_service(user_data: &Location) -> Option<Url> {
-    let Location::Web(url) = user_data else { return None };
-    let mut base = url.clone();
-    base.set_path(url.path().strip_suffix(USER_DATA_PATH)?);
-    Some(base)
-}
-
-/// Fills in the instance ID and, unless it is set, the host name.
-pub fn complete(client: &Client, user_data: &Location, node: &mut Node) -> anyhow::Result<()> {
-    let Some(service) = metadata_service(user_data) else { return Ok(()) };
-    node.instance_id = fact(client, &service, "instance-id")?;
-    if node.hostname.is_none() {
-        let name = fact(client, &service, "hostname")?.map(|name| name.parse());
-        let name = name.transpose().map_err(anyhow::Error::msg);
-        node.hostname = name.advise("mend it in the Hardware, or set NODE_HOSTNAME")?;
+/// Editors and linters put YAML's `---` first, where it hides the line by which cloud-init knows
+/// the format.
+fn without_yaml_marker(text: &str) -> &str {
+    match text.strip_prefix("---\n") {
+        Some(rest) if rest.starts_with("#cloud-config") || rest.starts_with("## template:") => rest,
+        _ => text,
     }
-    Ok(())
-}
-
-/// `None` if it is not set, or if this is a plain web server that has only the user data.
-fn fact(client: &Client, service: &Url, name: &str) -> anyhow::Result<Option<String>> {
-    let mut url = service.clone();
-    url.set_path(&format!("{}/2009-04-04/meta-data/{name}", service.path().trim_end_matches('/')));
-    client.retry.repeat(|| match client.read_once(&url, None) {
-        Ok(bytes) => {
-            let text = document::decode_lossy(&bytes).trim().to_owned();
-            Ok(Some(text).filter(|text| !text.is_empty() && !text.contains('\n')))
-        }
-        Err(failure @ (Fault::Passing, _)) => Err(failure),
-        Err((fault, error)) if error.is::<EncodingError>() => Err((fault, error)),
-        Err(_) => Ok(None),
-    })
 }
 
 #[cfg(test)]

@@ -1,77 +1,118 @@
-//! Talos's nocloud image: a seed on a partition of its own.
+//! Talos's nocloud image, which reads a NoCloud seed from a FAT partition.
 
 use anyhow::{Context, ensure};
-use serde_json::json;
 use tinplate_action::log;
 use tinplate_boot::{BootDisk, Plan, Request};
-use tinplate_disk::{Access, Disk, DiskSelector, Fat, FilesystemSelector, Volume};
+use tinplate_disk::{Access, Disk, DiskSelector, Fat, FilesystemSelector, Placement, Volume};
+use tinplate_yaml::Node;
 
-use crate::kind::Kind;
-use crate::node::Node;
-use crate::{nocloud, yaml};
+use crate::files::NewFile;
+use crate::kind::UserDataKind;
+use crate::nocloud::{self, NetworkConfig};
+use crate::node::NodeConfig;
+use crate::yaml;
 
-const LABEL: &str = "CIDATA";
+/// The label by which Talos finds the seed. It is the partition's name too.
+const SEED_LABEL: &str = "CIDATA";
 /// Room for the largest document, and within the slack that Talos's images have at their end.
 const PARTITION_LEN: u64 = 32 << 20;
 
+/// Puts the machine config in `text` on the seed partition, which is added if the disk has none.
 pub fn install(
     disk: &DiskSelector,
     volumes: &[Volume],
     text: &str,
-    node: &Node,
+    node: &NodeConfig,
 ) -> anyhow::Result<()> {
-    check(text)?;
+    check_machine_config(text)?;
     check_platform(disk)?;
-    warn_if_configured(volumes);
-    let first = volumes.first().context("it has no partitions")?;
-    let is_seed =
-        |it: &&Volume| [it.name(), it.label()].iter().any(|it| it.eq_ignore_ascii_case(LABEL));
-    let existing = volumes.iter().find(is_seed);
-    let len = existing.map_or(PARTITION_LEN, |it| PARTITION_LEN.min(it.range.end - it.range.start));
-    let seed = Fat::build(LABEL, len as usize, first.sector_size() as u16, &files(text, node))
-        .with_context(|| format!("it does not fit the {LABEL} partition"))?;
+    if volumes.iter().any(holds_saved_config) {
+        log::warn(
+            "this system has booted before, so Talos will keep its saved config and ignore this \
+             one; write the image again, or use talos-apply",
+        );
+    }
 
-    existing.map_or(Ok(()), Volume::ensure_writable)?;
-    let mut disk = Disk::claim(&first.device)?;
-    let name = first.device.display();
+    let first_volume = volumes.first().context("it has no partitions")?;
+    let existing = volumes.iter().find(|volume| is_seed_partition(volume));
+    let len = match existing {
+        Some(volume) => PARTITION_LEN.min(volume.range.end - volume.range.start),
+        None => PARTITION_LEN,
+    };
+    let filesystem = build_filesystem(&seed(text, node)?, len, first_volume)?;
+
     if let Some(volume) = existing {
-        let written = disk.write_at(volume.range.start, &seed).and_then(|()| disk.sync());
-        written.with_context(|| format!("cannot write {volume}"))?;
+        volume.ensure_writable()?;
+    }
+    let mut disk = Disk::claim(&first_volume.device)?;
+    if let Some(volume) = existing {
+        disk.write_at(volume.range.start, &filesystem)
+            .and_then(|()| disk.sync())
+            .with_context(|| format!("cannot write {volume}"))?;
         log::info(format_args!("rewrote {volume}"));
     } else {
-        // Images before 1.8 end with a partition that has to grow. Later ones add theirs behind ours.
-        let grows = volumes.iter().any(|volume| volume.name() == "EPHEMERAL");
-        let number = disk.add_partition(LABEL, &seed, grows);
-        let number = number.with_context(|| format!("cannot add a partition to {name}"))?;
-        log::info(format_args!("added {LABEL} to {name} as partition {number}"));
+        // Images before 1.8 end with EPHEMERAL, which must be left room to grow. Later ones add
+        // their partitions behind ours.
+        let last_partition_grows = volumes.iter().any(|volume| volume.name() == "EPHEMERAL");
+        let placement =
+            if last_partition_grows { Placement::EndOfDisk } else { Placement::AfterLastPartition };
+        let device = first_volume.device.display();
+        let number = disk
+            .append_partition(SEED_LABEL, &filesystem, placement)
+            .with_context(|| format!("cannot add a partition to {device}"))?;
+        log::info(format_args!("added {SEED_LABEL} to {device} as partition {number}"));
     }
     Ok(())
 }
 
-/// Talos applies `meta-data` only along with a `network-config`. An empty one leaves it its DHCP.
-fn files(text: &str, node: &Node) -> Vec<(&'static str, String)> {
-    let mut files = nocloud::seed(text, node);
-    if node.interface.is_none() {
-        files.push((nocloud::NETWORK, nocloud::document(&json!({"version": 2}))));
-    }
-    files
+/// Whether an earlier run, or the maker of the image, has added `volume` for a seed.
+fn is_seed_partition(volume: &Volume) -> bool {
+    volume.name().eq_ignore_ascii_case(SEED_LABEL)
+        || volume.label().eq_ignore_ascii_case(SEED_LABEL)
 }
 
-/// Talos answers a config that it cannot read by keeping its API closed, and says no more.
-fn check(text: &str) -> anyhow::Result<()> {
-    Kind::Talos.admit(text)?;
-    let documents = yaml::parse(text)?;
+/// The files of the seed partition.
+fn seed(text: &str, node: &NodeConfig) -> anyhow::Result<Vec<NewFile>> {
+    let mut files = nocloud::seed(text, node)?;
+    // Talos applies `meta-data` only along with a `network-config`. With an empty one it still uses
+    // DHCP.
+    if node.interface.is_none() {
+        let empty = nocloud::to_text(&NetworkConfig::empty())?;
+        files.push(NewFile::new(nocloud::NETWORK_CONFIG, empty));
+    }
+    Ok(files)
+}
+
+/// A FAT filesystem of `len` bytes that holds the text `files`, for the disk that `sibling` is on.
+fn build_filesystem(files: &[NewFile], len: u64, sibling: &Volume) -> anyhow::Result<Vec<u8>> {
+    let mut texts = Vec::new();
+    for file in files {
+        texts.push((file.path.as_str(), String::from_utf8(file.content.clone())?));
+    }
+    Fat::build(SEED_LABEL, len as usize, sibling.sector_size() as u16, &texts)
+        .with_context(|| format!("it does not fit the {SEED_LABEL} partition"))
+}
+
+/// Talos answers a config that it cannot read by keeping its API closed, and gives no reason. So
+/// what is plainly not a machine config is refused here.
+fn check_machine_config(text: &str) -> anyhow::Result<()> {
+    UserDataKind::Talos.reject_other_kinds(text)?;
+    // The main document has `machine`, and each of the further kinds has an `apiVersion`.
+    let is_config = |document: &Node| {
+        document.at(&["machine"]).is_some() || document.at(&["apiVersion"]).is_some()
+    };
     ensure!(
-        documents.iter().any(|it| it.at(&["machine"]).or(it.at(&["apiVersion"])).is_some()),
+        yaml::parse(text)?.iter().any(is_config),
         "it is not a Talos machine config; make one with `talosctl gen config`"
     );
     Ok(())
 }
 
-/// Only the nocloud platform looks for a seed.
+/// Only the nocloud platform looks for a seed. An image's platform is on its kernel command line.
 fn check_platform(disk: &DiskSelector) -> anyhow::Result<()> {
     let disk = BootDisk::open(&FilesystemSelector::Device(disk.clone()), None, None)?;
-    match Plan::make(&disk, &Request { uefi: tinplate_boot::is_uefi(), ..Request::default() }) {
+    let request = Request { uefi: tinplate_boot::is_uefi(), ..Request::default() };
+    match Plan::make(&disk, &request) {
         Ok(plan) => ensure!(
             plan.cmdline.split(' ').any(|argument| argument == "talos.platform=nocloud"),
             "this image's platform is not nocloud, so it would never read a seed; use the nocloud \
@@ -84,17 +125,17 @@ fn check_platform(disk: &DiskSelector) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Talos prefers the config that it has saved on STATE. A STATE that holds something and cannot be
-/// mounted, such as an encrypted one, is taken to have it.
-fn warn_if_configured(volumes: &[Volume]) {
-    let mut states = volumes.iter().filter(|it| it.name() == "STATE" && it.superblock.is_some());
-    if states
-        .any(|it| it.mount(None, Access::ReadOnly).map_or(true, |root| root.has("/config.yaml")))
-    {
-        log::warn(
-            "this system has booted before, so Talos will keep its saved config and ignore this \
-             one; write the image again, or use talos-apply",
-        );
+/// Whether `volume` is a STATE partition on which Talos has saved a config, which it prefers to a
+/// seed.
+fn holds_saved_config(volume: &Volume) -> bool {
+    let is_formatted = volume.superblock.is_some();
+    if volume.name() != "STATE" || !is_formatted {
+        return false;
+    }
+    match volume.mount(None, Access::ReadOnly) {
+        Ok(root) => root.has("/config.yaml"),
+        // One that cannot be read, such as an encrypted one, is taken to have a config.
+        Err(_) => true,
     }
 }
 
@@ -104,14 +145,19 @@ mod tests {
 
     #[test]
     fn only_a_machine_config_is_taken() {
-        check("apiVersion: v1alpha1\nkind: HostnameConfig\n---\nversion: v1alpha1\nmachine: {}")
-            .unwrap();
+        check_machine_config(
+            "apiVersion: v1alpha1\nkind: HostnameConfig\n---\nversion: v1alpha1\nmachine: {}",
+        )
+        .unwrap();
         for (text, cause) in [
             ("#cloud-config\nmachine: {}", "it is cloud-init data"),
             ("version: v1alpha1\nmachine:\n\ttype: worker", "line 3"),
             ("context: a\ncontexts: {}", "talosctl gen config"),
         ] {
-            assert!(format!("{:#}", check(text).unwrap_err()).contains(cause), "{text}");
+            assert!(
+                format!("{:#}", check_machine_config(text).unwrap_err()).contains(cause),
+                "{text}"
+            );
         }
     }
 }

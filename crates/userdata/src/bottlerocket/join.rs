@@ -1,108 +1,134 @@
-//! Bottlerocket's settings for the cluster that a worker's kubeadm data would join.
+//! Turning a worker's kubeadm data into the Bottlerocket settings that join the same cluster.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, ensure};
+use tinplate_action::contract::values::Hostname;
 use tinplate_action::{Advise, log};
 use tinplate_fetch::Client;
 
-use super::document::{Document, list};
-use crate::kubeadm::{Cluster, Join};
-use crate::node::{Hostname, Node, PLACEHOLDER};
+use super::document::{Document, string_array};
+use super::user_data::UNREPLACED_PLACEHOLDER;
+use crate::kubeadm::{Cluster, Join, KubeletArgument, Taint};
+use crate::node::{NodeConfig, PROVIDER_ID_PLACEHOLDER};
 
 const KUBERNETES: &str = "settings.kubernetes";
 
-/// Contacts the cluster only after all of `text` has been understood.
+/// Converts the cloud-config in `text`. The cluster is asked for what that lacks, but only after
+/// all of it has been understood.
 pub fn convert(
     text: &str,
-    node: &Node,
-    dns: Option<&[IpAddr]>,
+    node: &NodeConfig,
+    cluster_dns: Option<&[IpAddr]>,
     client: &Client,
 ) -> anyhow::Result<Document> {
     let mut join = Join::parse(text, node)?;
-    let mut document = of_the_node(&mut join, node)?;
-    if let Some(addresses) = dns {
-        document.insert(KUBERNETES, "cluster-dns-ip", list(addresses))?;
+    let mut document = settings_from_join(&mut join, node)?;
+    if let Some(addresses) = cluster_dns {
+        document.insert(KUBERNETES, "cluster-dns-ip", string_array(addresses))?;
     }
     for what in &join.dropped {
         log::warn(format_args!("dropped, since Bottlerocket has no place for it: {what}"));
     }
 
+    // Bottlerocket needs the CA's certificate, and the join data has only a hash of its key.
     let cluster = Cluster::discover(client, &join.discovery)
         .with_context(|| format!("token discovery at {} failed", join.discovery.server))?;
     document.insert(KUBERNETES, "cluster-certificate", &cluster.certificate_data)?;
+
     if document.get("settings.kubernetes.cluster-dns-ip").is_none() {
-        let dns = cluster.dns().context("cannot learn the cluster's DNS address");
-        let (addresses, domain) = dns.advise("or set CLUSTER_DNS")?;
-        document.insert(KUBERNETES, "cluster-dns-ip", list(&addresses))?;
-        if let Some(domain) = domain {
-            document.set_default("settings.kubernetes.cluster-domain", domain)?;
+        let dns = cluster
+            .dns()
+            .context("cannot learn the cluster's DNS address")
+            .advise("or set CLUSTER_DNS")?;
+        document.insert(KUBERNETES, "cluster-dns-ip", string_array(&dns.addresses))?;
+        if let Some(domain) = dns.domain {
+            document.set_if_absent("settings.kubernetes.cluster-domain", domain)?;
         }
     }
     Ok(document)
 }
 
-/// All that `join` says by itself. Kubelet arguments with no setting are added to its dropped list.
-fn of_the_node(join: &mut Join, node: &Node) -> anyhow::Result<Document> {
+/// The settings that need no contact with the cluster. Kubelet arguments for which Bottlerocket has
+/// no setting are added to `join.dropped`.
+fn settings_from_join(join: &mut Join, node: &NodeConfig) -> anyhow::Result<Document> {
     let mut document = Document::default();
     document.insert(KUBERNETES, "api-server", &join.discovery.server)?;
     document.insert(KUBERNETES, "bootstrap-token", &join.bootstrap_token)?;
     document.insert(KUBERNETES, "authentication-mode", "tls")?;
     document.insert(KUBERNETES, "standalone-mode", false)?;
-    if let Some(name) = &join.name {
-        let name: Hostname =
+    if let Some(name) = &join.node_name {
+        let hostname: Hostname =
             name.parse().map_err(anyhow::Error::msg).context("nodeRegistration.name")?;
-        document.set("settings.network.hostname", name.as_str())?;
+        document.set("settings.network.hostname", hostname.as_str())?;
     }
     for argument in &join.kubelet_arguments {
-        let name = &*argument.name;
-        let bad = || format!("the kubelet argument {name} is not valid; mend it");
-        let items = |text: &str| {
-            text.split(',')
-                .map(|it| it.trim().to_owned())
-                .filter(|it| !it.is_empty())
-                .collect::<Vec<_>>()
-        };
-        match name {
-            "provider-id" if argument.value(node)? == PLACEHOLDER && node.provider_id.is_none() => {
-                bail!(super::UNREPLACED);
-            }
-            "provider-id" | "cloud-provider" | "cluster-domain" | "hostname-override" => {
-                document.insert(KUBERNETES, name, argument.value(node)?)?;
-            }
-            "node-ip" => {
-                let address: IpAddr = argument.value(node)?.parse().ok().with_context(bad)?;
-                document.insert(KUBERNETES, name, address.to_string())?;
-            }
-            "max-pods" => {
-                let count: u32 = argument.value(node)?.parse().ok().with_context(bad)?;
-                document.insert(KUBERNETES, name, i64::from(count))?;
-            }
-            "cluster-dns" => {
-                document.insert(
-                    KUBERNETES,
-                    "cluster-dns-ip",
-                    list(&items(&argument.value(node)?)),
-                )?;
-            }
-            "node-labels" => {
-                for label in items(&argument.value(node)?) {
-                    let (key, value) = label.split_once('=').with_context(bad)?;
-                    document.insert("settings.kubernetes.node-labels", key.trim(), value.trim())?;
-                }
-            }
-            _ => join.dropped.push(format!("the kubelet argument {name}")),
-        }
+        add_kubelet_argument(&mut document, argument, node, &mut join.dropped)?;
     }
-    let mut taints = BTreeMap::<_, Vec<_>>::new();
-    for [key, value, effect] in &join.taints {
-        taints.entry(key).or_default().push(format!("{value}:{effect}"));
-    }
-    for (key, values) in taints {
-        document.insert("settings.kubernetes.node-taints", key, list(&values))?;
-    }
+    add_taints(&mut document, &join.taints)?;
     Ok(document)
+}
+
+/// Adds the setting that stands for `argument`, or names it in `dropped` if there is none.
+fn add_kubelet_argument(
+    document: &mut Document,
+    argument: &KubeletArgument,
+    node: &NodeConfig,
+    dropped: &mut Vec<String>,
+) -> anyhow::Result<()> {
+    let name = argument.name.as_str();
+    let invalid = || format!("the kubelet argument {name} is not valid; mend it");
+    match name {
+        "provider-id" => {
+            // A placeholder is replaced later, along with that of any other user data.
+            let id = argument.value(node)?;
+            ensure!(
+                id != PROVIDER_ID_PLACEHOLDER || node.provider_id.is_some(),
+                UNREPLACED_PLACEHOLDER
+            );
+            document.insert(KUBERNETES, name, id)?;
+        }
+        "cloud-provider" | "cluster-domain" | "hostname-override" => {
+            document.insert(KUBERNETES, name, argument.value(node)?)?;
+        }
+        "node-ip" => {
+            let address: IpAddr = argument.value(node)?.parse().ok().with_context(invalid)?;
+            document.insert(KUBERNETES, name, address.to_string())?;
+        }
+        "max-pods" => {
+            let count: u32 = argument.value(node)?.parse().ok().with_context(invalid)?;
+            document.insert(KUBERNETES, name, i64::from(count))?;
+        }
+        "cluster-dns" => {
+            let addresses = string_array(&split_at_commas(&argument.value(node)?));
+            document.insert(KUBERNETES, "cluster-dns-ip", addresses)?;
+        }
+        "node-labels" => {
+            for label in split_at_commas(&argument.value(node)?) {
+                let (key, value) = label.split_once('=').with_context(invalid)?;
+                document.insert("settings.kubernetes.node-labels", key.trim(), value.trim())?;
+            }
+        }
+        _ => dropped.push(format!("the kubelet argument {name}")),
+    }
+    Ok(())
+}
+
+fn split_at_commas(list: &str) -> Vec<&str> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty()).collect()
+}
+
+/// Bottlerocket has one setting for each key, which lists its taints as `value:effect`.
+fn add_taints(document: &mut Document, taints: &[Taint]) -> anyhow::Result<()> {
+    let mut by_key: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for Taint { key, value, effect } in taints {
+        by_key.entry(key).or_default().push(format!("{value}:{effect}"));
+    }
+    for (key, values) in by_key {
+        document.insert("settings.kubernetes.node-taints", key, string_array(&values))?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -113,7 +139,7 @@ mod tests {
     fn settings(registration: &str) -> anyhow::Result<(String, Vec<String>)> {
         let node = crate::node::sample();
         let mut join = Join::parse(&sample(&format!("nodeRegistration: {registration}")), &node)?;
-        Ok((of_the_node(&mut join, &node)?.to_string(), join.dropped))
+        Ok((settings_from_join(&mut join, &node)?.to_string(), join.dropped))
     }
 
     #[test]

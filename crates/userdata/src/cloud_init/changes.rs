@@ -1,126 +1,144 @@
 //! What changes under /etc, decided before anything is written.
 
+use std::path::Path;
+
 use anyhow::Context;
 use serde_json::{Value, json};
 use tinplate_action::log;
 use tinplate_disk::{Root, Volume};
 
-use super::image::{self, CONFIG, OVERRIDES};
-use super::network::{self, Choice};
+use super::config::{self, Config, DatasourceConfig};
+use super::image::{self, OUR_CONFIG, OUR_OVERRIDES};
+use super::network::{self, NetworkChoice};
 use super::overrides::Overrides;
-use crate::nocloud;
-use crate::node::Node;
-use crate::settings::Datasource;
+use crate::files::NewFile;
+use crate::nocloud::NetworkConfig;
+use crate::node::NodeConfig;
 
-const CHOICE: &str = "/etc/cloud/ds-identify.cfg";
-const GENERATORS: [&str; 2] = [
+/// The settings of ds-identify, the script that picks a datasource early in the boot.
+const DS_IDENTIFY_CONFIG: &str = "/etc/cloud/ds-identify.cfg";
+/// The systemd generator that runs ds-identify, without and with a merged /usr.
+const GENERATOR_PATHS: [&str; 2] = [
     "/lib/systemd/system-generators/cloud-init-generator",
     "/usr/lib/systemd/system-generators/cloud-init-generator",
 ];
 
+/// The files to write and to set aside in the system's /etc.
 pub struct Changes {
-    datasource: &'static str,
-    config: Value,
-    overrides: Value,
-    /// What the overrides undo, for the log.
-    notes: Vec<String>,
-    /// The files of Ubuntu's installer that are in the way.
-    pub leftovers: Vec<String>,
+    datasource_name: &'static str,
+    /// The text of [`OUR_CONFIG`].
+    config: String,
+    /// The text of [`OUR_OVERRIDES`], if the image needs any.
+    overrides: Option<String>,
+    /// A warning for each of the image's settings that is overridden.
+    warnings: Vec<String>,
+    /// The files of Ubuntu's installer that must be set aside.
+    installer_leftovers: Vec<&'static str>,
     /// Whether the network is to be the one in the settings.
     pub sets_network: bool,
 }
 
 impl Changes {
-    /// `config` is what `datasource` needs. Fails naming the file if a setting could not apply.
+    /// Works out what makes `config` and `node` apply to the system in `root`, which is `volume`,
+    /// mounted. If one of the image's files makes that impossible, the error names it.
     pub fn plan(
         volume: &Volume,
         root: &Root,
-        datasource: Datasource,
-        mut config: Value,
-        node: &Node,
+        mut config: Config,
+        node: &NodeConfig,
     ) -> anyhow::Result<Self> {
-        let mut leftovers = Vec::from_iter(image::check_enabled(root)?);
-        let files = image::config_files(root)?;
-        let mut overrides = Overrides::new(&files);
-        overrides.allow_user_data()?;
+        let mut installer_leftovers = Vec::new();
+        installer_leftovers.extend(image::check_enabled(root)?);
 
-        let name = match datasource {
-            Datasource::Nocloud => {
-                overrides.seed(&volume.neighbours())?;
-                "NoCloud"
+        let image_files = image::config_files(root)?;
+        let mut overrides = Overrides::new(&image_files);
+        overrides.allow_user_data()?;
+        match &config.datasource {
+            DatasourceConfig::NoCloud { .. } => {
+                overrides.hide_other_seeds(&volume.all_on_same_disk())?
             }
-            Datasource::Ec2 => {
-                for key in ["metadata_urls", "strict_id"] {
-                    overrides
-                        .repeat(&["datasource", "Ec2", key], &config["datasource"]["Ec2"][key])?;
-                }
-                "Ec2"
+            DatasourceConfig::Ec2 { metadata_urls, strict_id } => {
+                overrides.enforce(&["datasource", "Ec2", "metadata_urls"], json!(metadata_urls))?;
+                overrides.enforce(&["datasource", "Ec2", "strict_id"], Value::Bool(*strict_id))?;
             }
-        };
-        let datasource_list = json!([name, "None"]);
-        // systemd runs ds-identify, whose choice outranks every file. Elsewhere the list counts.
-        if !GENERATORS.iter().any(|path| root.has(path)) {
-            overrides.repeat(&["datasource_list"], &datasource_list)?;
+        }
+        // Under systemd, the choice of ds-identify outranks every file. Elsewhere the list counts.
+        let runs_ds_identify = GENERATOR_PATHS.iter().any(|path| root.has(path));
+        if !runs_ds_identify {
+            overrides.enforce(&["datasource_list"], json!(config.datasource_list))?;
         }
         if let Some(hostname) = &node.hostname {
-            overrides.hostname(hostname, &config)?;
+            overrides.apply_hostname(hostname, &config)?;
         }
 
         let mut sets_network = false;
         if let Some(interface) = &node.interface
-            && let Choice::Ours { leftover } = network::choose(root, &files, interface)?
+            && let NetworkChoice::UseSettings { installer_leftover } =
+                network::choose(root, &image_files, interface)?
         {
-            if datasource == Datasource::Ec2 {
-                config["network"] = nocloud::network(interface);
+            if let DatasourceConfig::Ec2 { .. } = config.datasource {
+                config.network = Some(NetworkConfig::new(interface));
             }
-            overrides.network(config.get("network"))?;
-            leftovers.extend(leftover);
+            overrides.hide_network(config.network.as_ref())?;
+            installer_leftovers.extend(installer_leftover);
             sets_network = true;
         }
-        config["datasource_list"] = datasource_list;
-        config["manage_etc_hosts"] = "localhost".into();
-        let Overrides { config: overrides, notes, .. } = overrides;
-        Ok(Self { datasource: name, config, overrides, notes, leftovers, sets_network })
+
+        let overrides_text = config::to_text(&overrides.settings)?;
+        Ok(Self {
+            datasource_name: config.datasource.name(),
+            config: config::to_text(&config)?,
+            overrides: (!overrides_text.is_empty()).then_some(overrides_text),
+            warnings: overrides.warnings,
+            installer_leftovers,
+            sets_network,
+        })
     }
 
-    /// The text of the file of overrides, if one is needed.
-    pub fn overrides(&self) -> Option<String> {
-        Some(lines(&self.overrides)).filter(|text| !text.is_empty())
-    }
-
-    /// The files to write, by path.
-    pub fn files(&self) -> Vec<(&'static str, String)> {
-        let mut files = vec![(CONFIG, lines(&self.config))];
-        files.extend(self.overrides().map(|text| (OVERRIDES, text)));
+    /// The files to write, in order.
+    pub fn files(&self) -> Vec<NewFile> {
+        let mut files = vec![NewFile::new(OUR_CONFIG, self.config.as_str())];
+        if let Some(overrides) = &self.overrides {
+            files.push(NewFile::new(OUR_OVERRIDES, overrides.as_str()));
+        }
         // Without this file, cloud-init finds no cloud on a real machine and stays off.
-        files.push((CHOICE, format!("datasource: {}\n", self.datasource)));
+        let choice = format!("datasource: {}\n", self.datasource_name);
+        files.push(NewFile::new(DS_IDENTIFY_CONFIG, choice));
         files
     }
 
-    /// Sets aside what is in the way, and removes overrides that an earlier run needed.
-    pub fn make_way(&self, root: &Root) -> anyhow::Result<()> {
-        for path in &self.leftovers {
-            image::set_aside(root, path.as_ref(), "Ubuntu's installer left it, and it would win")?;
+    /// Whether an earlier run has already dealt with all of the image's that is in the way.
+    pub fn overrides_are_in_place(&self, root: &Root) -> bool {
+        self.installer_leftovers.is_empty() && image::read(root, OUR_OVERRIDES) == self.overrides
+    }
+
+    /// Whether an earlier run has written the very same [`Changes::files`].
+    pub fn files_are_in_place(&self, root: &Root) -> bool {
+        self.files().iter().all(|file| {
+            image::read(root, &file.path).is_some_and(|text| text.as_bytes() == file.content)
+        })
+    }
+
+    /// Sets aside what is in the way, and removes overrides that only an earlier run needed.
+    pub fn remove_obstacles(&self, root: &Root) -> anyhow::Result<()> {
+        for path in &self.installer_leftovers {
+            let reason = "Ubuntu's installer left it, and it would override the settings";
+            image::set_aside(root, Path::new(path), reason)?;
         }
-        let choice = image::read(root, CHOICE).unwrap_or_default();
-        if !["", "datasource: NoCloud", "datasource: Ec2"].contains(&choice.trim()) {
-            image::set_aside(root, CHOICE.as_ref(), "ours takes its place")?;
+
+        let old_choice = image::read(root, DS_IDENTIFY_CONFIG).unwrap_or_default();
+        let is_absent_or_ours =
+            matches!(old_choice.trim(), "" | "datasource: NoCloud" | "datasource: Ec2");
+        if !is_absent_or_ours {
+            image::set_aside(root, Path::new(DS_IDENTIFY_CONFIG), "ours takes its place")?;
         }
-        if self.overrides().is_none() {
-            root.remove(OVERRIDES).with_context(|| format!("cannot remove {OVERRIDES}"))?;
+
+        if self.overrides.is_none() {
+            root.remove(OUR_OVERRIDES).with_context(|| format!("cannot remove {OUR_OVERRIDES}"))?;
         }
-        self.notes.iter().for_each(log::warn);
+        for warning in &self.warnings {
+            log::warn(warning);
+        }
         Ok(())
     }
-}
-
-/// YAML with each key on one line and its value as JSON, because ds-identify reads these files with
-/// a shell script.
-fn lines(config: &Value) -> String {
-    config
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(key, value)| format!("{key}: {value}\n"))
-        .collect()
 }

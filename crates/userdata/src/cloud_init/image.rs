@@ -3,25 +3,27 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use tinplate_action::{document, log};
 use tinplate_disk::Root;
-use tinplate_yaml::python;
+use tinplate_yaml::{Node, python};
 
-use super::template::{self, Outline};
-use crate::yaml::Node;
+use super::merge_rule;
+use super::template::{self, Preview};
 
-const MAIN: &str = "/etc/cloud/cloud.cfg";
-const DIRECTORY: &str = "/etc/cloud/cloud.cfg.d";
-/// Named to be read after the files that most images come with, and before a user's `99_z…`.
-pub const CONFIG: &str = "/etc/cloud/cloud.cfg.d/99_tinplate.cfg";
-/// Written only if the image's files would defeat a setting, and named to be read last.
-pub const OVERRIDES: &str = "/etc/cloud/cloud.cfg.d/zz_tinplate.cfg";
-const DISABLED: &str = "/etc/cloud/cloud-init.disabled";
-/// How Ubuntu's installer signs that file.
-const BY_INSTALLER: &str = "Disabled by Ubuntu live installer";
+const MAIN_CONFIG: &str = "/etc/cloud/cloud.cfg";
+const CONFIG_DIRECTORY: &str = "/etc/cloud/cloud.cfg.d";
+/// Named to outrank the files that most images come with, but not a user's `99_z…`.
+pub const OUR_CONFIG: &str = "/etc/cloud/cloud.cfg.d/99_tinplate.cfg";
+/// Written only if the image's files would defeat a setting, and named to outrank them all.
+pub const OUR_OVERRIDES: &str = "/etc/cloud/cloud.cfg.d/zz_tinplate.cfg";
+
+/// cloud-init does nothing while this file exists.
+const DISABLED_MARKER: &str = "/etc/cloud/cloud-init.disabled";
+/// How that file starts if Ubuntu's installer has written it.
+const DISABLED_BY_INSTALLER: &str = "Disabled by Ubuntu live installer";
 /// The units without which cloud-init does not apply all user data, in old and new versions.
-const UNITS: [&str; 7] = [
+const SYSTEMD_UNITS: [&str; 7] = [
     "cloud-config.service",
     "cloud-final.service",
     "cloud-init.target",
@@ -31,49 +33,100 @@ const UNITS: [&str; 7] = [
     "cloud-init-network.service",
 ];
 
+/// cloud.cfg, or one of the image's files in cloud.cfg.d.
 pub struct ConfigFile {
     pub path: String,
-    pub root: Node,
+    pub content: Node,
 }
 
 impl ConfigFile {
-    /// Whether it wins over the file at `path`, by its name or by a merge rule that replaces.
-    pub fn outranks(&self, path: &str) -> bool {
-        let rule = super::merge_rule(&self.root).map(|rule| rule.to_json().to_string());
-        let rule = rule.unwrap_or_default().to_lowercase();
-        let replaces = rule.split("dict").skip(1).any(|rest| {
-            // The settings end with the call, or with the list that holds them.
-            let settings = rest.split([')', ']']).next().unwrap_or_default();
-            settings.replace("no_replace", "").contains("replace")
-        });
-        replaces || self.path != MAIN && *self.path > *path
+    /// Whether its settings win over those of the file in cloud.cfg.d at `other_path`.
+    pub fn outranks(&self, other_path: &str) -> bool {
+        // The later name wins, and every file in cloud.cfg.d wins over cloud.cfg.
+        let wins_by_name = self.path != MAIN_CONFIG && self.path.as_str() > other_path;
+        wins_by_name || merge_rule::find(&self.content).is_some_and(merge_rule::replaces_values)
+    }
+
+    /// The value at a path of keys. Unlike [`Node::at`], this also finds a null, which hides the
+    /// values of other files.
+    pub fn get(&self, keys: &[&str]) -> Option<&Node> {
+        let mut node = &self.content;
+        for wanted in keys {
+            let (_, value) = node.pairs().iter().find(|(key, _)| key == wanted)?;
+            node = value;
+        }
+        Some(node)
     }
 }
 
-/// cloud-init's files, other than ours, in the order of rising rank.
+/// cloud-init's files, other than ours, from the lowest rank to the highest.
 pub fn config_files(root: &Root) -> anyhow::Result<Vec<ConfigFile>> {
-    let mut paths = vec![MAIN.to_owned()];
-    paths.extend(files_in(root, DIRECTORY).into_iter().filter(|path| path.ends_with(".cfg")));
-    let mut files = Vec::new();
-    for path in paths.into_iter().filter(|path| path != CONFIG && path != OVERRIDES) {
-        let text = document::read(root.file(&path)?)
-            .with_context(|| format!("cloud-init would stop at the image's {path}"))?;
-        let outline = template::body(&text).and_then(|body| Outline::of(body).ok());
-        match python::parse(outline.as_ref().map_or(&text, |outline| &outline.text)) {
-            Ok(document) => files.extend(document.root.map(|root| ConfigFile { path, root })),
-            // cloud-init passes over such a file too.
-            Err(error) => log::warn(format_args!("the image's {path} cannot be read: {error}")),
+    let mut paths = vec![MAIN_CONFIG.to_owned()];
+    for path in files_in(root, CONFIG_DIRECTORY) {
+        if path.ends_with(".cfg") && path != OUR_CONFIG && path != OUR_OVERRIDES {
+            paths.push(path);
         }
     }
-    let main = files.first().filter(|file| file.path == MAIN);
-    let directory = main.and_then(|main| main.root.pairs().iter().find(|(key, _)| key == "conf_d"));
-    if let Some((_, directory)) = directory {
+    let mut files = Vec::new();
+    for path in paths {
+        if let Some(content) = parse_config_file(root, &path)? {
+            files.push(ConfigFile { path, content });
+        }
+    }
+
+    // cloud.cfg can name another directory in place of the one that our files go to.
+    if let Some(main) = files.iter().find(|file| file.path == MAIN_CONFIG)
+        && let Some(directory) = main.get(&["conf_d"])
+    {
         ensure!(
-            directory.text().map(Path::new) == Some(Path::new(DIRECTORY)),
-            "the image's {MAIN} keeps cloud-init from reading {DIRECTORY}; remove conf_d from it"
+            directory.text().map(Path::new) == Some(Path::new(CONFIG_DIRECTORY)),
+            "the image's {MAIN_CONFIG} keeps cloud-init from reading {CONFIG_DIRECTORY}; remove \
+             conf_d from it"
         );
     }
     Ok(files)
+}
+
+/// `None` if the file is empty or is not valid YAML. cloud-init passes over such a file too.
+fn parse_config_file(root: &Root, path: &str) -> anyhow::Result<Option<Node>> {
+    let mut text = document::read(root.file(path)?)
+        .with_context(|| format!("cloud-init would stop at the image's {path}"))?;
+    // These files may be Jinja templates, as user data may.
+    if let Some(body) = template::body(&text)
+        && let Ok(preview) = Preview::render(body)
+    {
+        text = preview.text;
+    }
+    match python::parse(&text) {
+        Ok(document) => Ok(document.root),
+        Err(error) => {
+            log::warn(format_args!("the image's {path} cannot be read: {error}"));
+            Ok(None)
+        }
+    }
+}
+
+/// Fails if the image's maker has turned cloud-init off. Ubuntu's installer does so after every
+/// installation, so its marker is no error. That marker's path is returned, to be set aside.
+pub fn check_enabled(root: &Root) -> anyhow::Result<Option<&'static str>> {
+    for unit in SYSTEMD_UNITS {
+        let path = format!("/etc/systemd/system/{unit}");
+        // A masked unit is a link to /dev/null. `resolve` gives paths relative to the root.
+        let target = root.resolve(Path::new(&path)).unwrap_or_default();
+        ensure!(
+            target != Path::new("./dev/null"),
+            "the image has masked a unit of cloud-init; remove {path} from it"
+        );
+    }
+    if !root.has(DISABLED_MARKER) {
+        return Ok(None);
+    }
+    let marker = read(root, DISABLED_MARKER).unwrap_or_default();
+    ensure!(
+        marker.starts_with(DISABLED_BY_INSTALLER),
+        "the image has turned cloud-init off; remove {DISABLED_MARKER} from it"
+    );
+    Ok(Some(DISABLED_MARKER))
 }
 
 /// The paths of the regular files in `directory`, sorted. A missing directory has none.
@@ -83,49 +136,35 @@ pub fn files_in(root: &Root, directory: &str) -> Vec<String> {
     paths.filter(|path| root.file(path).is_ok()).collect()
 }
 
-/// `None` if there is no such file.
+/// The text of one of the image's files, or `None` if it is absent or cannot be read.
 pub fn read(root: &Root, path: impl AsRef<Path>) -> Option<String> {
     let bytes = document::read_bytes(root.file(path).ok()?).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// Fails if the image's maker has turned cloud-init off. Ubuntu's installer does so after every
-/// installation, and its marker is returned, to be set aside.
-pub fn check_enabled(root: &Root) -> anyhow::Result<Option<String>> {
-    for unit in UNITS {
-        let path = format!("/etc/systemd/system/{unit}");
-        let target = root.resolve(path.as_ref()).unwrap_or_default();
-        ensure!(
-            target != Path::new("./dev/null"),
-            "the image has masked a unit of cloud-init; remove {path} from it"
-        );
-    }
-    if !root.has(DISABLED) {
-        return Ok(None);
-    }
-    if !read(root, DISABLED).is_some_and(|text| text.starts_with(BY_INSTALLER)) {
-        bail!("the image has turned cloud-init off; remove {DISABLED} from it");
-    }
-    Ok(Some(DISABLED.into()))
+/// The path by which `std::fs` reaches the image's `path`. Links on the way are followed within
+/// the image, but if `path` itself is a link, the result is that link.
+pub fn host_path(root: &Root, path: &Path) -> io::Result<PathBuf> {
+    let directory = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    let name = path.file_name().ok_or(io::ErrorKind::InvalidInput)?;
+    Ok(root.proc_path(&root.resolve(directory)?).join(name))
 }
 
-/// A path by which `std::fs` reaches `path` itself, even if that is a link.
-pub fn reach(root: &Root, path: &Path) -> io::Result<PathBuf> {
-    let (Some(directory), Some(name)) = (path.parent(), path.file_name()) else {
-        return Err(io::ErrorKind::InvalidInput.into());
-    };
-    Ok(root.reach(&root.resolve(directory)?).join(name))
-}
-
-/// Renames `path` so that nothing reads it, and replaces nothing that was set aside before.
-pub fn set_aside(root: &Root, path: &Path, why: &str) -> anyhow::Result<()> {
-    let name = |number: u32| match number {
-        1 => format!("{}.before-tinplate", path.display()),
-        _ => format!("{}.before-tinplate-{number}", path.display()),
-    };
-    let new = (1..).map(name).find(|new| !root.has(new)).unwrap_or_default();
-    let rename = || std::fs::rename(reach(root, path)?, reach(root, new.as_ref())?);
-    rename().with_context(|| format!("cannot rename {}", path.display()))?;
-    log::warn(format_args!("renamed {} to {new}, since {why}", path.display()));
+/// Renames `path` so that nothing reads it, and logs that with the `reason`.
+pub fn set_aside(root: &Root, path: &Path, reason: &str) -> anyhow::Result<()> {
+    // What an earlier run has set aside is never replaced.
+    let mut backup = format!("{}.before-tinplate", path.display());
+    let mut number = 1u32;
+    while root.has(&backup) {
+        number += 1;
+        backup = format!("{}.before-tinplate-{number}", path.display());
+    }
+    rename(root, path, Path::new(&backup))
+        .with_context(|| format!("cannot rename {}", path.display()))?;
+    log::warn(format_args!("renamed {} to {backup}, since {reason}", path.display()));
     Ok(())
+}
+
+fn rename(root: &Root, from: &Path, to: &Path) -> io::Result<()> {
+    std::fs::rename(host_path(root, from)?, host_path(root, to)?)
 }

@@ -1,15 +1,20 @@
 //! The network that an image has of its own, and whether ours takes its place.
 
+use std::collections::BTreeMap;
+
 use anyhow::bail;
+use serde::Deserialize;
+use serde_yaml::Value;
 use tinplate_action::log;
 use tinplate_disk::Root;
 
 use super::image::{self, ConfigFile};
+use crate::nocloud::INTERFACE_ID;
 use crate::node::Interface;
-use crate::yaml::{self, Node, pairs, text_at};
+use crate::yaml;
 
-/// The ends of the names under which Ubuntu's installer leaves the network of the machine that it
-/// ran on.
+/// How the paths end of the files in which Ubuntu's installer leaves the network of the machine
+/// that it ran on.
 const INSTALLER_FILES: [&str; 5] = [
     "subiquity-disable-cloudinit-networking.cfg",
     "/90-installer-network.cfg",
@@ -18,118 +23,182 @@ const INSTALLER_FILES: [&str; 5] = [
     "/00-installer-config-wifi.yaml",
 ];
 const INSTALLER_NETPLAN: &str = "/etc/netplan/00-installer-config.yaml";
-/// Where other programs keep networks, and the end of their files' names.
-const OTHER_PLACES: [(&str, &str); 3] = [
-    ("/etc/netplan", ".yaml"),
-    ("/etc/systemd/network", ".network"),
-    ("/etc/NetworkManager/system-connections", ".nmconnection"),
-];
 
-pub enum Choice {
+/// Whose network the system gets.
+pub enum NetworkChoice {
     /// The image's own network stays.
-    Theirs,
-    /// Ours applies, once this file is set aside.
-    Ours { leftover: Option<String> },
+    KeepImage,
+    /// The network in the settings applies, once the leftover is set aside.
+    UseSettings { installer_leftover: Option<&'static str> },
 }
 
-/// An address or name servers always apply. DHCP alone is what every template asks for, so it
-/// yields to a network that the image's maker has written.
-pub fn choose(root: &Root, files: &[ConfigFile], interface: &Interface) -> anyhow::Result<Choice> {
+/// Decides whose network the system gets. An address or name servers in the settings always apply.
+/// But DHCP alone is what every template asks for, so it yields to a network that the image's
+/// maker has written.
+pub fn choose(
+    root: &Root,
+    files: &[ConfigFile],
+    interface: &Interface,
+) -> anyhow::Result<NetworkChoice> {
     let is_only_dhcp = interface.address.is_none() && interface.dns.is_empty();
-    if is_only_dhcp && let Some(path) = makers_network(root, files) {
+    if !is_only_dhcp {
+        check_competing_files(root, interface)?;
+    } else if let Some(path) = file_with_intended_network(root, files) {
         log::warn(format_args!(
             "NODE_MAC alone has no effect, since the image's {path} keeps a network of its own"
         ));
-        return Ok(Choice::Theirs);
+        return Ok(NetworkChoice::KeepImage);
     }
-    // cloud-init writes its own files anew, and the installer's are set aside.
-    let mut staying = interface_files(root);
-    staying.retain(|path| !path.contains("cloud-init") && !is_from_installer(path));
-    for path in staying.iter().filter(|_| !is_only_dhcp) {
-        if path.starts_with("/etc/netplan/") && netplan_takes(root, path, interface) {
+    let installer_leftover = root.has(INSTALLER_NETPLAN).then_some(INSTALLER_NETPLAN);
+    Ok(NetworkChoice::UseSettings { installer_leftover })
+}
+
+/// Fails if one of the image's files would win over the settings, and warns of each that might.
+fn check_competing_files(root: &Root, interface: &Interface) -> anyhow::Result<()> {
+    for path in interface_files(root) {
+        // cloud-init writes its own files anew, and the installer's are set aside.
+        if path.contains("cloud-init") || is_from_installer(&path) {
+            continue;
+        }
+        if path.starts_with("/etc/netplan/") && netplan_file_wins(root, &path, interface) {
             bail!(
                 "the image's {path} configures NODE_MAC's interface, and would win over the \
                  settings; remove that from it"
             );
         }
-        // It goes by the interface's name, which only the booted system knows.
+        // Such a file may go by the interface's name, which only the booted system knows.
         log::warn(format_args!(
             "the image's {path} may win over the settings, if it is for NODE_MAC's interface"
         ));
     }
-    Ok(Choice::Ours { leftover: root.has(INSTALLER_NETPLAN).then(|| INSTALLER_NETPLAN.into()) })
+    Ok(())
 }
 
-/// The file by which the image's maker has given it a network, or has kept cloud-init from the one
-/// that it has.
-fn makers_network<'a>(root: &Root, files: &'a [ConfigFile]) -> Option<&'a str> {
-    let mut settings =
-        files.iter().rev().filter_map(|file| Some((file, file.root.at(&["network"])?)));
-    let (file, network) = settings.next()?;
-    let is_off = text_at(network, "config") == Some("disabled");
-    let is_makers = if is_from_installer(&file.path) {
-        // Plain DHCP is for the card of the machine that the installer ran on. More was asked for.
-        let netplan = image::read(root, INSTALLER_NETPLAN).unwrap_or_default();
-        is_off
-            && ["addresses:", "bonds:", "bridges:", "vlans:"]
-                .iter()
-                .any(|key| netplan.contains(key))
-    } else if is_off {
+/// The cloud-init file by which the image's maker has given it a network on purpose, or has kept
+/// cloud-init away from one that another program sets up.
+fn file_with_intended_network<'a>(root: &Root, files: &'a [ConfigFile]) -> Option<&'a str> {
+    // Only the file of the highest rank counts.
+    let file = files.iter().rfind(|file| file.content.at(&["network"]).is_some())?;
+    let network = file.content.at(&["network"])?;
+    let is_disabled = yaml::text_at(network, "config") == Some("disabled");
+    let is_intended = if is_from_installer(&file.path) {
+        is_disabled && installer_has_custom_network(root)
+    } else if is_disabled {
         !interface_files(root).is_empty()
     } else {
         !network.pairs().is_empty()
     };
-    is_makers.then_some(&*file.path)
+    is_intended.then_some(&file.path)
+}
+
+/// By itself, Ubuntu's installer writes plain DHCP for the card of the machine that it ran on.
+/// Anything more was asked for by whoever ran it.
+fn installer_has_custom_network(root: &Root) -> bool {
+    let netplan = image::read(root, INSTALLER_NETPLAN).unwrap_or_default();
+    ["addresses:", "bonds:", "bridges:", "vlans:"].iter().any(|key| netplan.contains(key))
 }
 
 fn is_from_installer(path: &str) -> bool {
-    INSTALLER_FILES.iter().any(|end| path.ends_with(end))
+    INSTALLER_FILES.iter().any(|ending| path.ends_with(ending))
 }
 
-/// The files that configure interfaces.
+/// The image's files that configure an interface other than loopback, for any network manager.
 fn interface_files(root: &Root) -> Vec<String> {
     let mut paths = Vec::new();
-    for (directory, end) in OTHER_PLACES {
-        paths.extend(
-            image::files_in(root, directory).into_iter().filter(|path| path.ends_with(end)),
-        );
-    }
-    // Red Hat's place, and SUSE's.
-    for directory in ["/etc/sysconfig/network-scripts", "/etc/sysconfig/network"] {
-        let scripts = image::files_in(root, directory).into_iter();
-        paths.extend(
-            scripts.filter(|path| path.contains("/ifcfg-") && !path.ends_with("/ifcfg-lo")),
-        );
+    for (directory, extension) in [
+        ("/etc/netplan", ".yaml"),
+        ("/etc/systemd/network", ".network"),
+        ("/etc/NetworkManager/system-connections", ".nmconnection"),
+    ] {
+        let files = image::files_in(root, directory).into_iter();
+        paths.extend(files.filter(|path| path.ends_with(extension)));
     }
 
-    let mut ifupdown = image::files_in(root, "/etc/network/interfaces.d");
-    ifupdown.push("/etc/network/interfaces".into());
-    let has_interface = |path: &String| {
-        image::read(root, path).unwrap_or_default().lines().any(|line| {
-            let mut words = line.split_whitespace();
-            words.next() == Some("iface") && words.next() != Some("lo")
-        })
-    };
-    paths.extend(ifupdown.into_iter().filter(has_interface));
+    // Red Hat keeps its ifcfg files in the first directory, and SUSE in the second.
+    for directory in ["/etc/sysconfig/network-scripts", "/etc/sysconfig/network"] {
+        let files = image::files_in(root, directory).into_iter();
+        paths.extend(files.filter(|path| path.contains("/ifcfg-") && !path.ends_with("/ifcfg-lo")));
+    }
+
+    let mut ifupdown_files = image::files_in(root, "/etc/network/interfaces.d");
+    ifupdown_files.push("/etc/network/interfaces".into());
+    for path in ifupdown_files {
+        if image::read(root, &path).is_some_and(|text| has_ifupdown_interface(&text)) {
+            paths.push(path);
+        }
+    }
     paths
 }
 
-/// Whether a netplan file has a definition that matches the interface and is tried before ours.
-/// netplan names networkd's files after the definitions, and networkd takes the first that matches.
-fn netplan_takes(root: &Root, path: &str, interface: &Interface) -> bool {
-    let text = image::read(root, path).unwrap_or_default();
-    let Ok(Some(netplan)) = yaml::parse_first(&text) else { return false };
-    let matches = |definition: &Node| {
-        let Some(rule) = definition.at(&["match"]) else { return false };
-        match text_at(rule, "macaddress") {
-            Some(mac) => mac.eq_ignore_ascii_case(&interface.mac.to_string()),
-            None => {
-                rule.pairs().len() == 1 && matches!(text_at(rule, "name"), Some("*" | "e*" | "en*"))
-            }
+/// Whether a file in the format of /etc/network/interfaces has more than loopback.
+fn has_ifupdown_interface(text: &str) -> bool {
+    text.lines().any(|line| {
+        let mut words = line.split_whitespace();
+        words.next() == Some("iface") && words.next() != Some("lo")
+    })
+}
+
+/// An entry of netplan's `ethernets`, as far as it says which interfaces it is for.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NetplanEthernet {
+    r#match: NetplanMatch,
+}
+
+/// The conditions that an interface must all meet.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NetplanMatch {
+    #[serde(deserialize_with = "yaml::lenient")]
+    macaddress: Option<String>,
+    /// The other conditions, such as `name` and `driver`.
+    #[serde(flatten)]
+    conditions: BTreeMap<String, Value>,
+}
+
+impl NetplanMatch {
+    /// Whether it is certain to match `interface`, whose name and driver are not known here.
+    fn matches(&self, interface: &Interface) -> bool {
+        if let Some(mac) = &self.macaddress {
+            return mac.eq_ignore_ascii_case(&interface.mac.to_string());
         }
-    };
-    let definitions = pairs(netplan.at(&["network", "ethernets"]));
-    definitions
-        .iter()
-        .any(|(name, definition)| **name <= *crate::nocloud::INTERFACE && matches(definition))
+        let name = self.conditions.get("name").and_then(Value::as_str);
+        self.conditions.len() == 1 && matches!(name, Some("*" | "e*" | "en*"))
+    }
+}
+
+fn netplan_file_wins(root: &Root, path: &str, interface: &Interface) -> bool {
+    image::read(root, path).is_some_and(|text| netplan_wins(&text, interface))
+}
+
+/// Whether a netplan file has a definition that matches the interface and is tried before ours.
+/// netplan names networkd's files after the IDs, and networkd takes the first file that matches.
+fn netplan_wins(text: &str, interface: &Interface) -> bool {
+    let Ok(Some(document)) = yaml::parse_first(text) else { return false };
+    let Some(ethernets) = document.at(&["network", "ethernets"]) else { return false };
+    ethernets.pairs().iter().any(|(id, definition)| {
+        let ethernet: NetplanEthernet = yaml::deserialize(definition);
+        id.as_str() <= INTERFACE_ID && ethernet.r#match.matches(interface)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_netplan_definition_wins_if_it_surely_matches_and_sorts_before_ours() {
+        let interface = crate::node::sample().interface.unwrap();
+        for (definition, wins) in [
+            ("a: {match: {macaddress: 52:54:00:12:34:56}}", true),
+            ("a: {match: {name: en*}}", true),
+            ("z: {match: {name: en*}}", false),
+            ("a: {match: {macaddress: 52:54:00:12:34:57, name: en*}}", false),
+            ("a: {match: {name: en*, driver: [e1000]}}", false),
+            ("eth0: {dhcp4: yes}", false),
+        ] {
+            let text = format!("network:\n  ethernets:\n    renderer: networkd\n    {definition}");
+            assert_eq!(netplan_wins(&text, &interface), wins, "{definition}");
+        }
+    }
 }

@@ -1,210 +1,173 @@
-//! Whether cloud-init would take the user data. It passes over what it cannot read, and the machine
-//! comes up with no way in.
+//! Checking that cloud-init would take the user data. It skips what it cannot read, and the machine
+//! then comes up with no user or key to log in with.
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, bail, ensure};
 use flate2::read::MultiGzDecoder;
 use tinplate_action::document;
-use tinplate_yaml::python;
+use tinplate_yaml::{Node, Value, python};
 
-use super::mime;
-use super::template::{self, Outline};
-use crate::kind::Kind;
-use crate::yaml::{Node, Value, text_at};
+use super::format::{self, Format};
+use super::merge_rule;
+use super::template::{self, Preview};
+use crate::kind::UserDataKind;
+use crate::nocloud::MetaData;
+use crate::{mime, yaml};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Format {
-    Archive,
-    Patch,
-    Config,
-    Template,
-    Script,
-    Boothook,
-    PartHandler,
-    Include,
-}
+/// The most that all the gzip parts of a message may unpack to.
+const MAX_UNPACKED_LEN: u64 = 256 << 20;
 
-/// Each format's first line and MIME type. A longer line stands before its own beginning.
-const FORMATS: [(Format, &str, &str); 8] = [
-    (Format::Archive, "#cloud-config-archive", "text/cloud-config-archive"),
-    (Format::Patch, "#cloud-config-jsonp", "text/cloud-config-jsonp"),
-    (Format::Config, "#cloud-config", "text/cloud-config"),
-    (Format::Template, "## template: jinja", "text/jinja2"),
-    (Format::Script, "#!", "text/x-shellscript"),
-    (Format::Boothook, "#cloud-boothook", "text/cloud-boothook"),
-    (Format::PartHandler, "#part-handler", "text/part-handler"),
-    (Format::Include, "#include", "text/x-include-url"),
-];
-const GZIP_TYPES: [&str; 8] = [
-    "application/gzip",
-    "application/gzip-compressed",
-    "application/gzipped",
-    "application/x-compress",
-    "application/x-compressed",
-    "application/x-gunzip",
-    "application/x-gzip",
-    "application/x-gzip-compressed",
-];
-const NO_HEADER: &str =
-    "cloud-init would ignore it; its first line must be #cloud-config, or #! for a script";
-
-impl Format {
-    fn by_first_line(text: &str) -> Option<Self> {
-        let start: String = text.trim_start().chars().take(32).collect::<String>().to_lowercase();
-        FORMATS.iter().find(|(_, line, _)| start.starts_with(line)).map(|(format, ..)| *format)
-    }
-
-    fn by_type(content_type: &str) -> Option<Self> {
-        match content_type {
-            "text/x-include-once-url" => Some(Self::Include),
-            "text/x-shellscript-per-boot"
-            | "text/x-shellscript-per-instance"
-            | "text/x-shellscript-per-once" => Some(Self::Script),
-            _ => {
-                FORMATS.iter().find(|(.., name)| *name == content_type).map(|(format, ..)| *format)
-            }
-        }
-    }
-}
-
-/// Fails if cloud-init would drop `text` or a part that is meant for it, and gives warnings
-/// otherwise. `facts` are all that a template may use, if that is known.
-pub fn check(text: &str, facts: Option<&serde_json::Value>) -> anyhow::Result<Vec<String>> {
-    let mut checker = Checker { facts, place: String::new(), warnings: Vec::new(), taken: 0 };
+/// Fails if cloud-init would drop `text` or a part that is meant for it, and returns warnings
+/// otherwise. `meta_data` is all that a template may look up, if that is known.
+pub fn check(text: &str, meta_data: Option<&MetaData>) -> anyhow::Result<Vec<String>> {
     if !mime::has_headers(text) {
-        Kind::CloudInit.admit(text)?;
+        UserDataKind::CloudInit.reject_other_kinds(text)?;
     }
+    let mut checker = Checker { meta_data, ..Checker::default() };
     if mime::is_message(text) {
-        checker.message(text)?;
+        checker.check_message(text)?;
     } else {
-        let start: String = text.chars().take(16).collect();
         ensure!(
-            !start.to_lowercase().starts_with("content-type:"),
+            !format::starts_with_any_case(text, "content-type:"),
             "cloud-init would ignore it; add MIME-Version: 1.0 to its headers"
         );
-        checker.content(Format::by_first_line(text).context(NO_HEADER)?, text)?;
+        let format = Format::by_first_line(text).context(
+            "cloud-init would ignore it; its first line must be #cloud-config, or #! for a script",
+        )?;
+        checker.check_content(format, text)?;
     }
     ensure!(
-        checker.taken > 0,
+        checker.has_known_part,
         "cloud-init would ignore it, since no part has a type that it knows"
     );
     Ok(checker.warnings)
 }
 
+/// Walks through the parts of the user data as cloud-init does, and collects warnings.
+#[derive(Default)]
 struct Checker<'a> {
-    facts: Option<&'a serde_json::Value>,
-    /// The part that is being checked, as the start of a warning.
-    place: String,
+    meta_data: Option<&'a MetaData<'a>>,
+    /// Names the part that is being checked, such as `MIME part 2: `.
+    warning_prefix: String,
     warnings: Vec<String>,
-    /// How many parts cloud-init has a use for.
-    taken: usize,
+    /// Whether any part so far is in one of cloud-init's formats.
+    has_known_part: bool,
+    /// What the gzip parts so far have unpacked to.
+    unpacked_len: u64,
 }
 
 impl Checker<'_> {
     fn warn(&mut self, warning: &str) {
-        self.warnings.push(format!("{}{warning}", self.place));
+        self.warnings.push(format!("{}{warning}", self.warning_prefix));
     }
 
-    /// Runs `check` with `name` in front of its errors and warnings.
-    fn within(
+    /// Runs `check` with the part's `name` in front of its errors and warnings.
+    fn within_part(
         &mut self,
         name: String,
         check: impl FnOnce(&mut Self) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let outer_len = self.place.len();
-        self.place += &format!("{name}: ");
+        let outer_prefix_len = self.warning_prefix.len();
+        self.warning_prefix += &format!("{name}: ");
         check(self).context(name)?;
-        self.place.truncate(outer_len);
+        self.warning_prefix.truncate(outer_prefix_len);
         Ok(())
     }
 
-    fn message(&mut self, text: &str) -> anyhow::Result<()> {
-        let mut unpacked_len = 0;
+    /// Checks each part of a MIME message.
+    fn check_message(&mut self, text: &str) -> anyhow::Result<()> {
         let has_headers = mime::has_headers(text);
-        for (part, number) in mime::parts(text)?.iter().zip(1..) {
+        for (number, part) in (1..).zip(mime::parts(text)?) {
             let name = if has_headers {
                 format!("MIME part {number}")
             } else {
+                // The author did not mean it as a message, and needs to be told why it is one.
                 "read as MIME, since it holds the words MIME-Version:".into()
             };
-            self.within(name, |checker| checker.part(part, &mut unpacked_len))?;
+            self.within_part(name, |checker| checker.check_mime_part(&part))?;
         }
         Ok(())
     }
 
-    fn part(&mut self, part: &mime::Part, unpacked_len: &mut u64) -> anyhow::Result<()> {
+    /// Decodes one part, and checks it if it has a format that cloud-init knows.
+    fn check_mime_part(&mut self, part: &mime::Part) -> anyhow::Result<()> {
         let mut content_type = part.content_type();
-        let mut content = part.content()?;
-        if GZIP_TYPES.contains(&&*content_type) {
+        let mut content = part.decoded_body()?;
+        if format::is_gzip(&content_type) {
             content = document::read_bytes(MultiGzDecoder::new(&content[..])).context("gzip")?;
+            // What was inside is known by its first line.
             content_type = "text/plain".into();
-            *unpacked_len += content.len() as u64;
-            ensure!(*unpacked_len <= 16 * document::MAX_LEN, "the parts unpack to over 256 MiB");
+            self.unpacked_len += content.len() as u64;
+            ensure!(self.unpacked_len <= MAX_UNPACKED_LEN, "the parts unpack to over 256 MiB");
         }
         let text = String::from_utf8_lossy(&content);
-        let is_vague =
-            matches!(&*content_type, "text/plain" | "text/x-not-multipart" | "text/x-shellscript");
-        let by_first_line = Format::by_first_line(&text).filter(|_| is_vague);
-        let Some(format) = by_first_line.or(Format::by_type(&content_type)) else {
-            self.pass_over(&text);
+        let Some(format) = Format::of_mime_part(&content_type, &text) else {
+            self.warn_of_unknown_type(&text);
             return Ok(());
         };
         ensure!(std::str::from_utf8(&content).is_ok(), "it is not UTF-8 text; save it as that");
-        // Python hands such a part over in Latin-1, with `\u20ac` for what that lacks, and
-        // cloud-init reads it as UTF-8.
-        const ENCODE: &str = "use ASCII, or give the part Content-Transfer-Encoding: base64";
-        if let Some(offset) = part.body.find(|c| ('\u{80}'..='\u{ff}').contains(&c)) {
-            let line = 1 + part.body[..offset].matches('\n').count();
-            bail!("cloud-init would drop it for a character in its line {line}; {ENCODE}");
-        }
-        if !part.body.is_ascii() {
-            self.warn(&format!("cloud-init will write \\u codes for what is not ASCII; {ENCODE}"));
-        }
-        self.content(format, &text)
+        self.check_body_is_ascii(part.body)?;
+        self.check_content(format, &text)
     }
 
-    /// Such a part may be meant for a part handler, or for another program.
-    fn pass_over(&mut self, text: &str) {
+    /// Python hands a part's raw body over in Latin-1, with codes such as `\u20ac` for what Latin-1
+    /// lacks, and cloud-init then reads that as UTF-8. So only ASCII arrives as it was written.
+    fn check_body_is_ascii(&mut self, body: &str) -> anyhow::Result<()> {
+        const ADVICE: &str = "use ASCII, or give the part Content-Transfer-Encoding: base64";
+        let is_upper_half_of_latin1 = |c: char| matches!(c, '\u{80}'..='\u{ff}');
+        if let Some(offset) = body.find(is_upper_half_of_latin1) {
+            let line = 1 + body[..offset].matches('\n').count();
+            bail!("cloud-init would drop it for a character in its line {line}; {ADVICE}");
+        }
+        if !body.is_ascii() {
+            self.warn(&format!("cloud-init will write \\u codes for what is not ASCII; {ADVICE}"));
+        }
+        Ok(())
+    }
+
+    /// This is no error, since the part may be meant for a part handler or for another program.
+    fn warn_of_unknown_type(&mut self, text: &str) {
         if !text.is_empty() {
             self.warn("cloud-init itself has no use for a part of this type");
         }
     }
 
-    fn content(&mut self, format: Format, text: &str) -> anyhow::Result<()> {
-        self.taken += 1;
+    /// Checks `text` by the rules of its `format`.
+    fn check_content(&mut self, format: Format, text: &str) -> anyhow::Result<()> {
+        self.has_known_part = true;
         match format {
-            Format::Config => self.config(text)?,
-            Format::Archive => self.archive(text)?,
-            Format::Template => self.template(text)?,
-            Format::Script => self.script(text),
-            Format::Patch => patch(text)?,
+            Format::CloudConfig => self.check_cloud_config(text)?,
+            Format::Archive => self.check_archive(text)?,
+            Format::Template => self.check_template(text)?,
+            Format::Script => self.check_script(text),
+            Format::JsonPatch => check_json_patch(text)?,
             // Only the machine can run or fetch these.
             Format::Boothook | Format::PartHandler | Format::Include => {}
         }
         Ok(())
     }
 
-    /// `None` if there is nothing in it.
-    fn yaml(&mut self, text: &str) -> anyhow::Result<Option<Node>> {
-        let document =
-            python::parse(text).map_err(|error| anyhow!("cloud-init would ignore it: {error}"))?;
-        if let [first, more @ ..] = &document.repeated_keys[..] {
-            let more = if more.is_empty() { "" } else { ", as do later lines" };
+    /// Parses `text` as cloud-init does. `None` if there is nothing in it.
+    fn parse_yaml(&mut self, text: &str) -> anyhow::Result<Option<Node>> {
+        let document = python::parse(text).context("cloud-init would ignore it")?;
+        if let Some((first_line, later_lines)) = document.repeated_keys.split_first() {
+            let more = if later_lines.is_empty() { "" } else { ", as do later lines" };
             self.warn(&format!(
-                "line {first} repeats a key{more}; cloud-init keeps only a key's last value"
+                "line {first_line} repeats a key{more}; cloud-init keeps only a key's last value"
             ));
         }
         Ok(document.root.filter(|root| !root.is_null()))
     }
 
-    fn config(&mut self, text: &str) -> anyhow::Result<()> {
-        let Some(root) = self.yaml(text)? else { return Ok(()) };
+    /// Checks only what makes cloud-init drop the whole document, and not each setting.
+    fn check_cloud_config(&mut self, text: &str) -> anyhow::Result<()> {
+        let Some(root) = self.parse_yaml(text)? else { return Ok(()) };
         ensure!(
             matches!(*root.value, Value::Map(_)),
             "a #cloud-config must be a map of keys and values; mend it"
         );
-        if let Some(rule) = super::merge_rule(&root) {
+        if let Some(rule) = merge_rule::find(&root) {
             ensure!(
-                has_known_mergers(rule),
+                merge_rule::has_only_known_mergers(rule),
                 "cloud-init would ignore it: line {}: the merge rule must be made of dict(), \
                  list() and str()",
                 rule.key_line
@@ -213,69 +176,61 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn archive(&mut self, text: &str) -> anyhow::Result<()> {
-        let Some(root) = self.yaml(text)? else { return Ok(()) };
-        ensure!(
-            matches!(*root.value, Value::List(_)),
-            "a #cloud-config-archive must be a list of parts; mend it"
-        );
-        for entry in root.items() {
-            self.within(format!("the entry at line {}", entry.line), |checker| {
-                checker.entry(entry)
-            })?;
+    /// Checks each entry of a `#cloud-config-archive`.
+    fn check_archive(&mut self, text: &str) -> anyhow::Result<()> {
+        let Some(root) = self.parse_yaml(text)? else { return Ok(()) };
+        let Value::List(entries) = &*root.value else {
+            bail!("a #cloud-config-archive must be a list of parts; mend it");
+        };
+        for entry in entries {
+            let name = format!("the entry at line {}", entry.line);
+            self.within_part(name, |checker| checker.check_archive_entry(entry))?;
         }
         Ok(())
     }
 
-    fn entry(&mut self, entry: &Node) -> anyhow::Result<()> {
-        let is_text = |node: &Node| matches!(*node.value, Value::Scalar { plain: false, .. });
-        let content = match &*entry.value {
-            Value::Map(pairs) => {
-                pairs.iter().find(|(key, _)| key == "content").map(|(_, node)| node)
-            }
-            _ => Some(entry),
-        };
-        ensure!(
-            content.is_none_or(is_text),
-            "cloud-init needs its content as text; write content: | above it"
-        );
-        let text = content.and_then(Node::text).unwrap_or_default();
-        let format = match text_at(entry, "type").filter(|name| !name.is_empty()) {
-            Some(name) if name.contains('/') => Format::by_type(&name.to_lowercase()),
-            Some(_) => bail!("cloud-init needs a type such as text/cloud-config; mend it"),
-            None => Format::by_first_line(text).or(Some(Format::Config)),
+    fn check_archive_entry(&mut self, entry: &Node) -> anyhow::Result<()> {
+        let text = archive_entry_content(entry)?;
+        let format = match yaml::text_at(entry, "type").unwrap_or_default() {
+            // Unlike elsewhere, content without a header is taken here, as cloud-config.
+            "" => Some(Format::by_first_line(text).unwrap_or(Format::CloudConfig)),
+            name if name.contains('/') => Format::by_content_type(&name.to_lowercase()),
+            _ => bail!("cloud-init needs a type such as text/cloud-config; mend it"),
         };
         match format {
             Some(Format::Archive | Format::Include) => {
                 bail!("cloud-init would ignore an #include or an archive here; use a MIME message")
             }
-            Some(format) => self.content(format, text)?,
-            None => self.pass_over(text),
+            Some(format) => self.check_content(format, text)?,
+            None => self.warn_of_unknown_type(text),
         }
         Ok(())
     }
 
-    fn template(&mut self, text: &str) -> anyhow::Result<()> {
+    /// Checks the Jinja, and then as much of its result as can be known here.
+    fn check_template(&mut self, text: &str) -> anyhow::Result<()> {
         let body = template::body(text).context(
             "cloud-init would ignore it; its first line must be just ## template: jinja",
         )?;
-        let outline = Outline::of(body)?;
-        if let Some(facts) = self.facts {
-            outline.check_facts(facts)?;
+        let preview = Preview::render(body)?;
+        if let Some(meta_data) = self.meta_data {
+            preview.check_variables(meta_data)?;
         }
         match Format::by_first_line(body) {
-            Some(Format::Config) if outline.is_complete => self.config(&outline.text)?,
-            Some(Format::Config) => {
-                // The outline has every branch, so a fault in it may not be in the real result.
-                if let Err(doubt) = python::parse(&outline.text) {
+            Some(Format::CloudConfig) if preview.has_final_shape => {
+                self.check_cloud_config(&preview.text)?;
+            }
+            Some(Format::CloudConfig) => {
+                // The preview has every branch, so an error in it may not be in the real result.
+                if let Err(error) = python::parse(&preview.text) {
                     self.warn(&format!(
-                        "unless its Jinja changes this, cloud-init will ignore it: {doubt}"
+                        "unless its Jinja changes this, cloud-init will ignore it: {error}"
                     ));
                 }
             }
             Some(Format::Script) => {}
             Some(Format::Boothook) => self.warn("older cloud-init ignores a boothook in Jinja"),
-            // The line is made at boot.
+            // A tag comes first, so the first line is known only once the machine renders it.
             None if body.trim_start().starts_with('{') => {}
             _ => bail!(
                 "cloud-init would ignore it; its line below the Jinja header must be \
@@ -285,10 +240,12 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn script(&mut self, text: &str) {
+    /// A script is never refused, since cloud-init takes any. It may still fail to run.
+    fn check_script(&mut self, text: &str) {
         if !text.starts_with("#!") {
             self.warn("the script cannot be run, since #! is not at its very start");
         }
+        // cloud-init converts a script's line ends only if its first line ends with CRLF.
         let first_line = text.split('\n').next().unwrap_or_default();
         if !first_line.ends_with('\r') && text.contains("\r\n") {
             self.warn("the script keeps its CRLF line ends, since its first line has none");
@@ -296,29 +253,66 @@ impl Checker<'_> {
     }
 }
 
-fn patch(text: &str) -> anyhow::Result<()> {
-    // Blank lines stay, so that an error has the right line.
+/// An entry of an archive is either a map with `content`, or the content itself.
+fn archive_entry_content(entry: &Node) -> anyhow::Result<&str> {
+    let content = match &*entry.value {
+        Value::Map(fields) => match fields.iter().find(|(key, _)| key == "content") {
+            Some((_, content)) => content,
+            None => return Ok(""),
+        },
+        _ => entry,
+    };
+    match &*content.value {
+        // From the PyYAML reader, a plain scalar is a number, a boolean or null.
+        Value::Scalar { text, plain: false } => Ok(text),
+        _ => bail!("cloud-init needs its content as text; write content: | above it"),
+    }
+}
+
+/// Checks that a `#cloud-config-jsonp` is a list in JSON.
+fn check_json_patch(text: &str) -> anyhow::Result<()> {
+    // The header's line stays, empty, so that an error has the right line number.
     let json = text.replacen("#cloud-config-jsonp", "", 1);
-    let patch: serde_json::Value = serde_json::from_str(&json)
-        .map_err(|error| anyhow!("cloud-init would ignore it, since it is not JSON: {error}"))?;
+    let patch: serde_json::Value =
+        serde_json::from_str(&json).context("cloud-init would ignore it, since it is not JSON")?;
     ensure!(patch.is_array(), "a #cloud-config-jsonp must be a list of operations; mend it");
     Ok(())
 }
 
-/// A rule is text such as `list(append)+dict()`, or a list of names with their settings.
-fn has_known_mergers(rule: &Node) -> bool {
-    let is_known = |name: &str| matches!(name, "dict" | "list" | "str");
-    if let Some(text) = rule.text() {
-        let text = text.to_lowercase();
-        let mut calls = text.split('+').map(str::trim).filter(|call| !call.is_empty());
-        return calls.all(|call| {
-            call.ends_with(')') && call.split_once('(').is_some_and(|(name, _)| is_known(name))
-        });
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_cloud_init_would_pass_over_is_refused_without_being_quoted() {
+        for (text, cause) in [
+            ("password: hunter2", "first line must be #cloud-config"),
+            ("#cloud-config\na: b\npassword: hunter2: x", "line 3"),
+            ("#cloud-config\npassword: *hunter2", "line 2: an alias has no anchor"),
+            ("#cloud-config\n- hunter2", "must be a map"),
+            ("#cloud-config\na: b\n---\npassword: hunter2", "line 3: a second YAML document"),
+            ("## template: jinja\npassword: hunter2", "below the Jinja header must be"),
+            ("## template: jinja\n#cloud-config\na: b\npassword: hunter2: x", "line 4"),
+            ("Content-Type: multipart/mixed; boundary=hunter2\n\n", "add MIME-Version"),
+            ("{\"ignition\": \"hunter2\"}", "it is Ignition JSON"),
+        ] {
+            let error = format!("{:#}", check(text, None).unwrap_err());
+            assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
+        }
     }
-    rule.pairs().is_empty()
-        && rule.items().iter().all(|merger| {
-            let has_settings = merger.pairs().iter().any(|(key, _)| key == "settings");
-            let name = merger.at(&["name"]).filter(|_| has_settings).or(merger.items().first());
-            name.and_then(Node::text).is_some_and(is_known)
-        })
+
+    #[test]
+    fn what_cloud_init_would_take_passes() {
+        for text in [
+            "#cloud-config\n",
+            "#cloud-config\n---\na: b\n...\n",
+            "#!/bin/sh\n: :",
+            "## template: jinja\n#cloud-config\n{% if a %}",
+            "## template: jinja\n{% set a = 1 %}\n#cloud-config",
+            "Content-Type: multipart/mixed; boundary=a\nMIME-Version: 1.0\n\n--a\n\n#!/bin/sh",
+            &crate::kubeadm::sample(""),
+        ] {
+            check(text, None).unwrap();
+        }
+    }
 }

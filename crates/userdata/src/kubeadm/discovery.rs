@@ -7,206 +7,253 @@
 use std::net::IpAddr;
 
 use anyhow::{Context, anyhow, ensure};
-use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use ring::{digest, hmac};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ring::digest;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::server::ParsedCertificate;
-use tinplate_action::log;
-use tinplate_action::retry::Fault;
+use serde::Deserialize;
+use tinplate_action::retry::AttemptError;
+use tinplate_action::{bail_permanent, log};
 use tinplate_fetch::Client;
 use url::Url;
 
-use crate::yaml::{self, items, text_at};
+use super::token::BootstrapToken;
 
 const CLUSTER_INFO: &str = "/api/v1/namespaces/kube-public/configmaps/cluster-info";
 const KUBELET_CONFIG: &str = "/api/v1/namespaces/kube-system/configmaps/kubelet-config";
-const IMPOSTOR: &str = "check apiServerEndpoint, and that the join data is this cluster's";
+const WRONG_CLUSTER_ADVICE: &str =
+    "check apiServerEndpoint, and that the join data is this cluster's";
 
-pub struct Token {
-    id: String,
-    secret: String,
-}
+/// The SHA-256 digest of a CA's public key.
+type KeyHash = [u8; digest::SHA256_OUTPUT_LEN];
 
-impl Token {
-    pub fn new(text: &str) -> anyhow::Result<Self> {
-        let (id, secret) = text.split_once('.').unwrap_or_default();
-        let is_plain = id.chars().chain(secret.chars()).all(|c| matches!(c, 'a'..='z' | '0'..='9'));
-        ensure!(
-            is_plain && (id.len(), secret.len()) == (6, 16),
-            "its token is not a bootstrap token; make one with `kubeadm token create`"
-        );
-        Ok(Self { id: id.into(), secret: secret.into() })
-    }
-
-    /// Whether `signature` is this token's detached JWS of `content`. Its header is compared and
-    /// not read, so it cannot choose the algorithm.
-    fn has_signed(&self, content: &str, signature: &str) -> bool {
-        let header =
-            BASE64_URL_SAFE_NO_PAD.encode(format!(r#"{{"alg":"HS256","kid":"{}"}}"#, self.id));
-        let signed = format!("{header}.{}", BASE64_URL_SAFE_NO_PAD.encode(content));
-        let tag = signature.strip_prefix(&format!("{header}.."));
-        let key = hmac::Key::new(hmac::HMAC_SHA256, self.secret.as_bytes());
-        tag.and_then(|tag| BASE64_URL_SAFE_NO_PAD.decode(tag).ok())
-            .is_some_and(|tag| hmac::verify(&key, signed.as_bytes(), &tag).is_ok())
-    }
-}
-
-/// How to find and recognise a cluster.
+/// How to find a cluster, and how to know that it is the right one.
 pub struct Discovery {
     /// `https://` and the endpoint.
     pub server: String,
-    token: Token,
-    /// Digests of CAs' public keys. Empty only if the data says to do without.
-    pins: Vec<Vec<u8>>,
+    token: BootstrapToken,
+    /// The cluster's CA must have one of these. There are none only with `unsafeSkipCAVerification`.
+    ca_key_hashes: Vec<KeyHash>,
 }
 
 impl Discovery {
-    pub fn new<'a>(
+    /// Checks the values of `discovery.bootstrapToken`. `endpoint` is a host and port.
+    pub fn new(
         endpoint: &str,
-        token: Token,
-        hashes: impl Iterator<Item = &'a str>,
-        may_skip_hashes: bool,
+        token: BootstrapToken,
+        ca_cert_hashes: &[String],
+        may_skip_ca_verification: bool,
     ) -> anyhow::Result<Self> {
         let server = format!("https://{endpoint}");
+        // Any of these characters would start or end another part of the URL.
+        let is_only_host_and_port = !endpoint.contains(['/', '@', '?', '#', '\\']);
         ensure!(
-            Url::parse(&server).is_ok() && !endpoint.contains(['/', '@', '?', '#', '\\']),
+            Url::parse(&server).is_ok() && is_only_host_and_port,
             "its apiServerEndpoint is not a host and port, such as 192.0.2.10:6443"
         );
-        let pin = |hash: &str| {
-            let bytes = hex::decode(hash.to_ascii_lowercase().strip_prefix("sha256:")?).ok();
-            bytes.filter(|bytes| bytes.len() == digest::SHA256_OUTPUT_LEN)
-        };
-        let pins: Option<Vec<_>> = hashes.map(pin).collect();
-        let pins = pins.context("each of its caCertHashes must be sha256: and 64 hex digits")?;
-        ensure!(may_skip_hashes || !pins.is_empty(), "it has no caCertHashes; add the CA's");
-        Ok(Self { server, token, pins })
+        let mut ca_key_hashes = Vec::new();
+        for text in ca_cert_hashes {
+            let hash = parse_key_hash(text)
+                .context("each of its caCertHashes must be sha256: and 64 hex digits")?;
+            ca_key_hashes.push(hash);
+        }
+        ensure!(
+            may_skip_ca_verification || !ca_key_hashes.is_empty(),
+            "it has no caCertHashes; add the CA's"
+        );
+        Ok(Self { server, token, ca_key_hashes })
     }
 
-    /// One attempt at the `data` of a ConfigMap.
-    fn config_map(
+    /// Makes one attempt to read the ConfigMap at `path`.
+    fn get_config_map_once(
         &self,
         client: &Client,
         path: &str,
-        token: Option<&str>,
-    ) -> Result<serde_json::Value, (Fault, anyhow::Error)> {
-        let url = format!("{}{path}", self.server).parse();
-        let url = url.map_err(|error: url::ParseError| (Fault::Lasting, error.into()))?;
-        let reply: serde_json::Value = serde_json::from_slice(&client.read_once(&url, token)?)
-            .map_err(|_| (Fault::Lasting, anyhow!("it is no Kubernetes API server; {IMPOSTOR}")))?;
-        Ok(reply["data"].clone())
+        bearer_token: Option<&str>,
+    ) -> Result<ConfigMap, AttemptError> {
+        let url = Url::parse(&format!("{}{path}", self.server)).map_err(anyhow::Error::from)?;
+        let reply = client
+            .read_once(&url, bearer_token)
+            .map_err(|(class, error)| AttemptError::new(class, error))?;
+        match serde_json::from_slice(&reply) {
+            Ok(json) => Ok(ConfigMap(json)),
+            Err(_) => bail_permanent!("it is no Kubernetes API server; {WRONG_CLUSTER_ADVICE}"),
+        }
     }
 
-    /// Like [`Discovery::config_map`], with the client's retries.
-    fn read(
+    /// Reads the ConfigMap at `path`, with the client's retries.
+    fn get_config_map(
         &self,
         client: &Client,
         path: &str,
-        token: Option<&str>,
-    ) -> anyhow::Result<serde_json::Value> {
-        client.retry.repeat(|| self.config_map(client, path, token))
+        bearer_token: Option<&str>,
+    ) -> anyhow::Result<ConfigMap> {
+        client.retry.retry(|| self.get_config_map_once(client, path, bearer_token))
     }
 
-    /// The kubeconfig in cluster-info, once the token has signed it. Until then every fault is
-    /// waited out, as kubeadm does, since the control plane may still be coming up.
-    fn signed_kubeconfig(&self, client: &Client) -> anyhow::Result<String> {
-        let (client, mut backoff) = (client.unverified()?, client.retry.backoff());
-        let key = format!("jws-kubeconfig-{}", self.token.id);
+    /// The kubeconfig in cluster-info, once the cluster has signed it with the token. Until then
+    /// every error is retried, as kubeadm does, since the control plane may still be coming up.
+    fn wait_for_signed_kubeconfig(&self, client: &Client) -> anyhow::Result<String> {
+        let unverified_client = client.unverified()?;
+        let signature_key = format!("jws-kubeconfig-{}", self.token.id);
+        let mut backoff = client.retry.backoff();
         loop {
-            let problem = match self.config_map(&client, CLUSTER_INFO, None) {
-                Ok(data) => match data["kubeconfig"].as_str().zip(data[&key].as_str()) {
-                    Some((kubeconfig, signature)) => {
+            let problem = match self.get_config_map_once(&unverified_client, CLUSTER_INFO, None) {
+                Ok(cluster_info) => {
+                    if let Some(kubeconfig) = cluster_info.get("kubeconfig")
+                        && let Some(signature) = cluster_info.get(&signature_key)
+                    {
                         ensure!(
                             self.token.has_signed(kubeconfig, signature),
-                            "cluster-info has a bad signature for the token; {IMPOSTOR}"
+                            "cluster-info has a bad signature for the token; {WRONG_CLUSTER_ADVICE}"
                         );
-                        return Ok(kubeconfig.into());
+                        return Ok(kubeconfig.to_owned());
                     }
-                    None => anyhow!(
+                    anyhow!(
                         "cluster-info has no signature for the token; check that it has not expired"
-                    ),
-                },
-                Err((_, error)) => error,
+                    )
+                }
+                Err(failure) => failure.error,
             };
-            backoff.wait(Fault::Passing, problem)?;
+            backoff.wait_after(AttemptError::transient(problem))?;
         }
     }
 
-    /// The CA data in `kubeconfig` and its certificates, of which one must be pinned.
-    fn authority(
-        &self,
-        kubeconfig: &str,
-    ) -> anyhow::Result<(String, Vec<CertificateDer<'static>>)> {
-        let read = || {
-            let config = yaml::parse_first(kubeconfig).ok()??;
-            let [only] = items(config.at(&["clusters"])) else { return None };
-            let data = text_at(only.at(&["cluster"])?, "certificate-authority-data")?.to_owned();
-            let pem = BASE64_STANDARD.decode(&data).ok()?;
-            let roots: Vec<_> =
-                CertificateDer::pem_slice_iter(&pem).collect::<Result<_, _>>().ok()?;
-            (!roots.is_empty()).then_some((data, roots))
-        };
-        let (data, roots) = read().context("cluster-info does not hold one cluster with its CA")?;
-        let is_pinned = |root| {
-            ParsedCertificate::try_from(root).is_ok_and(|parsed| {
-                let hash = digest::digest(&digest::SHA256, &parsed.subject_public_key_info());
-                self.pins.iter().any(|pin| pin == hash.as_ref())
-            })
-        };
-        if self.pins.is_empty() {
+    /// Fails unless one of the CA's certificates has one of the expected hashes.
+    fn verify_ca(&self, ca: &CertificateAuthority) -> anyhow::Result<()> {
+        if self.ca_key_hashes.is_empty() {
             log::warn("unsafeSkipCAVerification is set, so the CA is checked only by the token");
-        } else {
-            ensure!(
-                roots.iter().any(is_pinned),
-                "the cluster's CA has none of the caCertHashes; {IMPOSTOR}"
-            );
+            return Ok(());
         }
-        Ok((data, roots))
+        let mut hashes = ca.certificates.iter().filter_map(key_hash);
+        ensure!(
+            hashes.any(|hash| self.ca_key_hashes.contains(&hash)),
+            "the cluster's CA has none of the caCertHashes; {WRONG_CLUSTER_ADVICE}"
+        );
+        Ok(())
     }
 }
 
-/// A cluster that has proved to be the one meant.
+/// Reads an entry of `caCertHashes`.
+fn parse_key_hash(text: &str) -> Option<KeyHash> {
+    let text = text.to_ascii_lowercase();
+    let digits = text.strip_prefix("sha256:")?;
+    hex::decode(digits).ok()?.try_into().ok()
+}
+
+/// kubeadm hashes a certificate's public key, and not the whole certificate.
+fn key_hash(certificate: &CertificateDer) -> Option<KeyHash> {
+    let public_key = ParsedCertificate::try_from(certificate).ok()?.subject_public_key_info();
+    digest::digest(&digest::SHA256, &public_key).as_ref().try_into().ok()
+}
+
+/// The API server's reply. Any JSON is taken, and one that is not a ConfigMap just has no entries.
+struct ConfigMap(serde_json::Value);
+
+impl ConfigMap {
+    /// The entry `key` of its `data`.
+    fn get(&self, key: &str) -> Option<&str> {
+        self.0["data"][key].as_str()
+    }
+}
+
+/// The fields that are read from the kubeconfig in cluster-info.
+#[derive(Deserialize)]
+struct Kubeconfig {
+    clusters: Vec<NamedCluster>,
+}
+
+#[derive(Deserialize)]
+struct NamedCluster {
+    cluster: ClusterEntry,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct ClusterEntry {
+    certificate_authority_data: String,
+}
+
+/// The cluster's CA, which has several certificates while it is being rotated.
+struct CertificateAuthority {
+    /// The certificates as PEM, in base64.
+    data: String,
+    certificates: Vec<CertificateDer<'static>>,
+}
+
+impl CertificateAuthority {
+    /// `None` unless the kubeconfig has just one cluster, with at least one certificate.
+    fn from_kubeconfig(text: &str) -> Option<Self> {
+        let kubeconfig: Kubeconfig = serde_yaml::from_str(text).ok()?;
+        let [only] = kubeconfig.clusters.as_slice() else { return None };
+        let data = only.cluster.certificate_authority_data.clone();
+        let pem = BASE64_STANDARD.decode(&data).ok()?;
+        let certificates: Vec<_> =
+            CertificateDer::pem_slice_iter(&pem).collect::<Result<_, _>>().ok()?;
+        if certificates.is_empty() {
+            return None;
+        }
+        Some(Self { data, certificates })
+    }
+}
+
+/// The DNS settings in a KubeletConfiguration.
+#[derive(Deserialize)]
+pub struct ClusterDns {
+    #[serde(rename = "clusterDNS")]
+    pub addresses: Vec<IpAddr>,
+    #[serde(rename = "clusterDomain")]
+    pub domain: Option<String>,
+}
+
+/// A cluster that has proved to be the one that the join data means.
 pub struct Cluster<'a> {
     discovery: &'a Discovery,
-    /// Trusts the cluster's CA alone.
+    /// A client that trusts the cluster's CA alone.
     client: Client,
-    /// The CA's PEM, in base64.
+    /// The CA's certificates as PEM, in base64.
     pub certificate_data: String,
 }
 
 impl<'a> Cluster<'a> {
+    /// Finds and verifies the cluster, by the steps at the top of this file.
     pub fn discover(client: &Client, discovery: &'a Discovery) -> anyhow::Result<Self> {
-        let kubeconfig = discovery.signed_kubeconfig(client)?;
-        let (certificate_data, roots) = discovery.authority(&kubeconfig)?;
-        let client = client.trusting_only(roots)?;
-        let again = discovery.read(&client, CLUSTER_INFO, None).map_err(|error| {
-            // The client's own advice is about CA_CERT, which has no say here.
-            let error = format!("{error:#}");
-            let cause = error.rsplit_once("; ").map_or(&*error, |(cause, _)| cause);
-            anyhow!("the server cannot be verified with the cluster's CA: {cause}; {IMPOSTOR}")
-        })?;
+        let kubeconfig = discovery.wait_for_signed_kubeconfig(client)?;
+        let ca = CertificateAuthority::from_kubeconfig(&kubeconfig)
+            .context("cluster-info does not hold one cluster with its CA")?;
+        discovery.verify_ca(&ca)?;
+
+        let client = client.trusting_only(ca.certificates)?;
+        let verified_info =
+            discovery.get_config_map(&client, CLUSTER_INFO, None).map_err(|error| {
+                // The client's advice, after the last semicolon, is about CA_CERT, which is not
+                // used here.
+                let message = format!("{error:#}");
+                let cause = message.rsplit_once("; ").map_or(&*message, |(cause, _)| cause);
+                anyhow!(
+                    "the server cannot be verified with the cluster's CA: {cause}; \
+                     {WRONG_CLUSTER_ADVICE}"
+                )
+            })?;
         ensure!(
-            again["kubeconfig"] == kubeconfig,
-            "cluster-info changed once it was verified; {IMPOSTOR}"
+            verified_info.get("kubeconfig") == Some(&kubeconfig),
+            "cluster-info changed once it was verified; {WRONG_CLUSTER_ADVICE}"
         );
         log::info(format_args!("verified the cluster at {}", discovery.server));
-        Ok(Self { discovery, client, certificate_data })
+        Ok(Self { discovery, client, certificate_data: ca.data })
     }
 
-    /// The DNS addresses and domain that kubeadm gives the cluster's kubelets.
-    pub fn dns(&self) -> anyhow::Result<(Vec<IpAddr>, Option<String>)> {
-        let Token { id, secret } = &self.discovery.token;
-        let data =
-            self.discovery.read(&self.client, KUBELET_CONFIG, Some(&format!("{id}.{secret}")))?;
-        let read = || {
-            let config = yaml::parse_first(data["kubelet"].as_str()?).ok()??;
-            let addresses = items(config.at(&["clusterDNS"])).iter();
-            let addresses: Vec<_> =
-                addresses.map(|it| it.text()?.parse().ok()).collect::<Option<_>>()?;
-            (!addresses.is_empty())
-                .then(|| (addresses, text_at(&config, "clusterDomain").map(Into::into)))
-        };
-        read().context("the ConfigMap kubelet-config has no clusterDNS; add it there")
+    /// The DNS settings that kubeadm gives the cluster's kubelets.
+    pub fn dns(&self) -> anyhow::Result<ClusterDns> {
+        let token = self.discovery.token.as_bearer();
+        let config_map =
+            self.discovery.get_config_map(&self.client, KUBELET_CONFIG, Some(&token))?;
+        let kubelet_config = config_map.get("kubelet").unwrap_or_default();
+        serde_yaml::from_str::<ClusterDns>(kubelet_config)
+            .ok()
+            .filter(|dns| !dns.addresses.is_empty())
+            .context("the ConfigMap kubelet-config has no clusterDNS; add it there")
     }
 }
 
@@ -215,21 +262,28 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_tokens_own_signature_of_the_same_bytes_holds() {
-        const TAG: &str = "vH_kT4yiol-nrAWgjfCYqvum5wsKETXe0S7OOp1VgnE";
-        let (content, signature) = (
-            "apiVersion: v1\nkind: Config\n",
-            format!("eyJhbGciOiJIUzI1NiIsImtpZCI6ImFiY2RlZiJ9..{TAG}"),
+    fn the_ca_is_that_of_the_kubeconfigs_only_cluster() {
+        let pem = "-----BEGIN CERTIFICATE-----\nAQID\n-----END CERTIFICATE-----\n";
+        let data = BASE64_STANDARD.encode(pem);
+        let cluster = format!("- cluster:\n    certificate-authority-data: {data}\n  name: \"\"\n");
+
+        let one = format!("apiVersion: v1\nclusters:\n{cluster}contexts: null\n");
+        let ca = CertificateAuthority::from_kubeconfig(&one).unwrap();
+        assert_eq!(ca.data, data);
+        assert_eq!(ca.certificates, [CertificateDer::from(vec![1, 2, 3])]);
+
+        let two = format!("clusters:\n{cluster}{cluster}");
+        assert!(CertificateAuthority::from_kubeconfig(&two).is_none());
+    }
+
+    #[test]
+    fn dns_settings_are_read_from_a_kubelet_configuration() {
+        let text = "kind: KubeletConfiguration\nclusterDNS:\n- 10.96.0.10\n- fd00::a\nclusterDomain: cluster.local\n";
+        let dns: ClusterDns = serde_yaml::from_str(text).unwrap();
+        assert_eq!(
+            dns.addresses,
+            ["10.96.0.10", "fd00::a"].map(|ip| ip.parse::<IpAddr>().unwrap())
         );
-        let token = Token::new("abcdef.0123456789abcdef").unwrap();
-        assert!(token.has_signed(content, &signature));
-        assert!(!token.has_signed(content.trim(), &signature));
-        assert!(!Token::new("abcdef.0123456789abcdee").unwrap().has_signed(content, &signature));
-        let unsigned = BASE64_URL_SAFE_NO_PAD.encode(r#"{"alg":"none","kid":"abcdef"}"#);
-        for forged in
-            [format!("{unsigned}.."), format!("{unsigned}..{TAG}"), signature.replace(TAG, "")]
-        {
-            assert!(!token.has_signed(content, &forged), "{forged}");
-        }
+        assert_eq!(dns.domain.as_deref(), Some("cluster.local"));
     }
 }

@@ -1,173 +1,123 @@
-//! Reading a worker's JoinConfiguration out of Cluster API's cloud-config.
+//! What a worker needs to join a cluster, taken from Cluster API's cloud-config.
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
+use tinplate_yaml::Node;
 
-use super::discovery::{Discovery, Token};
+use super::cloud_config::{CloudConfig, INIT_FILE, JOIN_FILE};
+use super::discovery::Discovery;
 use super::jinja;
-use crate::node::Node;
-use crate::yaml::{self, items, pairs, text_at};
+use super::join_configuration::{JoinConfiguration, KubeletArgument, Taint};
+use super::token::BootstrapToken;
+use crate::node::NodeConfig;
+use crate::yaml;
 
-const JOIN_FILE: &str = "/run/kubeadm/kubeadm-join-config.yaml";
-const INIT_FILE: &str = "/run/kubeadm/kubeadm.yaml";
-const OWN_FILES: [&str; 2] = [JOIN_FILE, "/run/cluster-api/placeholder"];
-const CONTROL_PLANE: &str = "it is for a control-plane node, which needs kubeadm on the node \
-                             itself; use Bottlerocket for workers only";
+const NO_JOIN_CONFIGURATION: &str = "it is cloud-init data without kubeadm's join configuration; \
+                                     give Bottlerocket's TOML, or a worker's data from Cluster API";
+const FOR_CONTROL_PLANE: &str = "it is for a control-plane node, which needs kubeadm on the node \
+                                 itself; use Bottlerocket for workers only";
 
+/// A worker's join data, checked and with its Jinja filled in.
 pub struct Join {
     pub discovery: Discovery,
-    /// The token that the kubelet starts with.
+    /// The token with which the kubelet asks for its certificate.
     pub bootstrap_token: String,
-    pub name: Option<String>,
-    pub kubelet_arguments: Vec<Argument>,
-    /// Each is a key, a value and an effect.
-    pub taints: Vec<[String; 3]>,
+    pub node_name: Option<String>,
+    pub kubelet_arguments: Vec<KubeletArgument>,
+    pub taints: Vec<Taint>,
     /// What else the data asks for, by name and never by content.
     pub dropped: Vec<String>,
 }
 
-pub struct Argument {
-    pub name: String,
-    value: String,
-}
-
-impl Argument {
-    /// Resolved only now, so that an argument that is dropped may hold anything.
-    pub fn value(&self, node: &Node) -> anyhow::Result<String> {
-        jinja::resolve(&self.value, node, &format!("the kubelet argument {}", self.name))
-    }
-}
-
 impl Join {
-    pub fn parse(text: &str, node: &Node) -> anyhow::Result<Self> {
-        const NO_JOIN: &str = "it is cloud-init data without kubeadm's join configuration; give \
-                               Bottlerocket's TOML, or a worker's data from Cluster API";
-        ensure!(text.lines().take(2).any(|line| line.trim() == "#cloud-config"), NO_JOIN);
-        // It is written for cloud-init. That never reads it here, so it may also have what only
-        // other YAML readers take, such as a tab after a value.
-        let cloud = match tinplate_yaml::python::parse(text) {
-            Ok(document) => document.root,
-            Err(_) => yaml::parse_first(text)?,
-        };
-        let cloud = cloud.context(NO_JOIN)?;
-        let files = items(cloud.at(&["write_files"]));
-        // Of two files with one path, the later replaces the earlier.
-        let file = |path| files.iter().rfind(|file| text_at(file, "path") == Some(path));
-        ensure!(file(INIT_FILE).is_none(), CONTROL_PLANE);
-        let content = file(JOIN_FILE).and_then(|file| text_at(file, "content")).context(NO_JOIN)?;
-        let documents = yaml::parse(content).context(JOIN_FILE)?;
-        let is_join = |it: &&yaml::Node| text_at(it, "kind") == Some("JoinConfiguration");
-        let config = documents.iter().find(is_join).context(NO_JOIN)?;
-        ensure!(config.at(&["controlPlane"]).is_none(), CONTROL_PLANE);
+    /// Reads the cloud-config in `text`. Only a worker that joins by token is accepted.
+    pub fn parse(text: &str, node: &NodeConfig) -> anyhow::Result<Self> {
+        let cloud_config = CloudConfig::parse(text)?.context(NO_JOIN_CONFIGURATION)?;
+        ensure!(cloud_config.file(INIT_FILE).is_none(), FOR_CONTROL_PLANE);
+        let content = cloud_config
+            .file(JOIN_FILE)
+            .and_then(|file| file.content.as_deref())
+            .context(NO_JOIN_CONFIGURATION)?;
 
-        let mut join = Self::from_config(config, node)?;
-        let others =
-            documents.iter().filter(|it| !is_join(it)).filter_map(|it| text_at(it, "kind"));
-        join.dropped.extend(others.map(|kind| format!("the {kind} document")));
-        join.dropped.extend(dropped_from(&cloud));
+        // The file may have further documents, such as a KubeletConfiguration.
+        let documents = yaml::parse(content).context(JOIN_FILE)?;
+        let (join_documents, other_documents): (Vec<&Node>, Vec<&Node>) =
+            documents.iter().partition(|document| kind(document) == Some("JoinConfiguration"));
+        let document = join_documents.first().context(NO_JOIN_CONFIGURATION)?;
+
+        let config = JoinConfiguration::from_document(document);
+        let mut join = Self::from_configuration(&config, node)?;
+        for kind in other_documents.into_iter().filter_map(kind) {
+            join.dropped.push(format!("the {kind} document"));
+        }
+        join.dropped.extend(cloud_config.extras());
         Ok(join)
     }
 
-    fn from_config(config: &yaml::Node, node: &Node) -> anyhow::Result<Self> {
-        if config.at(&["discovery", "file"]).is_some() {
-            bail!(
-                "it joins by discovery.file, which is not supported; use discovery.bootstrapToken"
-            );
-        }
-        let field = |path: &[&str]| {
-            let text = config.at(path).and_then(yaml::Node::text).filter(|text| !text.is_empty());
-            text.map(|text| jinja::resolve(text, node, &path.join("."))).transpose()
-        };
-        let needed = |key| {
-            let path = ["discovery", "bootstrapToken", key];
-            field(&path)?.with_context(|| format!("it has no {}; add that", path.join(".")))
-        };
-        let by_token = |key| config.at(&["discovery", "bootstrapToken", key]);
-        let token = needed("token")?;
-        let discovery = Discovery::new(
-            &needed("apiServerEndpoint")?,
-            Token::new(&token)?,
-            items(by_token("caCertHashes")).iter().filter_map(yaml::Node::text),
-            by_token("unsafeSkipCAVerification").is_some_and(|it| it.to_json() == true),
+    /// Checks kubeadm's own document, and fills in its Jinja from `node`.
+    fn from_configuration(config: &JoinConfiguration, node: &NodeConfig) -> anyhow::Result<Self> {
+        ensure!(config.control_plane.is_none(), FOR_CONTROL_PLANE);
+        ensure!(
+            config.discovery.file.is_none(),
+            "it joins by discovery.file, which is not supported; use discovery.bootstrapToken"
+        );
+
+        let by_token = &config.discovery.bootstrap_token;
+        let token = required(&by_token.token, "discovery.bootstrapToken.token", node)?;
+        let endpoint = required(
+            &by_token.api_server_endpoint,
+            "discovery.bootstrapToken.apiServerEndpoint",
+            node,
         )?;
-        let bootstrap_token = field(&["discovery", "tlsBootstrapToken"])?.unwrap_or(token);
-        Token::new(&bootstrap_token).context("discovery.tlsBootstrapToken")?;
+        let discovery = Discovery::new(
+            &endpoint,
+            BootstrapToken::parse(&token)?,
+            &by_token.ca_cert_hashes,
+            by_token.unsafe_skip_ca_verification,
+        )?;
 
-        // v1beta3 has a map of arguments, and v1beta4 a list of names with values.
-        let arguments = config.at(&["nodeRegistration", "kubeletExtraArgs"]);
-        let as_map = pairs(arguments).iter().map(|(name, value)| (Some(&**name), value.text()));
-        let as_list = items(arguments).iter().map(|it| (text_at(it, "name"), text_at(it, "value")));
-        let argument = |(name, value): (Option<&str>, Option<&str>)| Argument {
-            name: name.unwrap_or_default().into(),
-            value: value.unwrap_or_default().into(),
-        };
-        let taint = |taint: &yaml::Node| {
-            let part =
-                |key| jinja::resolve(text_at(taint, key).unwrap_or_default(), node, "a taint");
-            let parts = [part("key")?, part("value")?, part("effect")?];
-            ensure!(
-                !parts[0].is_empty() && !parts[2].is_empty(),
-                "a taint lacks its key or effect"
-            );
-            Ok(parts)
-        };
-        let taints = items(config.at(&["nodeRegistration", "taints"])).iter().map(taint);
+        // As in kubeadm, the kubelet uses the discovery's token unless it is given another.
+        let tls_field = "discovery.tlsBootstrapToken";
+        let tls_token = optional(&config.discovery.tls_bootstrap_token, tls_field, node)?;
+        let bootstrap_token = tls_token.unwrap_or(token);
+        BootstrapToken::parse(&bootstrap_token).context(tls_field)?;
 
-        let unread = |prefix: &str, map, known: &[&str]| -> Vec<_> {
-            keys_beside(map, known).map(|key| format!("kubeadm's {prefix}{key}")).collect()
-        };
-        let dropped = [
-            unread("", Some(config), &["apiVersion", "kind", "discovery", "nodeRegistration"]),
-            unread(
-                "discovery.",
-                config.at(&["discovery"]),
-                &["bootstrapToken", "tlsBootstrapToken"],
-            ),
-            unread(
-                "nodeRegistration.",
-                config.at(&["nodeRegistration"]),
-                &["name", "kubeletExtraArgs", "taints"],
-            ),
-        ];
+        let registration = &config.node_registration;
+        let node_name = optional(&registration.name, "nodeRegistration.name", node)?;
+        let mut taints = Vec::new();
+        for taint in &registration.taints {
+            taints.push(taint.render(node)?);
+        }
         Ok(Self {
             discovery,
             bootstrap_token,
-            name: field(&["nodeRegistration", "name"])?,
-            kubelet_arguments: as_map.chain(as_list).map(argument).collect(),
-            taints: taints.collect::<anyhow::Result<_>>()?,
-            dropped: dropped.concat(),
+            node_name,
+            kubelet_arguments: registration.kubelet_arguments(),
+            taints,
+            dropped: config
+                .unused_fields()
+                .iter()
+                .map(|path| format!("kubeadm's {path}"))
+                .collect(),
         })
     }
 }
 
-/// What a cloud-config asks for beside the join. Commands go by number, since they may hold secrets.
-fn dropped_from(cloud: &yaml::Node) -> Vec<String> {
-    let listed = |key| items(cloud.at(&[key])).iter();
-    let paths = listed("write_files").filter_map(|file| text_at(file, "path"));
-    let files =
-        paths.filter(|path| !OWN_FILES.contains(path)).map(|path| format!("the file {path}"));
-    let users = listed("users").map(|user| text_at(user, "name").or(user.text()).unwrap_or("?"));
-    let is_join =
-        |command: &yaml::Node| command.text().is_some_and(|it| it.starts_with("kubeadm join "));
-    let commands = listed("runcmd").zip(1..).filter(|(command, _)| !is_join(command));
-    let sections = keys_beside(Some(cloud), &["write_files", "users", "runcmd"]);
-    files
-        .chain(users.map(|name| format!("the user {name}")))
-        .chain(commands.map(|(_, number)| format!("command {number} of runcmd")))
-        .chain(sections.map(|key| format!("the section {key}")))
-        .collect()
+/// The `kind` of a Kubernetes document.
+fn kind(document: &Node) -> Option<&str> {
+    yaml::text_at(document, "kind")
 }
 
-fn keys_beside<'a>(
-    map: Option<&'a yaml::Node>,
-    known: &[&str],
-) -> impl Iterator<Item = &'a String> {
-    let is_empty = |it: &yaml::Node| {
-        it.text().map_or(items(Some(it)).len() + pairs(Some(it)).len() == 0, str::is_empty)
-    };
-    pairs(map)
-        .iter()
-        .filter(move |(key, value)| !known.contains(&&**key) && !is_empty(value))
-        .map(|(key, _)| key)
+/// The `value` of `field` with its Jinja filled in, or `None` if the field is not set.
+fn optional(value: &str, field: &str, node: &NodeConfig) -> anyhow::Result<Option<String>> {
+    if value.is_empty() {
+        return Ok(None);
+    }
+    jinja::render(value, node, field).map(Some)
+}
+
+/// Like [`optional`], for a field that must be set.
+fn required(value: &str, field: &str, node: &NodeConfig) -> anyhow::Result<String> {
+    optional(value, field, node)?.with_context(|| format!("it has no {field}; add that"))
 }
 
 #[cfg(test)]
@@ -225,6 +175,21 @@ mod tests {
             let error = parse(&text).err().unwrap();
             assert!(error.contains(cause) && !error.contains("0123456789abcdef"), "{error}");
         }
+    }
+
+    #[test]
+    fn only_a_true_boolean_does_without_the_ca_hashes() {
+        for (flag, is_taken) in [("true", true), ("yes", true), ("'true'", false), ("no", false)] {
+            let fields = format!("unsafeSkipCAVerification: {flag}, unknown");
+            let text = sample("").replace("caCertHashes", &fields);
+            assert_eq!(parse(&text).is_ok(), is_taken, "{flag}");
+        }
+    }
+
+    #[test]
+    fn a_malformed_taint_is_refused_and_not_dropped() {
+        let text = sample("nodeRegistration: {taints: [{key: a, effect: NoSchedule}, b]}");
+        assert_eq!(parse(&text).err().unwrap(), "a taint lacks its key or effect");
     }
 
     #[test]

@@ -1,11 +1,15 @@
 //! What `kubeadm join` would do for a worker, as far as it can be done before the system boots.
 
+mod cloud_config;
 mod discovery;
 mod jinja;
 mod join;
+mod join_configuration;
+mod token;
 
 pub use discovery::Cluster;
 pub use join::Join;
+pub use join_configuration::{KubeletArgument, Taint};
 
 /// Cloud-config as Cluster API writes it, with `more` lines in its JoinConfiguration.
 #[cfg(test)]

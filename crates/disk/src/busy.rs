@@ -19,61 +19,93 @@ pub fn explain(path: &Path) -> String {
 
 /// The mounts, swap areas, arrays and volumes on `path`, its partitions or its disk.
 pub fn kernel_users(path: &Path) -> Vec<String> {
-    let device = BlockDevice::of(path);
-    let family = device
-        .iter()
-        .flat_map(|disk| disk.partitions().into_iter().chain([disk.clone()]).chain(disk.parent()));
-    family.flat_map(|device| users_of(&device)).collect()
+    let Some(device) = BlockDevice::of(path) else { return Vec::new() };
+    let mut related = device.partitions();
+    related.push(device.clone());
+    related.extend(device.parent());
+    related.iter().flat_map(users_of).collect()
 }
 
+/// One sentence for each use of `device` itself.
 fn users_of(device: &BlockDevice) -> Vec<String> {
     let name = device.name();
     let mut uses = Vec::new();
-    let id = device.attribute("dev").unwrap_or_default();
-    let node = format!("/dev/{name}");
-    let mounts = ["/proc/self/mountinfo", "/proc/1/mountinfo"].map(fs::read_to_string);
-    if let Some(at) = mounts.iter().flatten().find_map(|table| mount_point(table, &id, &node)) {
-        uses.push(format!("mounted at {at}"));
-    } else if let Some(kind) =
-        ["ext4", "xfs"].iter().find(|kind| Path::new("/sys/fs").join(kind).join(&name).exists())
-    {
-        uses.push(format!("mounted ({kind}) outside this container"));
-    }
-    let swaps = fs::read_to_string("/proc/swaps").unwrap_or_default();
-    // Seen from another mount namespace, a swap device's path loses its `/dev`.
-    let is_swap = |path: &str| path.trim_start_matches("/dev").trim_start_matches('/') == name;
-    if swaps.lines().filter_map(|line| line.split_whitespace().next()).any(is_swap) {
+    uses.extend(describe_mount(device));
+    if is_active_swap(&name) {
         uses.push("active swap".to_owned());
     }
-    uses.extend(device.holders().iter().map(|holder| match holder.attribute("dm/name") {
-        Some(volume) => format!("part of the device-mapper (LVM) volume {volume}"),
-        None => format!("part of the RAID array {}", holder.name()),
-    }));
-    uses.into_iter().map(|how| format!("{node} is {how}")).collect()
+    for holder in device.holders() {
+        uses.push(match holder.mapper_name() {
+            Some(volume) => format!("part of the device-mapper (LVM) volume {volume}"),
+            None => format!("part of the RAID array {}", holder.name()),
+        });
+    }
+    uses.into_iter().map(|how| format!("/dev/{name} is {how}")).collect()
 }
 
-/// Matches the source too, because btrfs reports a device number of its own.
-fn mount_point<'a>(mountinfo: &'a str, id: &str, node: &str) -> Option<&'a str> {
+/// Where `device` is mounted, as the end of a sentence, if it is.
+fn describe_mount(device: &BlockDevice) -> Option<String> {
+    let name = device.name();
+    let node = format!("/dev/{name}");
+    let number = device.attribute("dev").unwrap_or_default();
+    // With the host's PID namespace, process 1 has the host's mounts.
+    for table in ["/proc/self/mountinfo", "/proc/1/mountinfo"] {
+        let mountinfo = fs::read_to_string(table).unwrap_or_default();
+        if let Some(point) = mount_point(&mountinfo, &number, &node) {
+            return Some(format!("mounted at {point}"));
+        }
+    }
+    // These drivers list their devices in sysfs, whichever namespace has mounted them.
+    let has_mounted = |driver: &&str| Path::new("/sys/fs").join(driver).join(&name).exists();
+    let driver = ["ext4", "xfs"].into_iter().find(has_mounted)?;
+    Some(format!("mounted ({driver}) outside this container"))
+}
+
+/// Where `mountinfo` says that the device `number` (`major:minor`) is mounted. Its `node` is
+/// matched too, because btrfs reports a device number of its own.
+fn mount_point<'a>(mountinfo: &'a str, number: &str, node: &str) -> Option<&'a str> {
     mountinfo.lines().find_map(|line| {
         let (mount, filesystem) = line.split_once(" - ")?;
         let fields: Vec<_> = mount.split(' ').collect();
-        let ours = *fields.get(2)? == id || filesystem.split(' ').nth(1) == Some(node);
-        fields.get(4).copied().filter(|_| ours)
+        let [_id, _parent_id, mounted_number, _root, point, ..] = fields[..] else { return None };
+        // The filesystem's type comes first, and then its source.
+        let source = filesystem.split(' ').nth(1);
+        (mounted_number == number || source == Some(node)).then_some(point)
     })
 }
 
+fn is_active_swap(device_name: &str) -> bool {
+    let swaps = fs::read_to_string("/proc/swaps").unwrap_or_default();
+    let mut paths = swaps.lines().filter_map(|line| line.split_whitespace().next());
+    // Seen from another mount namespace, a swap device's path loses its `/dev`.
+    paths.any(|path| path.trim_start_matches("/dev").trim_start_matches('/') == device_name)
+}
+
+/// One sentence for each other process that has `path` open.
 fn processes_with_open(path: &Path) -> Vec<String> {
     let Ok(path) = path.canonicalize() else { return Vec::new() };
-    let entries = |directory: &Path| fs::read_dir(directory).into_iter().flatten().flatten();
-    let holder = |process: fs::DirEntry| {
-        let pid: u32 = process.file_name().to_str()?.parse().ok()?;
-        let mut files = entries(&process.path().join("fd"));
-        let holds = files.any(|file| fs::read_link(file.path()).is_ok_and(|to| to == path));
-        let name = fs::read_to_string(process.path().join("comm")).ok()?;
-        (holds && pid != std::process::id())
-            .then(|| format!("process {pid} ({}) has it open", name.trim()))
-    };
-    entries(Path::new("/proc")).filter_map(holder).collect()
+    let mut users = Vec::new();
+    for process in readable_entries(Path::new("/proc")) {
+        let Ok(pid) = process.file_name().to_string_lossy().parse::<u32>() else { continue };
+        if pid == std::process::id() || !has_open(&process.path(), &path) {
+            continue;
+        }
+        // The process may have ended since.
+        if let Ok(command) = fs::read_to_string(process.path().join("comm")) {
+            users.push(format!("process {pid} ({}) has it open", command.trim()));
+        }
+    }
+    users
+}
+
+/// Whether the process with the directory `process` under /proc has `path` open.
+fn has_open(process: &Path, path: &Path) -> bool {
+    readable_entries(&process.join("fd"))
+        .any(|descriptor| fs::read_link(descriptor.path()).is_ok_and(|target| target == path))
+}
+
+fn readable_entries(directory: &Path) -> impl Iterator<Item = fs::DirEntry> {
+    fs::read_dir(directory).into_iter().flatten().flatten()
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Getting a device or a file to oneself.
+//! Getting exclusive access to a device or a file.
 
 use std::fs::{File, OpenOptions};
 use std::io;
@@ -10,8 +10,10 @@ use anyhow::{Context, anyhow};
 use nix::fcntl::OFlag;
 use tinplate_action::Advise;
 
-use crate::{DiskKind, busy, udev};
+use crate::{busy, udev};
 
+/// Takes an exclusive `flock` on `path`, which lasts until the result is closed.
+///
 /// The lock keeps udev from probing a half-written device, and is all that protects a file. It is
 /// taken through a read-only descriptor, whose closing gives udev nothing more to do.
 pub fn lock(path: &Path, timeout: Duration) -> anyhow::Result<File> {
@@ -22,13 +24,13 @@ pub fn lock(path: &Path, timeout: Duration) -> anyhow::Result<File> {
     Ok(file)
 }
 
-/// `O_EXCL` keeps mounts, RAID and LVM off a device.
-pub fn open(path: &Path, kind: DiskKind, timeout: Duration) -> anyhow::Result<File> {
-    let flags = if kind == DiskKind::File { OFlag::empty() } else { OFlag::O_EXCL };
+/// Opens `path` for reading and writing with the extra `flags`, and waits while it is busy.
+pub fn open(path: &Path, flags: OFlag, timeout: Duration) -> anyhow::Result<File> {
     let open = || OpenOptions::new().read(true).write(true).custom_flags(flags.bits()).open(path);
     match udev::while_busy(path, timeout, open) {
+        Ok(file) => Ok(file),
         Err(error) if udev::is_busy(&error) => Err(in_use(path)),
-        result => result.or_else(|error| cannot_open(path, error)),
+        Err(error) => cannot_open(path, error),
     }
 }
 

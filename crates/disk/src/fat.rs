@@ -6,100 +6,55 @@
 mod edit;
 mod entry;
 mod layout;
+mod reader;
 mod table;
 
-use std::cell::Cell;
-use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::ops::Range;
-use std::os::unix::fs::FileExt;
-use std::rc::Rc;
 
 use fatfs::{FileSystem, FormatVolumeOptions, FsOptions};
 
 use self::edit::Editor;
+use self::entry::DirEntry;
 use self::layout::ENTRY_LEN;
-use crate::{Access, OpenVolume, Volume, random};
+use self::reader::VolumeReader;
+use crate::{Access, Volume, random};
 
-/// The reads that one operation may take. A damaged filesystem can have a chain without an end.
-const FUEL: u32 = 20_000_000;
-
-struct Device {
-    file: File,
-    range: Range<u64>,
-    position: Cell<u64>,
-    fuel: Cell<u32>,
-}
-
-/// The volume's bytes, as fatfs wants them, for reading only.
-struct Window(Rc<Device>);
-
-impl Window {
-    /// Where on the device the next `len` bytes are, cut to the volume, and moves past them.
-    fn advance(&self, len: usize) -> io::Result<(u64, usize)> {
-        let Device { range, position, fuel, .. } = &*self.0;
-        fuel.set(fuel.get().checked_sub(1).ok_or(io::Error::other("the FAT is damaged"))?);
-        let at = range.start.saturating_add(position.get());
-        let len = range.end.saturating_sub(at).min(len as u64);
-        position.set(position.get() + len);
-        Ok((at, len as usize))
-    }
-}
-
-impl Read for Window {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (at, len) = self.advance(buffer.len())?;
-        self.0.file.read_exact_at(&mut buffer[..len], at).map(|()| len)
-    }
-}
-
-impl Write for Window {
-    fn write(&mut self, _: &[u8]) -> io::Result<usize> {
-        Err(io::ErrorKind::ReadOnlyFilesystem.into())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl Seek for Window {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.0.position.set(match to {
-            SeekFrom::Start(at) => at,
-            SeekFrom::Current(by) => self.0.position.get().saturating_add_signed(by),
-            SeekFrom::End(by) => (self.0.range.end - self.0.range.start).saturating_add_signed(by),
-        });
-        Ok(self.0.position.get())
-    }
-}
+const LABEL_LEN: usize = 11;
 
 /// An open FAT filesystem. Names are matched in any case.
 pub struct Fat {
-    filesystem: FileSystem<Window>,
-    device: Rc<Device>,
+    filesystem: FileSystem<VolumeReader>,
+    /// Shares its position with the stream inside `filesystem`.
+    reader: VolumeReader,
 }
 
 impl Fat {
     /// Opens `volume`. For writing, it must not be mounted.
     pub fn open(volume: &Volume, access: Access) -> io::Result<Self> {
-        let OpenVolume { file, range } = volume.open(access)?;
-        let device = Rc::new(Device { file, range, position: 0.into(), fuel: FUEL.into() });
-        Ok(Self { filesystem: FileSystem::new(Window(device.clone()), FsOptions::new())?, device })
+        let reader = VolumeReader::new(volume.open(access)?);
+        let filesystem = FileSystem::new(reader.clone(), FsOptions::new())?;
+        Ok(Self { filesystem, reader })
     }
 
-    /// A new filesystem of `len` bytes with `files` at its top. `label` has at most 11 characters.
+    /// A new filesystem of `len` bytes with `files`, each a name and its content, in the root
+    /// directory. `label` has at most 11 characters.
     pub fn build(
         label: &str,
         len: usize,
         sector_size: u16,
         files: &[(&str, String)],
     ) -> io::Result<Vec<u8>> {
+        let mut padded_label = [b' '; LABEL_LEN];
+        let label_len = label.len().min(LABEL_LEN);
+        padded_label[..label_len].copy_from_slice(&label.as_bytes()[..label_len]);
+        let (serial_number, ..) = random::uuid().as_fields();
+        let options = FormatVolumeOptions::new()
+            .bytes_per_sector(sector_size)
+            .volume_label(padded_label)
+            .volume_id(serial_number);
+
         let mut image = io::Cursor::new(vec![0; len]);
-        let mut padded = [b' '; 11];
-        padded.iter_mut().zip(label.bytes()).for_each(|(place, byte)| *place = byte);
-        let options = FormatVolumeOptions::new().bytes_per_sector(sector_size).volume_label(padded);
-        fatfs::format_volume(&mut image, options.volume_id(random::uuid().as_fields().0))?;
+        fatfs::format_volume(&mut image, options)?;
         image.rewind()?;
         let filesystem = FileSystem::new(&mut image, FsOptions::new())?;
         for (name, content) in files {
@@ -109,26 +64,32 @@ impl Fat {
         Ok(image.into_inner())
     }
 
-    fn top(&self) -> fatfs::Dir<'_, Window> {
-        self.device.fuel.set(FUEL);
+    /// The root directory, with which every operation starts.
+    fn root_dir(&self) -> fatfs::Dir<'_, VolumeReader> {
+        self.reader.reset_read_limit();
         self.filesystem.root_dir()
+    }
+
+    fn editor(&self) -> io::Result<Editor<'_>> {
+        Editor::open(self.reader.volume())
     }
 
     /// A file's content.
     pub fn file(&self, path: &str) -> io::Result<impl Read> {
-        self.top().open_file(path)
+        self.root_dir().open_file(path)
     }
 
     /// The names in a directory, sorted.
     pub fn list(&self, path: &str) -> io::Result<Vec<String>> {
-        let directory = if path.trim_matches('/').is_empty() {
-            self.top()
-        } else {
-            self.top().open_dir(path)?
-        };
-        let mut names =
-            directory.iter().map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
-        names.retain(|name| name != "." && name != "..");
+        let is_root = path.trim_matches('/').is_empty();
+        let directory = if is_root { self.root_dir() } else { self.root_dir().open_dir(path)? };
+        let mut names = Vec::new();
+        for entry in directory.iter() {
+            let name = entry?.file_name();
+            if name != "." && name != ".." {
+                names.push(name);
+            }
+        }
         names.sort();
         Ok(names)
     }
@@ -136,33 +97,34 @@ impl Fat {
     /// Gives the existing file `path` new content. After a kill or a power cut it has the old or
     /// the new, and at worst some clusters are lost. The filesystem needs room for both.
     pub fn replace(self, path: &str, content: &[u8]) -> io::Result<()> {
-        let entry_at = self.entry_position(path)?;
-        let mut editor = Editor::open(&self.device)?;
+        let entry_offset = self.entry_offset(path)?;
+        let mut editor = self.editor()?;
         editor.remove_leftovers()?;
-        editor.replace(entry_at, content)
+        editor.replace(entry_offset, content)
     }
 
     /// Removes the temporary file that an interrupted edit by the first release left on `volume`, as
     /// [`Fat::replace`] does. A volume that has none is not opened for writing.
     pub fn remove_leftovers(volume: &Volume) -> io::Result<()> {
-        if Editor::open(&Self::open(volume, Access::ReadOnly)?.device)?.leftovers()?.is_empty() {
+        let leftovers = Self::open(volume, Access::ReadOnly)?.editor()?.leftovers()?;
+        if leftovers.is_empty() {
             return Ok(());
         }
-        Editor::open(&Self::open(volume, Access::ReadWrite)?.device)?.remove_leftovers()
+        Self::open(volume, Access::ReadWrite)?.editor()?.remove_leftovers()
     }
 
     /// Where a file's directory entry is in the volume. fatfs does not say, but the entry is the
     /// last thing that its lookup reads.
-    fn entry_position(&self, path: &str) -> io::Result<u64> {
-        let mut file = self.top().open_file(path)?;
-        let at = self.device.position.get().saturating_sub(ENTRY_LEN as u64);
-        let mut entry = [0; ENTRY_LEN];
-        self.device.file.read_exact_at(&mut entry, self.device.range.start + at)?;
-        let len = file.seek(SeekFrom::End(0))? as u32;
-        if !entry.ends_with(&len.to_le_bytes()) || !at.is_multiple_of(ENTRY_LEN as u64) {
+    fn entry_offset(&self, path: &str) -> io::Result<u64> {
+        let mut file = self.root_dir().open_file(path)?;
+        let offset = self.reader.position().saturating_sub(ENTRY_LEN as u64);
+        let entry = DirEntry::read(self.reader.volume(), offset)?;
+        // fatfs does not promise that, so the entry is checked against what fatfs found.
+        let file_size = file.seek(SeekFrom::End(0))? as u32;
+        if entry.file_size() != file_size || !offset.is_multiple_of(ENTRY_LEN as u64) {
             return Err(io::Error::other("its directory entry cannot be found"));
         }
-        Ok(at)
+        Ok(offset)
     }
 }
 

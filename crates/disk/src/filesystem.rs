@@ -6,14 +6,16 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail};
-use tinplate_action::retry::{Fault, Policy};
+use tinplate_action::retry::{ErrorClass, Policy};
 
+use crate::table::Partition;
+use crate::tag::Tag;
 use crate::volume::LVM_ADVICE;
 use crate::{DiskSelector, Volume, inventory};
 
 /// Nodes and links appear a moment after the action that wrote the disk has ended.
-const LATE_NODE: Policy = Policy {
-    retries: Some(Fault::Absent),
+const WAIT_FOR_NODE: Policy = Policy {
+    retries: Some(ErrorClass::NotFound),
     budget: Some(Duration::from_secs(10)),
     first_delay: Duration::from_millis(100),
 };
@@ -51,30 +53,55 @@ impl FromStr for FilesystemSelector {
     }
 }
 
-impl fmt::Display for FilesystemSelector {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Device(disk) => disk.fmt(f),
-            Self::Label(value) => write!(f, "LABEL={value}"),
-            Self::PartLabel(value) => write!(f, "PARTLABEL={value}"),
-            Self::Uuid(value) => write!(f, "UUID={value}"),
-            Self::PartUuid(value) => write!(f, "PARTUUID={value}"),
+impl From<Tag> for FilesystemSelector {
+    fn from(tag: Tag) -> Self {
+        match tag {
+            Tag::Label(label) => Self::Label(label),
+            Tag::PartLabel(name) => Self::PartLabel(name),
+            Tag::Uuid(uuid) => Self::Uuid(uuid),
+            Tag::PartUuid(uuid) => Self::PartUuid(uuid),
         }
     }
 }
 
+impl fmt::Display for FilesystemSelector {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.lookup() {
+            Lookup::ByDevice(disk) => disk.fmt(f),
+            Lookup::ByTag(tag) => tag.fmt(f),
+        }
+    }
+}
+
+/// The two ways in which a [`FilesystemSelector`] finds its volumes.
+enum Lookup<'a> {
+    ByDevice(&'a DiskSelector),
+    ByTag(Tag),
+}
+
 impl FilesystemSelector {
+    fn lookup(&self) -> Lookup<'_> {
+        match self {
+            Self::Device(disk) => Lookup::ByDevice(disk),
+            Self::Label(label) => Lookup::ByTag(Tag::Label(label.clone())),
+            Self::PartLabel(name) => Lookup::ByTag(Tag::PartLabel(name.clone())),
+            Self::Uuid(uuid) => Lookup::ByTag(Tag::Uuid(uuid.clone())),
+            Self::PartUuid(uuid) => Lookup::ByTag(Tag::PartUuid(uuid.clone())),
+        }
+    }
+
     /// The volumes that this names: every partition of a whole disk, unless `partition` picks one
     /// by number or GPT name. Waits a little for a device that is not there yet.
     pub fn find(&self, partition: Option<&str>) -> anyhow::Result<Vec<Volume>> {
-        let Self::Device(disk) = self else { return self.search().map(|found| vec![found]) };
-        let volumes = Volume::all_on(&disk.find(LATE_NODE)?)?;
-        let Some(wanted) = partition else { return Ok(volumes) };
-        let is_wanted = |volume: &&Volume| {
-            let number = volume.partition.as_ref().map(|entry| entry.number);
-            volume.name() == wanted || number.is_some() && number == wanted.parse().ok()
+        let disk = match self.lookup() {
+            Lookup::ByTag(tag) => return Ok(vec![WAIT_FOR_NODE.retry(|| tag.find())?]),
+            Lookup::ByDevice(disk) => disk,
         };
-        match volumes.iter().filter(is_wanted).collect::<Vec<_>>()[..] {
+        let volumes = Volume::all_on(&disk.find(WAIT_FOR_NODE)?)?;
+        let Some(wanted) = partition else { return Ok(volumes) };
+        let matching: Vec<_> =
+            volumes.iter().filter(|volume| has_number_or_name(volume, wanted)).collect();
+        match matching[..] {
             [volume] => Ok(vec![volume.clone()]),
             _ => bail!(
                 "PARTITION={wanted} does not name one partition of {disk}; choose from: {}",
@@ -85,10 +112,12 @@ impl FilesystemSelector {
 
     /// The one volume that this names. A whole disk needs `partition`.
     pub fn find_one(&self, partition: Option<&str>) -> anyhow::Result<Volume> {
-        let volumes = self.find(partition).map_err(|error| self.blame_lvm().unwrap_or(error))?;
-        let is_named = partition.is_some() || !matches!(self, Self::Device(_));
+        let volumes =
+            self.find(partition).map_err(|error| self.inactive_lvm_error().unwrap_or(error))?;
+        // A disk does not stand for a partition, even if it has only one.
+        let names_a_partition = partition.is_some() || !matches!(self, Self::Device(_));
         match &volumes[..] {
-            [volume] if is_named || volume.partition.is_none() => Ok(volume.clone()),
+            [volume] if names_a_partition || volume.partition.is_none() => Ok(volume.clone()),
             _ => bail!(
                 "{self} is a whole disk; name one of its partitions, or set PARTITION: {}",
                 Volume::describe_all(&volumes)
@@ -96,63 +125,34 @@ impl FilesystemSelector {
         }
     }
 
-    /// The better explanation, if this is the absent node of a logical volume.
-    fn blame_lvm(&self) -> Option<anyhow::Error> {
+    /// A better error than "it does not exist", if this looks like the node of a logical volume and
+    /// the machine has LVM.
+    fn inactive_lvm_error(&self) -> Option<anyhow::Error> {
         let Self::Device(DiskSelector::Path(path)) = self else { return None };
-        // Both /dev/mapper/group-volume and /dev/group/volume have this shape.
+        // Both /dev/mapper/group-volume and /dev/group/volume are two levels below /dev.
         if path.exists() || path.parent()?.parent()? != Path::new("/dev") {
             return None;
         }
         let mut members = Volume::all();
         members.retain(Volume::is_lvm);
-        let found = inventory::list(&members);
-        (!members.is_empty())
-            .then(|| anyhow!("{self} does not exist, and there is LVM on {found}; {LVM_ADVICE}"))
-    }
-
-    fn search(&self) -> anyhow::Result<Volume> {
-        LATE_NODE.repeat(|| self.choose(Volume::all()))
-    }
-
-    /// The one of `all` that this names. A mirror's filesystem also shows on each of its members,
-    /// which count only if the array is not there.
-    pub(crate) fn choose(&self, all: Vec<Volume>) -> Result<Volume, (Fault, anyhow::Error)> {
-        let matching: Vec<_> = all.iter().filter(|volume| self.matches(volume)).cloned().collect();
-        let topmost = Volume::topmost(&matching);
-        let candidates = if topmost.is_empty() { matching } else { topmost };
-        match &candidates[..] {
-            [volume] => Ok(volume.clone()),
-            [] => {
-                let all = inventory::list(&all);
-                Err((Fault::Absent, anyhow!("nothing has {self}; choose from: {all}")))
-            }
-            members if members.iter().all(Volume::is_member) => {
-                let members = inventory::list(members);
-                let error = anyhow!(
-                    "{self} is only on members of an array that is not running: {members}; \
-                     assemble the array in an earlier action"
-                );
-                Err((Fault::Lasting, error))
-            }
-            several => {
-                let several = inventory::list(several);
-                let error = anyhow!(
-                    "{self} is ambiguous; name the disk and PARTITION of one of: {several}"
-                );
-                Err((Fault::Lasting, error))
-            }
+        if members.is_empty() {
+            return None;
         }
+        let members = inventory::list(&members);
+        Some(anyhow!("{self} does not exist, and there is LVM on {members}; {LVM_ADVICE}"))
     }
 
+    /// Whether this is a label or UUID that `volume` has.
     pub(crate) fn matches(&self, volume: &Volume) -> bool {
-        match self {
-            Self::Device(_) => false,
-            Self::Label(label) => volume.label() == label,
-            Self::PartLabel(name) => volume.name() == name,
-            Self::Uuid(uuid) => volume.uuid().eq_ignore_ascii_case(uuid),
-            Self::PartUuid(uuid) => {
-                volume.partition.as_ref().is_some_and(|entry| entry.uuid.eq_ignore_ascii_case(uuid))
-            }
+        match self.lookup() {
+            Lookup::ByDevice(_) => false,
+            Lookup::ByTag(tag) => tag.matches(volume),
         }
     }
+}
+
+/// Whether `wanted`, the value of `PARTITION`, is the number or the GPT name of `volume`.
+fn has_number_or_name(volume: &Volume, wanted: &str) -> bool {
+    let has_number = |partition: &Partition| wanted.parse() == Ok(partition.number);
+    volume.name() == wanted || volume.partition.as_ref().is_some_and(has_number)
 }

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use tinplate_action::{document, log};
 
-use crate::{DiskSelector, FilesystemSelector, Root, Volume, inventory, links};
+use crate::inventory::{self, BlockDevice};
+use crate::{DiskSelector, FilesystemSelector, Root, Volume, escape, links};
 
 /// Ordering compares each entry with every other, so their number is bounded.
 const MAX_ENTRIES: usize = 2000;
@@ -19,7 +20,7 @@ pub struct Entry {
     pub source: String,
     /// Where, as an absolute path.
     pub point: PathBuf,
-    /// The filesystem's type.
+    /// The filesystem's type as the line gives it, which may be any that `mount` knows, or `auto`.
     pub kind: String,
     /// The mount options.
     pub options: Vec<String>,
@@ -32,63 +33,79 @@ pub fn read(root: &Root) -> Vec<Entry> {
 }
 
 pub(crate) fn parse(text: &str) -> Vec<Entry> {
-    let entry = |line: &str| {
-        let mut fields = line.split_whitespace();
-        let source = fields.next().filter(|source| !source.starts_with('#'))?;
-        let entry = Entry {
-            source: unescape(source).to_string_lossy().into(),
-            point: unescape(fields.next()?).into(),
-            kind: fields.next().unwrap_or("auto").to_owned(),
-            options: fields.next().unwrap_or_default().split(',').map(Into::into).collect(),
-        };
-        let is_below_root = entry.point.is_absolute() && entry.point.parent().is_some();
-        (is_below_root && entry.kind != "swap" && !entry.has("noauto")).then_some(entry)
-    };
-    let mut entries = text.lines().filter_map(entry);
+    let mut entries = text.lines().filter_map(Entry::parse).filter(Entry::is_mounted_below_root);
     let kept = entries.by_ref().take(MAX_ENTRIES).collect();
     if entries.next().is_some() {
         log::warn(format_args!("only the first {MAX_ENTRIES} mounts of fstab are used"));
     }
-    in_order(kept)
+    in_mount_order(kept)
 }
 
-/// The file's order, except that each entry waits for its parents, which would hide it, and a bind
-/// mount for what its source shows. Where those waits form a circle, a bind mount gives way.
-fn in_order(entries: Vec<Entry>) -> Vec<Entry> {
-    let count = |entry: &Entry, awaits: fn(&Entry, &Entry) -> bool| {
-        entries.iter().filter(|other| awaits(entry, other)).count()
-    };
-    let waits: Vec<_> =
-        entries.iter().map(|it| (count(it, Entry::is_below), count(it, Entry::shows))).collect();
-    let mut pending: Vec<_> = entries.into_iter().zip(waits).collect();
+/// An entry that has no place in the order yet, and how many others it is waiting for.
+struct Pending {
+    entry: Entry,
+    /// The mounts above its mount point, which would hide it if they came later.
+    parents: usize,
+    /// The mounts whose files it shows as a bind mount.
+    sources: usize,
+}
+
+/// The file's order, except that each entry waits for its parents and its sources.
+fn in_mount_order(entries: Vec<Entry>) -> Vec<Entry> {
+    let mut pending = Vec::new();
+    for entry in &entries {
+        let parents = entries.iter().filter(|other| entry.is_below(other)).count();
+        let sources = entries.iter().filter(|other| entry.binds_files_of(other)).count();
+        pending.push(Pending { entry: entry.clone(), parents, sources });
+    }
+
     let mut ordered = Vec::new();
-    let urgency = |(parents, sources): (usize, usize)| (parents > 0, sources > 0);
-    while let Some(index) = (0..pending.len()).min_by_key(|index| urgency(pending[*index].1)) {
-        let (next, _) = pending.remove(index);
-        for (entry, (parents, sources)) in &mut pending {
-            *parents -= usize::from(entry.is_below(&next));
-            *sources -= usize::from(entry.shows(&next));
+    while let Some(index) = next_to_mount(&pending) {
+        let mounted = pending.remove(index).entry;
+        for waiting in &mut pending {
+            if waiting.entry.is_below(&mounted) {
+                waiting.parents -= 1;
+            }
+            if waiting.entry.binds_files_of(&mounted) {
+                waiting.sources -= 1;
+            }
         }
-        ordered.push(next);
+        ordered.push(mounted);
     }
     ordered
 }
 
-/// A backslash and three octal digits stand for one byte, as in `\040` for a space.
-fn unescape(field: &str) -> OsString {
-    let mut parts = field.split('\\');
-    let mut bytes = Vec::from(parts.next().unwrap_or_default());
-    for part in parts {
-        match part.get(..3).and_then(|digits| u8::from_str_radix(digits, 8).ok()) {
-            Some(byte) => bytes.extend([byte].into_iter().chain(part.bytes().skip(3))),
-            None => bytes.extend([b'\\'].into_iter().chain(part.bytes())),
-        }
-    }
-    OsString::from_vec(bytes)
+/// The index of the first entry that waits for nothing. If the waits form a circle there is none,
+/// and a bind mount goes before its source. Parents alone cannot form a circle, so this is `None`
+/// only when nothing is pending.
+fn next_to_mount(pending: &[Pending]) -> Option<usize> {
+    let ready = pending.iter().position(|waiting| waiting.parents == 0 && waiting.sources == 0);
+    ready.or_else(|| pending.iter().position(|waiting| waiting.parents == 0))
 }
 
 impl Entry {
-    fn has(&self, name: &str) -> bool {
+    /// `None` for a comment, or a line without a mount point.
+    fn parse(line: &str) -> Option<Self> {
+        let mut fields = line.split_whitespace();
+        let source = fields.next().filter(|source| !source.starts_with('#'))?;
+        let point = fields.next()?;
+        let kind = fields.next().unwrap_or("auto");
+        let options = fields.next().unwrap_or_default();
+        Some(Self {
+            source: String::from_utf8_lossy(&escape::decode_octal(source)).into_owned(),
+            point: OsString::from_vec(escape::decode_octal(point)).into(),
+            kind: kind.to_owned(),
+            options: options.split(',').map(str::to_owned).collect(),
+        })
+    }
+
+    /// Whether it is mounted when the system starts, and is not the root itself.
+    fn is_mounted_below_root(&self) -> bool {
+        let is_below_root = self.point.is_absolute() && self.point.parent().is_some();
+        is_below_root && self.kind != "swap" && !self.has_option("noauto")
+    }
+
+    fn has_option(&self, name: &str) -> bool {
         self.options.iter().any(|option| option == name)
     }
 
@@ -96,17 +113,22 @@ impl Entry {
         self.point.starts_with(&other.point) && self.point != other.point
     }
 
-    /// Whether it is a bind mount that shows files of `other`, whose place is not within its own.
-    fn shows(&self, other: &Self) -> bool {
+    /// Whether it is a bind mount that needs `other` to be mounted first.
+    fn binds_files_of(&self, other: &Self) -> bool {
+        // A mount at or below its own mount point would be hidden by it, and so cannot come first.
+        if other.point.starts_with(&self.point) {
+            return false;
+        }
         let source = Path::new(&self.source);
-        let is_brought_along = self.has("rbind") && other.point.starts_with(source);
-        let holds_source = self.is_bind() && source.starts_with(&other.point);
-        (holds_source || is_brought_along) && !other.point.starts_with(&self.point)
+        let source_is_on_other = self.is_bind() && source.starts_with(&other.point);
+        // An rbind also shows the mounts below its source.
+        let other_is_below_source = self.has_option("rbind") && other.point.starts_with(source);
+        source_is_on_other || other_is_below_source
     }
 
     /// Whether it shows one of the system's paths in a second place, by `bind` or `rbind`.
     pub fn is_bind(&self) -> bool {
-        self.has("bind") || self.has("rbind")
+        self.has_option("bind") || self.has_option("rbind")
     }
 
     /// Whether it names a local disk, unlike tmpfs, a network share or a bind mount.
@@ -116,38 +138,32 @@ impl Entry {
 
     /// The options that decide which files show, and how they are stored.
     pub fn storage_options(&self) -> String {
-        let kept = ["subvol", "compress", "umask=", "fmask=", "dmask="];
-        let options = self.options.iter().filter(|it| kept.iter().any(|key| it.starts_with(key)));
-        options.cloned().collect::<Vec<_>>().join(",")
+        const PREFIXES: [&str; 5] = ["subvol", "compress", "umask=", "fmask=", "dmask="];
+        let mut options = self.options.clone();
+        options.retain(|option| PREFIXES.iter().any(|prefix| option.starts_with(prefix)));
+        options.join(",")
     }
 
     fn selector(&self) -> Option<FilesystemSelector> {
-        let by_link = links::selector(Path::new(&self.source));
         let is_device = self.source.starts_with("/dev/") || self.source.contains('=');
-        by_link.or_else(|| self.source.parse().ok()).filter(|_| is_device && !self.is_bind())
+        if !is_device || self.is_bind() {
+            return None;
+        }
+        match links::tag_of(Path::new(&self.source)) {
+            Some(tag) => Some(tag.into()),
+            None => self.source.parse().ok(),
+        }
     }
 
     /// The volume that it names. The disk of `root` comes first, since another disk may hold a
     /// copy of the same image.
     pub fn find(&self, root: &Volume) -> anyhow::Result<Volume> {
         let selector = self.selector().context("it is not on a local disk")?;
-        let mut found = root.all_on_same_disk();
+        let on_root_disk = root.all_on_same_disk();
         if let FilesystemSelector::Device(DiskSelector::Path(path)) = &selector {
-            return by_path(path, &found);
+            return find_by_path(path, on_root_disk);
         }
-        found.retain(|volume| selector.matches(volume));
-        // What is on the root's disk may be only one member of the array that is meant.
-        if Volume::topmost(&found).is_empty() {
-            let mut elsewhere = Volume::all();
-            elsewhere.retain(|volume| selector.matches(volume));
-            let topmost = Volume::topmost(&elsewhere);
-            if !topmost.is_empty() {
-                found = topmost;
-            } else if found.is_empty() {
-                found = elsewhere;
-            }
-        }
-        match &found[..] {
+        match &find_by_tag(&selector, on_root_disk)[..] {
             [volume] => Ok(volume.clone()),
             [] => bail!("nothing has {selector}"),
             several => bail!("{selector} is ambiguous: {}", inventory::list(several)),
@@ -155,20 +171,40 @@ impl Entry {
     }
 }
 
-/// Names such as /dev/sda2 may mean another disk to the installed system than to the running one.
-fn by_path(path: &Path, own: &[Volume]) -> anyhow::Result<Volume> {
-    let device = inventory::BlockDevice::of(path)
-        .with_context(|| format!("{} does not exist", path.display()))?;
-    let is_it = |volume: &&Volume| {
-        volume.node().and_then(|node| inventory::BlockDevice::of(&node)).as_ref() == Some(&device)
-    };
-    match own.iter().find(is_it) {
-        Some(volume) => Ok(volume.clone()),
-        None if device.attribute("dm/name").or(device.attribute("md/level")).is_some() => {
-            FilesystemSelector::Device(DiskSelector::Path(path.into())).find_one(None)
-        }
-        None => bail!("{} is not on the target's disk in the running system", path.display()),
+/// The best matches for `selector`: those on the root's disk, or else those on any disk.
+fn find_by_tag(selector: &FilesystemSelector, mut on_root_disk: Vec<Volume>) -> Vec<Volume> {
+    on_root_disk.retain(|volume| selector.matches(volume));
+    if !Volume::topmost(&on_root_disk).is_empty() {
+        return on_root_disk;
     }
+    // The root's disk has no match, or only one member of the array that is meant.
+    let mut on_any_disk = Volume::all();
+    on_any_disk.retain(|volume| selector.matches(volume));
+    let topmost = Volume::topmost(&on_any_disk);
+    if !topmost.is_empty() {
+        topmost
+    } else if !on_root_disk.is_empty() {
+        on_root_disk
+    } else {
+        on_any_disk
+    }
+}
+
+/// Names such as /dev/sda2 may mean another disk to the installed system than to the running one.
+/// So a path is trusted only if it leads to the root's disk, a mapped volume or an array.
+fn find_by_path(path: &Path, on_root_disk: Vec<Volume>) -> anyhow::Result<Volume> {
+    let device =
+        BlockDevice::of(path).with_context(|| format!("{} does not exist", path.display()))?;
+    for volume in on_root_disk {
+        let own_device = volume.node().and_then(|node| BlockDevice::of(&node));
+        if own_device.as_ref() == Some(&device) {
+            return Ok(volume);
+        }
+    }
+    if device.mapper_name().is_some() || device.is_raid_array() {
+        return FilesystemSelector::Device(DiskSelector::Path(path.into())).find_one(None);
+    }
+    bail!("{} is not on the target's disk in the running system", path.display())
 }
 
 #[cfg(test)]
@@ -184,9 +220,9 @@ mod tests {
         );
         let seen: Vec<_> = entries
             .iter()
-            .map(|it| {
-                let selector = it.selector().map(|it| it.to_string()).unwrap_or_default();
-                format!("{}|{selector}|{}", it.point.display(), it.storage_options())
+            .map(|entry| {
+                let selector = entry.selector().map(|found| found.to_string()).unwrap_or_default();
+                format!("{}|{selector}|{}", entry.point.display(), entry.storage_options())
             })
             .collect();
         let expected = [
@@ -203,12 +239,13 @@ mod tests {
     fn an_rbind_is_no_disk_and_waits_for_the_mounts_below_its_source() {
         let entries =
             parse("/var /a none rbind\n/dev/pts /b/c/d none rbind\nLABEL=log /var/log ext4");
-        let seen: Vec<_> = entries.iter().map(|it| (&*it.source, it.is_on_a_disk())).collect();
+        let seen: Vec<_> =
+            entries.iter().map(|entry| (&*entry.source, entry.is_on_a_disk())).collect();
         assert_eq!(seen, [("/dev/pts", false), ("LABEL=log", true), ("/var", false)]);
     }
 
     fn points(text: &str) -> String {
-        parse(text).iter().map(|it| it.point.to_str().unwrap()).collect::<Vec<_>>().join(" ")
+        parse(text).iter().map(|entry| entry.point.to_str().unwrap()).collect::<Vec<_>>().join(" ")
     }
 
     #[test]

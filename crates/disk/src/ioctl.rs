@@ -8,6 +8,15 @@ use std::os::fd::AsRawFd;
 use nix::libc::{c_int, c_void};
 use nix::{ioctl_none, ioctl_none_bad, ioctl_read_bad, ioctl_write_ptr_bad, request_code_none};
 
+/// The sector size that is assumed for an image file, which has none of its own.
+pub const DEFAULT_SECTOR_SIZE: u64 = 512;
+
+// Operations of the BLKPG request.
+const BLKPG_ADD_PARTITION: c_int = 1;
+const BLKPG_DEL_PARTITION: c_int = 2;
+/// Detaches a loop device when its last user closes it.
+const LO_FLAGS_AUTOCLEAR: u32 = 4;
+
 /// `struct blkpg_ioctl_arg`.
 #[repr(C)]
 struct BlkpgRequest {
@@ -30,7 +39,9 @@ struct BlkpgPartition {
 #[repr(C)]
 struct LoopConfig {
     fd: c_int,
+    /// 0 leaves the choice to the kernel.
     block_size: u32,
+    /// The backing file's device and inode numbers, which only the kernel fills in.
     identity: [u64; 3],
     offset: u64,
     size_limit: u64,
@@ -48,13 +59,17 @@ pub struct LoopStatus {
     pub inode: u64,
     /// The backing file's own device number, or 0 for a regular file.
     pub backing_device: u64,
+    /// Where in the backing file the loop device starts.
     pub offset: u64,
     rest: [u64; 25],
 }
 
+// The sizes of the kernel's structures.
 const _: () = assert!(size_of::<LoopStatus>() == 232);
-const _: () = assert!(size_of::<LoopConfig>() == 304 && size_of::<BlkpgPartition>() == 152);
+const _: () = assert!(size_of::<LoopConfig>() == 304);
+const _: () = assert!(size_of::<BlkpgPartition>() == 152);
 
+// The request numbers are those of <linux/fs.h> and <linux/loop.h>.
 ioctl_none!(blkrrpart, 0x12, 95);
 ioctl_read_bad!(blksszget, request_code_none!(0x12, 104), c_int);
 ioctl_write_ptr_bad!(blkpg, request_code_none!(0x12, 105), BlkpgRequest);
@@ -70,7 +85,12 @@ pub fn logical_sector_size(device: &File) -> nix::Result<u64> {
     Ok(size.unsigned_abs().into())
 }
 
-/// Unlike a discard, this is guaranteed to read back as zeros.
+/// The logical sector size of a block device, or [`DEFAULT_SECTOR_SIZE`] for anything else.
+pub fn sector_size_or_default(device: &File) -> u64 {
+    logical_sector_size(device).unwrap_or(DEFAULT_SECTOR_SIZE)
+}
+
+/// Has the device zero `range`. Unlike a discard, this is guaranteed to read back as zeros.
 pub fn zero_out(device: &File, range: Range<u64>) -> nix::Result<()> {
     // SAFETY: the kernel reads two u64s through the pointer.
     unsafe { blkzeroout(device.as_raw_fd(), &[range.start, range.end - range.start]) }.map(drop)
@@ -81,10 +101,18 @@ pub fn reread_partitions(device: &File) -> nix::Result<()> {
     unsafe { blkrrpart(device.as_raw_fd()) }.map(drop)
 }
 
-/// Tells the kernel that partition `number` covers `range`, or with `None` that it is gone.
-pub fn set_partition(device: &File, number: u32, range: Option<Range<u64>>) -> nix::Result<()> {
-    let op = if range.is_some() { 1 } else { 2 };
-    let Range { start, end } = range.unwrap_or_default();
+/// Tells the kernel that partition `number` covers `range`. The table on the disk is not changed.
+pub fn add_partition(device: &File, number: u32, range: Range<u64>) -> nix::Result<()> {
+    change_partition(device, BLKPG_ADD_PARTITION, number, range)
+}
+
+/// Makes the kernel forget partition `number`. The table on the disk is not changed.
+pub fn remove_partition(device: &File, number: u32) -> nix::Result<()> {
+    change_partition(device, BLKPG_DEL_PARTITION, number, 0..0)
+}
+
+fn change_partition(device: &File, op: c_int, number: u32, range: Range<u64>) -> nix::Result<()> {
+    let Range { start, end } = range;
     let partition = BlkpgPartition { start, length: end - start, number, names: [0; 128] };
     let datalen = size_of::<BlkpgPartition>() as c_int;
     let request = BlkpgRequest { op, flags: 0, datalen, data: (&raw const partition).cast() };
@@ -92,6 +120,7 @@ pub fn set_partition(device: &File, number: u32, range: Option<Range<u64>>) -> n
     unsafe { blkpg(device.as_raw_fd(), &request) }.map(drop)
 }
 
+/// The number of a loop device that is free at this moment. `control` is `/dev/loop-control`.
 pub fn free_loop_number(control: &File) -> nix::Result<c_int> {
     // SAFETY: the request takes no argument.
     unsafe { loop_ctl_get_free(control.as_raw_fd()) }
@@ -107,7 +136,6 @@ pub fn loop_status(device: &File) -> nix::Result<LoopStatus> {
 /// Attaches part of `backing` until the loop device's last user closes it. The device is
 /// read-only if `backing` was opened so.
 pub fn attach_loop(device: &File, backing: &File, range: Range<u64>) -> nix::Result<()> {
-    const AUTOCLEAR: u32 = 4;
     let config = LoopConfig {
         fd: backing.as_raw_fd(),
         block_size: logical_sector_size(backing).map_or(0, |size| size as u32),
@@ -115,7 +143,7 @@ pub fn attach_loop(device: &File, backing: &File, range: Range<u64>) -> nix::Res
         offset: range.start,
         size_limit: range.end - range.start,
         number_and_encryption: [0; 3],
-        flags: AUTOCLEAR,
+        flags: LO_FLAGS_AUTOCLEAR,
         names_and_reserved: [0; 30],
     };
     // SAFETY: the structure has the kernel's layout and is only read.

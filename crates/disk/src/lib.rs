@@ -1,11 +1,14 @@
 //! Block devices, partition tables, selectors and mounts.
 //!
-//! [`table`] and [`probe`] parse bytes. The other modules talk to the kernel.
+//! [`table`] and [`probe`] parse bytes, and [`os`] reads what they found. The other modules talk
+//! to the kernel.
 
 mod buffer;
 mod busy;
+mod bytes;
 mod deprecated;
 mod device;
+mod escape;
 mod exclusive;
 mod fat;
 mod filesystem;
@@ -25,24 +28,25 @@ mod selector;
 mod settings;
 mod storage;
 pub mod table;
+mod tag;
 mod udev;
 mod volume;
 mod write;
 
 pub use buffer::AlignedBuffer;
+pub use bytes::bytes_at;
 #[allow(deprecated)]
 pub use deprecated::Kind;
 pub use device::{Disk, DiskKind};
 pub use fat::Fat;
 pub use filesystem::FilesystemSelector;
-pub use mount::Access;
 pub use new_partition::Placement;
 pub use probe::FilesystemType;
 pub use root::Root;
 pub use selector::DiskSelector;
 pub use settings::FilesystemSettings;
 pub use storage::Storage;
-pub use volume::{OpenVolume, Volume};
+pub use volume::{Access, OpenVolume, Volume};
 pub use write::Attributes;
 
 /// What the fuzz targets reach.
@@ -58,8 +62,3 @@ pub mod internals {
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/composing.md")]
 struct Composing;
-
-/// `N` bytes of `data` from `offset`, if it has them.
-pub fn bytes_at<const N: usize>(data: &[u8], offset: usize) -> Option<[u8; N]> {
-    data.get(offset..)?.first_chunk().copied()
-}

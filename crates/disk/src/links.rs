@@ -6,7 +6,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::inventory::BlockDevice;
-use crate::{FilesystemSelector, FilesystemType, Volume, udev};
+use crate::tag::Tag;
+use crate::{FilesystemType, Volume, escape, udev};
 
 const DIRECTORY: &str = "/dev/disk";
 
@@ -16,14 +17,15 @@ pub fn is_expected(path: &Path) -> bool {
 }
 
 /// What `path` stands for, if it is a link that is named after a device's content.
-pub fn selector(path: &Path) -> Option<FilesystemSelector> {
-    let (directory, name) = path.strip_prefix(DIRECTORY).ok()?.to_str()?.split_once('/')?;
-    let name = unescape(name);
+pub fn tag_of(path: &Path) -> Option<Tag> {
+    let relative = path.strip_prefix(DIRECTORY).ok()?.to_str()?;
+    let (directory, name) = relative.split_once('/')?;
+    let value = String::from_utf8_lossy(&escape::decode_hex(name)).into_owned();
     match directory {
-        "by-label" => Some(FilesystemSelector::Label(name)),
-        "by-partlabel" => Some(FilesystemSelector::PartLabel(name)),
-        "by-uuid" => Some(FilesystemSelector::Uuid(name)),
-        "by-partuuid" => Some(FilesystemSelector::PartUuid(name)),
+        "by-label" => Some(Tag::Label(value)),
+        "by-partlabel" => Some(Tag::PartLabel(value)),
+        "by-uuid" => Some(Tag::Uuid(value)),
+        "by-partuuid" => Some(Tag::PartUuid(value)),
         _ => None,
     }
 }
@@ -32,62 +34,59 @@ pub fn selector(path: &Path) -> Option<FilesystemSelector> {
 /// outlasts the link.
 pub fn resolve(path: &Path) -> Option<PathBuf> {
     if !path.starts_with(DIRECTORY) {
-        let _partitions = udev::keep_node(path);
+        let _guard = udev::keep_node(path);
         return path.exists().then(|| path.to_owned());
     }
-    let linked = path.canonicalize().ok();
-    let Some(selector) = selector(path) else { return linked };
-    let found = || {
-        let volume = selector.choose(Volume::all()).ok()?;
-        let _partitions = udev::keep_partitions_of(&volume);
-        volume.node()
-    };
-    match linked.as_deref().map(|node| check(node, &selector)) {
-        Some(Link::Right) => linked,
-        Some(Link::Doubtful) => found().or(linked),
-        Some(Link::Stale) | None => found(),
+    let target = path.canonicalize().ok();
+    // Links such as those under by-id name the hardware, which imaging does not change.
+    let Some(tag) = tag_of(path) else { return target };
+    let Some(target) = target else { return search_disks(&tag) };
+    match check_link(&target, &tag) {
+        LinkState::Current => Some(target),
+        LinkState::Unconfirmed => search_disks(&tag).or(Some(target)),
+        LinkState::Stale => search_disks(&tag),
     }
+}
+
+/// The node of the one volume that has `tag`, found without udev.
+fn search_disks(tag: &Tag) -> Option<PathBuf> {
+    let volume = tag.find().ok()?;
+    let _guard = volume.keep_nodes();
+    volume.node()
 }
 
 /// How a link compares with the device that it leads to.
-enum Link {
-    Right,
+enum LinkState {
+    /// The device has the link's tag.
+    Current,
     /// The device is one member of an array, or has a format that udev reads and this does not.
-    Doubtful,
+    Unconfirmed,
+    /// The device does not have the tag any more.
     Stale,
 }
 
-fn check(node: &Path, selector: &FilesystemSelector) -> Link {
-    let _partitions = udev::keep_node(node);
-    let Some(device) = BlockDevice::of(node) else { return Link::Stale };
-    let disk = device.parent().and_then(|disk| disk.node().ok());
-    let volumes = Volume::all_on(disk.as_deref().unwrap_or(node)).unwrap_or_default();
-    let number = device.partition_number();
-    let is_node = |volume: &&Volume| volume.partition.as_ref().map(|entry| entry.number) == number;
-    let Some(volume) = volumes.iter().find(is_node) else { return Link::Doubtful };
-    if selector.matches(volume) {
-        return if volume.is_member() { Link::Doubtful } else { Link::Right };
+/// Checks a link for `tag` that leads to `node`.
+fn check_link(node: &Path, tag: &Tag) -> LinkState {
+    let _guard = udev::keep_node(node);
+    let Some(device) = BlockDevice::of(node) else { return LinkState::Stale };
+    let Some(volume) = volume_of(&device, node) else { return LinkState::Unconfirmed };
+    if tag.matches(&volume) {
+        return if volume.is_member() { LinkState::Unconfirmed } else { LinkState::Current };
     }
-    let is_readable = match selector {
+    let can_read_tag = match tag {
         // FAT keeps a second label in its top directory, which is the one that udev reads.
-        FilesystemSelector::Label(_) if volume.filesystem_type() == Some(FilesystemType::Vfat) => {
-            false
-        }
-        FilesystemSelector::Label(_) | FilesystemSelector::Uuid(_) => !volume.uuid().is_empty(),
-        _ => volume.partition.is_some(),
+        Tag::Label(_) if volume.filesystem_type() == Some(FilesystemType::Vfat) => false,
+        Tag::Label(_) | Tag::Uuid(_) => !volume.uuid().is_empty(),
+        Tag::PartLabel(_) | Tag::PartUuid(_) => volume.partition.is_some(),
     };
-    if is_readable { Link::Stale } else { Link::Doubtful }
+    if can_read_tag { LinkState::Stale } else { LinkState::Unconfirmed }
 }
 
-/// udev writes a byte that is unsafe in a file's name as `\x` and two hex digits.
-fn unescape(name: &str) -> String {
-    let mut parts = name.split("\\x");
-    let mut bytes = Vec::from(parts.next().unwrap_or_default());
-    for part in parts {
-        match part.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => bytes.extend([byte].into_iter().chain(part.bytes().skip(2))),
-            None => bytes.extend("\\x".bytes().chain(part.bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
+/// The volume of `device`, whose node is `node`. A partition is read through its disk, since its
+/// name and GUID are in the table.
+fn volume_of(device: &BlockDevice, node: &Path) -> Option<Volume> {
+    let disk = device.parent().and_then(|disk| disk.node().ok());
+    let volumes = Volume::all_on(disk.as_deref().unwrap_or(node)).ok()?;
+    let number = device.partition_number();
+    volumes.into_iter().find(|volume| volume.partition.as_ref().map(|entry| entry.number) == number)
 }

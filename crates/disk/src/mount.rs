@@ -13,32 +13,66 @@ use sys_mount::{Mount, MountFlags, UnmountFlags};
 use tinplate_action::Advise;
 
 use crate::inventory::BlockDevice;
-use crate::{Root, Volume, ioctl, udev};
+use crate::{Access, FilesystemType, Root, Volume, ioctl, udev};
 
-/// Whether a mount may change the filesystem.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// Files can only be read.
-    ReadOnly,
-    /// Files can be changed.
-    ReadWrite,
-}
+/// How many free loop devices are tried. Another process may take one before it is attached.
+const LOOP_ATTEMPTS: usize = 64;
 
 /// The device to mount.
-struct Source {
+struct MountSource {
     node: PathBuf,
     /// Keeps a loop device attached until the mount holds it.
     _loop_device: Option<File>,
-    forbids_replay: bool,
 }
 
-/// The option, with its comma, that leaves the journal of a `kind` of filesystem alone.
-fn without_replay(kind: &str) -> &'static str {
-    match kind {
-        "ext3" | "ext4" | "f2fs" | "nilfs2" | "xfs" => "norecovery,",
-        "btrfs" => "rescue=nologreplay,",
-        _ => "",
+/// The arguments of mount(2), apart from the mount point.
+struct MountRequest<'a> {
+    source: &'a Path,
+    fs_type: &'a str,
+    flags: MountFlags,
+    options: String,
+}
+
+impl MountRequest<'_> {
+    /// Adds the option that leaves the journal alone, if the filesystem has one.
+    fn skip_journal_replay(&mut self) {
+        let option = match self.fs_type {
+            "ext3" | "ext4" | "f2fs" | "nilfs2" | "xfs" => "norecovery,",
+            "btrfs" => "rescue=nologreplay,",
+            _ => return,
+        };
+        self.options.insert_str(0, option);
     }
+
+    fn mount_at(&self, point: &Path) -> io::Result<()> {
+        udev::while_busy(self.source, udev::TIMEOUT, || {
+            let builder = Mount::builder().fstype(self.fs_type).flags(self.flags);
+            builder.data(&self.options).mount(self.source, point)
+        })?;
+        Ok(())
+    }
+
+    /// Mounts on a temporary directory, opens that, and takes the mount out of the mount table.
+    fn mount_detached(&self) -> anyhow::Result<Root> {
+        let point = temporary_mount_point()?;
+        let root = self.mount_at(&point).and_then(|()| {
+            // The mount is detached even if it cannot be opened.
+            let root = Root::open(&point);
+            sys_mount::unmount(&point, UnmountFlags::DETACH)?;
+            root
+        });
+        let _ = std::fs::remove_dir(&point);
+        Ok(root?)
+    }
+}
+
+/// A new empty directory, which the caller must remove.
+fn temporary_mount_point() -> anyhow::Result<PathBuf> {
+    // An image made from scratch has no /tmp, and a container's root may be read-only.
+    let parents = [std::env::temp_dir(), "/dev/shm".into(), "/".into()];
+    let point = parents.iter().find_map(|parent| tempfile::tempdir_in(parent).ok());
+    // Kept from its destructor, which would delete the files under a mount that stuck.
+    Ok(point.context("there is no writable directory to mount on")?.keep())
 }
 
 impl Volume {
@@ -48,7 +82,7 @@ impl Volume {
     /// [One member of an array](Volume::ensure_writable) can only be read, and its journal is not
     /// replayed.
     pub fn mount(&self, fs_type: Option<&str>, access: Access) -> anyhow::Result<Root> {
-        self.mount_by(fs_type, access, "", mount_detached)
+        self.mount_with(fs_type, access, "", |request| request.mount_detached())
     }
 
     /// Mounts the volume for writing at `point`, where it stays. That is safe only in a mount
@@ -59,93 +93,114 @@ impl Volume {
         fs_type: Option<&str>,
         options: &str,
     ) -> anyhow::Result<()> {
-        self.mount_by(fs_type, Access::ReadWrite, options, |source, kind, flags, options| {
-            let mount =
-                || Mount::builder().fstype(kind).flags(flags).data(options).mount(source, point);
-            udev::while_busy(source, udev::TIMEOUT, mount)?;
-            Ok(())
-        })
+        self.mount_with(fs_type, Access::ReadWrite, options, |request| Ok(request.mount_at(point)?))
     }
 
-    fn mount_by<T>(
+    /// Checks that the volume may be mounted, has `mount` do it, and explains a failure.
+    fn mount_with<T>(
         &self,
-        fs_type: Option<&str>,
+        given_type: Option<&str>,
         access: Access,
         options: &str,
-        mount: impl Fn(&Path, &str, MountFlags, &str) -> anyhow::Result<T>,
+        mount: impl Fn(&MountRequest) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
-        let _partitions = udev::keep_partitions_of(self);
+        let _guard = self.keep_nodes();
         if access == Access::ReadWrite {
             self.ensure_writable()?;
         }
-        let Some(kind) = self.filesystem_name().or(fs_type.filter(|_| self.superblock.is_none()))
-        else {
-            return Err(self.unmountable());
-        };
-        let attempt = || {
-            let source = self.source(access)?;
-            let mut flags = MountFlags::NOATIME;
-            flags.set(MountFlags::RDONLY, access == Access::ReadOnly);
-            // Two disks written from one image share a UUID, which XFS refuses by default.
-            let mut options = format!("{}{options}", if kind == "xfs" { "nouuid," } else { "" });
-            if source.forbids_replay {
-                options.insert_str(0, without_replay(kind));
-            }
+        // What the volume is known to hold wins over what the user says.
+        let fs_type = if self.superblock.is_some() { self.filesystem_name() } else { given_type };
+        let fs_type = fs_type.ok_or_else(|| self.no_filesystem_error())?;
 
-            mount(&source.node, kind, flags, &options).or_else(|error| {
-                // A journal cannot be replayed on a read-only device. Boot loaders do without it too.
-                let unreplayed = error.downcast_ref().map(errno) == Some(Errno::EROFS);
-                if unreplayed && access == Access::ReadOnly {
-                    mount(&source.node, kind, flags, &format!("{}{options}", without_replay(kind)))
-                } else {
-                    Err(error)
-                }
-            })
-        };
-        attempt().or_else(|error: anyhow::Error| {
-            let advice = match error.downcast_ref::<io::Error>().map(errno) {
-                Some(Errno::EPERM | Errno::EACCES) => "run the action in a privileged container",
-                Some(Errno::ENODEV) => "the running kernel has no driver for this filesystem",
-                Some(Errno::EINVAL) if self.superblock.is_none() => {
-                    "no known filesystem is there; write an image to it first, or name another"
-                }
-                Some(Errno::EINVAL) => "it is damaged, or too new for the running kernel",
-                Some(Errno::EBUSY) => "unmount it first",
-                _ => "the kernel log may say more",
-            };
+        self.try_mount(fs_type, access, options, mount).or_else(|error| {
+            let advice = self.mount_advice(&error);
             Err(error).with_context(|| format!("cannot mount {self}")).advise(advice)
         })
     }
 
-    fn source(&self, access: Access) -> anyhow::Result<Source> {
-        // A read-only mount still writes if the filesystem is dirty, unless the device cannot.
-        let forbids_replay = access == Access::ReadOnly && self.conflict()?.is_some();
-        let own = self.node().map(|node| Source { node, _loop_device: None, forbids_replay });
-        let attached = match own {
-            Some(own) if !forbids_replay => return Ok(own),
+    /// Chooses the device, the flags and the options, and passes them to `mount`.
+    fn try_mount<T>(
+        &self,
+        fs_type: &str,
+        access: Access,
+        options: &str,
+        mount: impl Fn(&MountRequest) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
+        let is_read_only = access == Access::ReadOnly;
+        // A read-only mount still writes if the filesystem is dirty, to replay its journal.
+        let must_not_write = is_read_only && self.conflict()?.is_some();
+        let source =
+            if must_not_write { self.write_protected_source()? } else { self.source(access)? };
+
+        let mut flags = MountFlags::NOATIME;
+        flags.set(MountFlags::RDONLY, is_read_only);
+        let mut request =
+            MountRequest { source: &source.node, fs_type, flags, options: options.to_owned() };
+        // Two disks written from one image share a UUID, which XFS refuses by default.
+        if fs_type == FilesystemType::Xfs.name() {
+            request.options.insert_str(0, "nouuid,");
+        }
+        if must_not_write {
+            request.skip_journal_replay();
+        }
+
+        match mount(&request) {
+            // A journal cannot be replayed on a read-only device. Boot loaders do without it too.
+            Err(error) if is_read_only && errno(&error) == Some(Errno::EROFS) => {
+                request.skip_journal_replay();
+                mount(&request)
+            }
+            result => result,
+        }
+    }
+
+    /// What to do about `error`, by the error number of mount(2).
+    fn mount_advice(&self, error: &anyhow::Error) -> &'static str {
+        match errno(error) {
+            Some(Errno::EPERM | Errno::EACCES) => "run the action in a privileged container",
+            Some(Errno::ENODEV) => "the running kernel has no driver for this filesystem",
+            Some(Errno::EINVAL) if self.superblock.is_none() => {
+                "no known filesystem is there; write an image to it first, or name another"
+            }
+            Some(Errno::EINVAL) => "it is damaged, or too new for the running kernel",
+            Some(Errno::EBUSY) => "unmount it first",
+            _ => "the kernel log may say more",
+        }
+    }
+
+    /// The volume's own node, or a loop device if it has none.
+    fn source(&self, access: Access) -> anyhow::Result<MountSource> {
+        match self.node() {
+            Some(node) => Ok(MountSource { node, _loop_device: None }),
+            None => self.attach_loop_device(access),
+        }
+    }
+
+    /// A read-only loop device, through which no driver can write.
+    fn write_protected_source(&self) -> anyhow::Result<MountSource> {
+        let own_node = self.node();
+        self.attach_loop_device(Access::ReadOnly).or_else(|error| match own_node {
             // Without loop devices, the mount options have to do.
-            Some(own) => self.attach(access).unwrap_or(own),
-            None => self.attach(access)?,
-        };
-        Ok(Source { forbids_replay, ..attached })
+            Some(node) => Ok(MountSource { node, _loop_device: None }),
+            None => Err(error),
+        })
     }
 
     /// A loop device over the volume, which goes away with its last user.
-    fn attach(&self, access: Access) -> anyhow::Result<Source> {
-        let open = |path: &Path, write| OpenOptions::new().read(true).write(write).open(path);
-        let backing = open(&self.device, access == Access::ReadWrite)?;
+    fn attach_loop_device(&self, access: Access) -> anyhow::Result<MountSource> {
+        let backing =
+            OpenOptions::new().read(true).write(access == Access::ReadWrite).open(&self.device)?;
         let control = File::open("/dev/loop-control")
             .context("the kernel has no node for it, and loop devices are not available")?;
-        // Another process may take the free device first.
-        for _ in 0..64 {
+        for _ in 0..LOOP_ATTEMPTS {
             let name = format!("loop{}", ioctl::free_loop_number(&control)?);
             let node = BlockDevice::named(&name).context("sysfs is not mounted")?.node()?;
-            let device = open(&node, true)?;
+            let device = OpenOptions::new().read(true).write(true).open(&node)?;
             match ioctl::attach_loop(&device, &backing, self.range.clone()) {
-                Err(Errno::EBUSY) => continue,
-                result => result.context("cannot attach a loop device")?,
+                Ok(()) => return Ok(MountSource { node, _loop_device: Some(device) }),
+                Err(Errno::EBUSY) => {}
+                Err(error) => return Err(error).context("cannot attach a loop device"),
             }
-            return Ok(Source { node, _loop_device: Some(device), forbids_replay: false });
         }
         bail!("no loop device is free")
     }
@@ -153,32 +208,19 @@ impl Volume {
 
 impl Root {
     /// Mounts one of the kernel's own filesystems, such as efivarfs, until this is dropped.
-    pub fn mount_virtual(kind: &str) -> anyhow::Result<Self> {
-        mount_detached(kind.as_ref(), kind, MountFlags::empty(), "")
-            .with_context(|| format!("cannot mount {kind}"))
+    pub fn mount_virtual(fs_type: &str) -> anyhow::Result<Self> {
+        let request = MountRequest {
+            // Such a filesystem has no device, and any name serves as its source.
+            source: fs_type.as_ref(),
+            fs_type,
+            flags: MountFlags::empty(),
+            options: String::new(),
+        };
+        request.mount_detached().with_context(|| format!("cannot mount {fs_type}"))
     }
 }
 
-fn mount_detached(
-    source: &Path,
-    kind: &str,
-    flags: MountFlags,
-    options: &str,
-) -> anyhow::Result<Root> {
-    // An image made from scratch has no /tmp, and a container's root may be read-only.
-    let places = [std::env::temp_dir(), "/dev/shm".into(), "/".into()];
-    let point = places.iter().find_map(|place| tempfile::tempdir_in(place).ok());
-    // Kept from its destructor, which would delete the files under a mount that stuck.
-    let point = point.context("there is no writable directory to mount on")?.keep();
-    let mount = || Mount::builder().fstype(kind).flags(flags).data(options).mount(source, &point);
-    let root = udev::while_busy(source, udev::TIMEOUT, mount).and_then(|_| {
-        let root = Root::open(&point);
-        sys_mount::unmount(&point, UnmountFlags::DETACH).and(root)
-    });
-    let _ = std::fs::remove_dir(&point);
-    Ok(root?)
-}
-
-fn errno(error: &io::Error) -> Errno {
-    Errno::from_raw(error.raw_os_error().unwrap_or(0))
+/// The error number of the I/O error that caused `error`, if one did.
+fn errno(error: &anyhow::Error) -> Option<Errno> {
+    error.downcast_ref::<io::Error>()?.raw_os_error().map(Errno::from_raw)
 }

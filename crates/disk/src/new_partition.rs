@@ -1,13 +1,18 @@
 //! Adding one partition, with its content, to a disk's GPT.
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use uuid::{Uuid, uuid};
 
+use crate::ioctl::DEFAULT_SECTOR_SIZE;
 use crate::table::{HEAD_LEN, Partition, Table};
-use crate::{Disk, member, random};
+use crate::{Disk, member, nodes, random};
 
+/// The GPT type "Linux filesystem data".
 const LINUX_DATA: Uuid = uuid!("0fc63daf-8483-4772-8e79-3d69d8477de4");
-const ALIGNMENT: u64 = 1 << 20;
+const MIB: u64 = 1 << 20;
+/// Where partitioning tools start partitions.
+const ALIGNMENT: u64 = MIB;
+const NO_GPT: &str = "it has no valid GPT; write the image again";
 
 /// Where a new partition goes in the free space at the end of a disk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,22 +33,28 @@ impl Disk {
         content: &[u8],
         placement: Placement,
     ) -> anyhow::Result<u32> {
-        const NO_GPT: &str = "it has no valid GPT; write the image again";
-        // The backup table would also land on the array's metadata.
+        // On one member of an array, the backup table would land on the array's metadata.
         member::ensure_own_partitions(self.path())?;
         let mut head = vec![0; HEAD_LEN];
         self.read_at(0, &mut head)?;
-        let table = Table::parse(&head, self.sector_size().unwrap_or(512)).context(NO_GPT)?;
+        let sector_size = self.sector_size().unwrap_or(DEFAULT_SECTOR_SIZE);
+        let table = Table::parse(&head, sector_size).context(NO_GPT)?;
         let gpt = table.gpt.as_ref().context(NO_GPT)?;
 
         let len = content.len() as u64;
-        let first = table.end().max(1).checked_next_multiple_of(ALIGNMENT).context(NO_GPT)?;
-        let last = self.size().saturating_sub(gpt.backup_len() + len) / ALIGNMENT * ALIGNMENT;
-        let start = (first <= last)
-            .then_some(if placement == Placement::EndOfDisk { last } else { first })
-            .with_context(|| {
-                format!("it has less than {} MiB free at its end; use a larger disk", len >> 20)
-            })?;
+        // Even with no partitions, the first byte is taken by the table.
+        let used_end = table.end().max(1);
+        let earliest_start = used_end.checked_next_multiple_of(ALIGNMENT).context(NO_GPT)?;
+        let latest_unaligned = self.size().saturating_sub(gpt.backup_len() + len);
+        let latest_start = latest_unaligned - latest_unaligned % ALIGNMENT;
+        if earliest_start > latest_start {
+            bail!("it has less than {} MiB free at its end; use a larger disk", len / MIB);
+        }
+        let start = match placement {
+            Placement::AfterLastPartition => earliest_start,
+            Placement::EndOfDisk => latest_start,
+        };
+
         let number = table.partitions.last().map_or(0, |last| last.number) + 1;
         let partition = Partition {
             number,
@@ -54,12 +65,14 @@ impl Disk {
         };
         gpt.set_entry(&mut head, &partition).context("its GPT is full; remove a partition")?;
         let backup = gpt.resize(&mut head, self.size()).context(NO_GPT)?;
-
         let primary = head.get(..gpt.primary_len()).context(NO_GPT)?;
-        for (at, bytes) in [(start, content), (backup.offset, &backup.bytes), (0, primary)] {
-            self.write_at(at, bytes)?;
+
+        // Linux reads only the primary table, so writing that last is what adds the partition.
+        for (offset, bytes) in [(start, content), (backup.offset, &backup.bytes), (0, primary)] {
+            self.write_at(offset, bytes)?;
             self.sync()?;
         }
-        self.tell_kernel(crate::nodes::reconcile).map(|()| number)
+        self.update_kernel_partitions(nodes::reconcile)?;
+        Ok(number)
     }
 }

@@ -16,43 +16,51 @@ const MAX_LINKS: usize = 40;
 
 /// The top of a target filesystem. `..` stops here and absolute links start here.
 #[derive(Debug)]
-pub struct Root(pub(crate) File);
+pub struct Root {
+    pub(crate) directory: File,
+}
 
 impl Root {
     /// Treats the directory `path` as a root.
     pub fn open(path: &Path) -> io::Result<Self> {
-        File::open(path).map(Self)
+        Ok(Self { directory: File::open(path)? })
     }
 
     /// `path` relative to the root and free of links. What it names need not exist.
     pub fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
-        let steps = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
         let mut resolved = PathBuf::new();
-        let mut left = steps(path);
-        let mut links = 0;
-        while let Some(step) = left.pop() {
-            match step.to_str() {
+        // A stack, so that a link's target can be put before the rest of the path.
+        let mut remaining = components_reversed(path);
+        let mut links_followed = 0;
+        while let Some(component) = remaining.pop() {
+            match component.to_str() {
                 Some("/") => resolved.clear(),
                 Some(".") => {}
-                Some("..") => drop(resolved.pop()),
-                _ => match readlinkat(&self.0, &resolved.join(&step)) {
-                    Ok(_) if links == MAX_LINKS => return Err(Errno::ELOOP.into()),
+                Some("..") => {
+                    resolved.pop();
+                }
+                _ => match readlinkat(&self.directory, &resolved.join(&component)) {
+                    Ok(_) if links_followed == MAX_LINKS => return Err(Errno::ELOOP.into()),
                     Ok(target) => {
-                        links += 1;
-                        left.extend(steps(target.as_ref()));
+                        links_followed += 1;
+                        remaining.extend(components_reversed(target.as_ref()));
                     }
-                    Err(Errno::EINVAL | Errno::ENOENT) => resolved.push(step),
+                    // It is no link, or does not exist yet.
+                    Err(Errno::EINVAL | Errno::ENOENT) => resolved.push(component),
                     Err(error) => return Err(error.into()),
                 },
             }
         }
+        // System calls refuse an empty path, which the root itself would have.
         Ok(Path::new(".").join(resolved))
     }
 
+    /// Opens what `path` leads to. A file that `flags` create is private to its owner.
     pub(crate) fn open_with(&self, path: &Path, flags: OFlag) -> io::Result<File> {
         // Opening a FIFO would otherwise wait for a writer.
         let flags = flags | OFlag::O_CLOEXEC | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
-        Ok(openat(&self.0, &self.resolve(path)?, flags, Mode::S_IRUSR | Mode::S_IWUSR)?.into())
+        let mode = Mode::S_IRUSR | Mode::S_IWUSR;
+        Ok(openat(&self.directory, &self.resolve(path)?, flags, mode)?.into())
     }
 
     /// Opens a regular file for reading.
@@ -77,19 +85,26 @@ impl Root {
     /// A path by which ordinary system calls reach `resolved`, which [`Root::resolve`] gave. It
     /// leads through /proc.
     pub fn proc_path(&self, resolved: &Path) -> PathBuf {
-        Path::new("/proc/self/fd").join(self.0.as_raw_fd().to_string()).join(resolved)
+        Path::new("/proc/self/fd").join(self.directory.as_raw_fd().to_string()).join(resolved)
     }
 
     /// The names in a directory, sorted.
     pub fn list(&self, path: impl AsRef<Path>) -> io::Result<Vec<String>> {
         let directory = Dir::from_fd(self.open_with(path.as_ref(), OFlag::O_DIRECTORY)?.into())?;
-        let name = |entry: nix::dir::Entry| entry.file_name().to_string_lossy().into_owned();
-        let mut names =
-            directory.into_iter().map(|e| e.map(name)).collect::<Result<Vec<_>, _>>()?;
-        names.retain(|name| name != "." && name != "..");
+        let mut names = Vec::new();
+        for entry in directory {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            if name != "." && name != ".." {
+                names.push(name);
+            }
+        }
         names.sort();
         Ok(names)
     }
+}
+
+fn components_reversed(path: &Path) -> Vec<OsString> {
+    path.iter().rev().map(OsString::from).collect()
 }
 
 #[cfg(test)]

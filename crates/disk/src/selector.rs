@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::anyhow;
-use tinplate_action::retry::{Fault, Policy};
+use tinplate_action::retry::{AttemptError, ErrorClass, Policy};
 
 use crate::inventory::{self, BlockDevice};
 use crate::{links, udev};
@@ -58,22 +58,22 @@ impl DiskSelector {
     pub fn find(&self, mut retry: Policy) -> anyhow::Result<PathBuf> {
         if matches!(self, Self::Path(path) if links::is_expected(path)) {
             retry.budget = match retry.retries {
-                Some(Fault::Absent) => retry.budget.map(|budget| budget.max(udev::TIMEOUT)),
+                Some(ErrorClass::NotFound) => retry.budget.map(|budget| budget.max(udev::TIMEOUT)),
                 _ => Some(udev::TIMEOUT),
             };
-            retry.retries = retry.retries.map(|_| Fault::Absent);
+            retry.retries = retry.retries.map(|_| ErrorClass::NotFound);
         }
-        retry.repeat(|| {
+        retry.retry(|| {
             if let Self::Path(path) = self
                 && let Some(found) = links::resolve(path)
             {
                 return Ok(found);
             }
-            self.choose(inventory::disks())?.node().map_err(|error| (Fault::Lasting, error))
+            self.choose(inventory::disks())?.node().map_err(AttemptError::permanent)
         })
     }
 
-    fn choose(&self, disks: Vec<BlockDevice>) -> Result<BlockDevice, (Fault, anyhow::Error)> {
+    fn choose(&self, disks: Vec<BlockDevice>) -> Result<BlockDevice, AttemptError> {
         let matching: Vec<_> = disks.iter().filter(|disk| self.matches(disk)).collect();
         match (self, &matching[..]) {
             (_, [disk]) => Ok((*disk).clone()),
@@ -86,15 +86,14 @@ impl DiskSelector {
                     _ => format!("no disk matches {self}"),
                 };
                 let disks = inventory::list(&disks);
-                Err((
-                    Fault::Absent,
-                    anyhow!("{problem}; name one of this machine's disks: {disks}"),
-                ))
+                Err(AttemptError::not_found(anyhow!(
+                    "{problem}; name one of this machine's disks: {disks}"
+                )))
             }
             _ => {
                 let (count, disks) = (matching.len(), inventory::list(&matching));
                 let error = anyhow!("{self} matches {count} disks; name just one of: {disks}");
-                Err((Fault::Lasting, error))
+                Err(AttemptError::permanent(error))
             }
         }
     }
@@ -145,7 +144,7 @@ mod tests {
             std::fs::write(path, value).unwrap();
         }
         let chosen = selector.parse::<DiskSelector>()?.choose(inventory::disks_under(sysfs.path()));
-        chosen.map(|disk| disk.name()).map_err(|(_, error)| error.to_string())
+        chosen.map(|disk| disk.name()).map_err(|failure| failure.error.to_string())
     }
 
     #[test]

@@ -10,22 +10,21 @@ use std::path::Path;
 use crate::inventory::BlockDevice;
 use crate::ioctl;
 
-/// What holds bytes itself.
+/// The device number (`st_rdev`) of a regular file.
+const NOT_A_DEVICE: u64 = 0;
+
+/// A file or device that is not merely a view of part of another.
 #[derive(Clone, Debug, PartialEq)]
 enum Medium {
-    File {
-        filesystem: u64,
-        inode: u64,
-    },
+    /// A regular file, by its filesystem's device number and its inode.
+    File { filesystem: u64, inode: u64 },
     /// A disk, by whichever path. Cheap drives share WWNs, so the size must agree too.
-    Disk {
-        wwn: String,
-        size: u64,
-    },
+    Disk { wwn: String, size: u64 },
     /// A block device, by its number.
     Device(u64),
 }
 
+/// A range of bytes on a medium.
 #[derive(Clone, Debug)]
 struct Extent {
     medium: Medium,
@@ -50,19 +49,20 @@ pub struct Storage {
 }
 
 impl Storage {
-    /// That of `path`, if it exists.
+    /// The storage of `path`, if it exists.
     pub fn of(path: &Path) -> Option<Self> {
         if let Some(device) = BlockDevice::of(path) {
             return Some(Self::of_device(&device));
         }
         let metadata = path.metadata().ok()?;
-        Some(Self::all_of(match metadata.rdev() {
-            0 => Medium::File { filesystem: metadata.dev(), inode: metadata.ino() },
+        let medium = match metadata.rdev() {
+            NOT_A_DEVICE => Medium::File { filesystem: metadata.dev(), inode: metadata.ino() },
             number => Medium::Device(number),
-        }))
+        };
+        Some(Self::all_of(medium))
     }
 
-    /// That of a disk or a partition.
+    /// The storage of a disk or a partition.
     pub fn of_device(device: &BlockDevice) -> Self {
         if let Some(disk) = device.parent() {
             return Self::of_device(&disk).part(device.range().start, device.size());
@@ -70,9 +70,11 @@ impl Storage {
         if let Some(backing) = Self::behind_loop(device) {
             return backing;
         }
-        let number = Medium::Device(device.number().unwrap_or_default());
-        let disk = device.wwn().map(|wwn| Medium::Disk { wwn, size: device.size() });
-        let mut storage = Self::all_of(disk.unwrap_or(number));
+        let medium = match device.wwn() {
+            Some(wwn) => Medium::Disk { wwn, size: device.size() },
+            None => Medium::Device(device.number().unwrap_or_default()),
+        };
+        let mut storage = Self::all_of(medium);
         for member in device.slaves().iter().map(Self::of_device) {
             storage.underneath.push(member.extent);
             storage.underneath.extend(member.underneath);
@@ -80,12 +82,16 @@ impl Storage {
         storage.part(0, device.size())
     }
 
-    /// The driver is asked, because the path in sysfs may mean nothing inside a container.
+    /// What `device` shows, if it is a loop device.
     fn behind_loop(device: &BlockDevice) -> Option<Self> {
+        // Only an attached loop device has this attribute.
         device.attribute("loop/offset")?;
+        // The driver is asked, because the path in sysfs may mean nothing inside a container.
         let status = ioctl::loop_status(&device.open()?).ok()?;
         let backing = match status.backing_device {
-            0 => Self::all_of(Medium::File { filesystem: status.filesystem, inode: status.inode }),
+            NOT_A_DEVICE => {
+                Self::all_of(Medium::File { filesystem: status.filesystem, inode: status.inode })
+            }
             number => Self::of_device(&BlockDevice::numbered(number)?),
         };
         Some(backing.part(status.offset, device.size()))
@@ -95,6 +101,7 @@ impl Storage {
         Self { extent: Extent { medium, range: 0..u64::MAX }, underneath: Vec::new() }
     }
 
+    /// The `len` bytes of this that start at `offset`.
     fn part(mut self, offset: u64, len: u64) -> Self {
         let start = self.extent.range.start.saturating_add(offset);
         self.extent.range = start..start.saturating_add(len);

@@ -14,13 +14,13 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use tinplate_action::{log, units};
 
+use crate::busy;
 use crate::inventory::{self, BlockDevice};
-use crate::{Volume, busy};
 
 /// How long to wait for a disk. On a busy machine udev takes many seconds over one.
 pub const TIMEOUT: Duration = Duration::from_secs(40);
 /// A shorter wait is not worth a line in the log, and is enough for an unmount to finish.
-const BRIEF: Duration = Duration::from_secs(2);
+const ANNOUNCE_AFTER: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Repeats `attempt` while it fails with `EBUSY`, for up to `timeout`. The wait ends early if
@@ -38,11 +38,11 @@ pub fn while_busy<T>(
         if !is_busy || started.elapsed() >= timeout {
             return result;
         }
-        if !is_announced && started.elapsed() >= BRIEF {
+        if !is_announced && started.elapsed() >= ANNOUNCE_AFTER {
             if !busy::kernel_users(device).is_empty() {
                 return result;
             }
-            announce(device, timeout);
+            announce_wait(device, timeout);
             is_announced = true;
         }
         std::thread::sleep(POLL_INTERVAL);
@@ -53,7 +53,7 @@ pub fn is_busy(error: &io::Error) -> bool {
     error.raw_os_error() == Some(Errno::EBUSY as i32)
 }
 
-fn announce(device: &Path, timeout: Duration) {
+fn announce_wait(device: &Path, timeout: Duration) {
     let name = device.display();
     let timeout = units::time(timeout);
     log::info(format_args!("waiting up to {timeout} for {name}: {}", busy::explain(device)));
@@ -72,8 +72,8 @@ pub fn wait_for_lock(
         if started.elapsed() >= timeout {
             return false;
         }
-        if !is_announced && started.elapsed() >= BRIEF {
-            announce(device, timeout);
+        if !is_announced && started.elapsed() >= ANNOUNCE_AFTER {
+            announce_wait(device, timeout);
             is_announced = true;
         }
         std::thread::sleep(POLL_INTERVAL);
@@ -86,48 +86,51 @@ pub fn wait_for_lock(
 /// It is needed only until a partition is open, since the kernel then refuses to reread the table.
 /// Holding it longer would block programs such as growpart, which cexec may run.
 #[must_use]
-pub struct KeptPartitions {
-    _lock: Option<File>,
+pub struct NodeGuard {
+    _shared_lock: Option<File>,
 }
 
 /// Keeps the nodes of the disk that `node` is a partition of, if it is one. A reread that is under
 /// way is waited for, so `node` may be missing now and exist afterwards.
-pub fn keep_node(node: &Path) -> KeptPartitions {
+pub fn keep_node(node: &Path) -> NodeGuard {
     let parent = BlockDevice::of(node).and_then(|device| device.parent());
-    keep_partitions(parent.or_else(|| disk_by_partition_name(node)))
+    let disk = parent.or_else(|| disk_by_partition_name(node));
+    NodeGuard { _shared_lock: disk.and_then(lock_shared) }
 }
 
-/// The same for the disk that `volume` is on.
-pub fn keep_partitions_of(volume: &Volume) -> KeptPartitions {
-    match volume.partition {
-        Some(_) => keep_partitions(BlockDevice::of(&volume.device)),
-        None => keep_node(&volume.device),
-    }
+/// Keeps the nodes of the partitions of `disk`, if that is a block device.
+pub fn keep_partitions_of(disk: &Path) -> NodeGuard {
+    NodeGuard { _shared_lock: BlockDevice::of(disk).and_then(lock_shared) }
 }
 
-fn keep_partitions(disk: Option<BlockDevice>) -> KeptPartitions {
+/// Opens `disk` with a shared lock, or without one if waiting for it takes too long.
+fn lock_shared(disk: BlockDevice) -> Option<File> {
     // Whoever started the action may hold the lock for all of its run, and one wait shows that.
     static HAS_TIMED_OUT: AtomicBool = AtomicBool::new(false);
-    let lock = |disk: BlockDevice| {
-        let file = disk.open()?;
-        let node = disk.node().ok()?;
-        let timeout = if HAS_TIMED_OUT.load(Ordering::Relaxed) { Duration::ZERO } else { TIMEOUT };
-        let is_locked = wait_for_lock(&node, timeout, || file.try_lock_shared());
-        if !is_locked && !HAS_TIMED_OUT.swap(true, Ordering::Relaxed) {
+    let file = disk.open()?;
+    let node = disk.node().ok()?;
+    let timeout = if HAS_TIMED_OUT.load(Ordering::Relaxed) { Duration::ZERO } else { TIMEOUT };
+    if !wait_for_lock(&node, timeout, || file.try_lock_shared()) {
+        let has_warned = HAS_TIMED_OUT.swap(true, Ordering::Relaxed);
+        if !has_warned {
             log::warn(format_args!("going on although {} is still locked", node.display()));
         }
-        Some(file)
-    };
-    KeptPartitions { _lock: disk.and_then(lock) }
+    }
+    Some(file)
 }
 
 /// The disk whose partition the kernel would call `node`.
 fn disk_by_partition_name(node: &Path) -> Option<BlockDevice> {
     let name = node.strip_prefix("/dev").ok()?.to_str()?;
     let is_digit = |character: char| character.is_ascii_digit();
-    let prefix = Some(name.trim_end_matches(is_digit)).filter(|prefix| *prefix != name)?;
-    // A `p` stands between two numbers, as in nvme0n1p2.
-    let numbered_disk = prefix.strip_suffix('p').filter(|disk| disk.ends_with(is_digit));
-    let disk_name = numbered_disk.unwrap_or(prefix);
+    if !name.ends_with(is_digit) {
+        return None;
+    }
+    let without_number = name.trim_end_matches(is_digit);
+    let disk_name = match without_number.strip_suffix('p') {
+        // A `p` stands between two numbers, as in nvme0n1p2.
+        Some(disk_name) if disk_name.ends_with(is_digit) => disk_name,
+        _ => without_number,
+    };
     inventory::disks().into_iter().find(|disk| disk.name() == disk_name)
 }

@@ -1,5 +1,6 @@
 //! Changing a target's files so that a power cut leaves the old state or the new.
 
+use std::ffi::OsStr;
 use std::fs::{File, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
@@ -14,11 +15,17 @@ use xattr::FileExt;
 
 use crate::Root;
 
+/// What a file or directory is called until it is complete.
 const TEMPORARY: &str = ".tinplate.tmp";
 const SELINUX_LABEL: &str = "security.selinux";
-/// Extended attributes that vouch for one content, and must not pass to another.
-const OF_THE_CONTENT: [&str; 3] = ["security.capability", "security.ima", "security.evm"];
+/// Extended attributes that are granted to, or computed from, a file's content. They must not pass
+/// to new content.
+const CONTENT_BOUND_XATTRS: [&str; 3] = ["security.capability", "security.ima", "security.evm"];
 const EXFAT_SUPER_MAGIC: FsType = FsType(0x2011_bab0);
+const DEFAULT_FILE_MODE: u32 = 0o644;
+const DEFAULT_DIRECTORY_MODE: u32 = 0o755;
+/// The bits of `st_mode` that are not the file's type.
+const PERMISSION_BITS: u32 = 0o7777;
 
 /// A mode and an owner. What is `None` stays as it was; for something new it is 0644 or 0755, and
 /// the action's own user.
@@ -37,11 +44,19 @@ impl Attributes {
     pub const PRIVATE: Self = Self { mode: Some(0o600), uid: None, gid: None };
 }
 
+/// Where a new file or directory gets the attributes that were not asked for.
+enum Inherit<'a> {
+    /// From the file that it replaces.
+    FromOldFile(&'a File),
+    /// It replaces nothing, and takes only the SELinux label of the directory that it is in.
+    FromParent { parent: &'a File, default_mode: u32 },
+}
+
 impl Root {
     /// Whether the filesystem stores owners and modes, which FAT does not.
     pub fn has_owners(&self) -> bool {
-        let kind = fstatfs(&self.0).map(|status| status.filesystem_type());
-        !matches!(kind, Ok(MSDOS_SUPER_MAGIC | EXFAT_SUPER_MAGIC))
+        let magic = fstatfs(&self.directory).map(|status| status.filesystem_type());
+        !matches!(magic, Ok(MSDOS_SUPER_MAGIC | EXFAT_SUPER_MAGIC))
     }
 
     /// Creates or replaces the file that `path` leads to, atomically and durably. An existing file
@@ -57,17 +72,24 @@ impl Root {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             old => Some(old?),
         };
-        let (directory, temporary) = (self.directory_of(&path)?, path.with_file_name(TEMPORARY));
+        let parent = self.open_parent(&path)?;
+        let inherit = match &old {
+            Some(old) => Inherit::FromOldFile(old),
+            None => Inherit::FromParent { parent: &parent, default_mode: DEFAULT_FILE_MODE },
+        };
+        let temporary = path.with_file_name(TEMPORARY);
+        // An interrupted run may have left one.
         self.discard(&temporary);
-        let fill = || {
+        let write_and_rename = || -> io::Result<()> {
             let mut new = self.create(&temporary)?;
             new.write_all(content)?;
-            self.dress(&new, old.as_ref(), &directory, wanted, 0o644)?;
+            self.set_attributes(&new, wanted, inherit)?;
             new.sync_all()?;
-            Ok(renameat(&self.0, &temporary, &self.0, &path)?)
+            Ok(renameat(&self.directory, &temporary, &self.directory, &path)?)
         };
-        fill().inspect_err(|_: &io::Error| self.discard(&temporary))?;
-        directory.sync_all()
+        write_and_rename().inspect_err(|_| self.discard(&temporary))?;
+        // The rename is durable only once its directory has been synced.
+        parent.sync_all()
     }
 
     /// Like [`Root::write`], for a file that must exist and keeps its owner and mode.
@@ -85,22 +107,24 @@ impl Root {
     /// Like [`Root::create_parents`], and makes `path` itself a directory if it is missing.
     pub fn create_directories(&self, path: &Path, wanted: Attributes) -> io::Result<()> {
         let path = self.resolve(path)?;
-        let missing: Vec<_> = path.ancestors().take_while(|it| !self.has(it)).collect();
+        let missing: Vec<_> = path.ancestors().take_while(|ancestor| !self.has(ancestor)).collect();
         for path in missing.into_iter().rev() {
             // Under another name at first, since a later run would leave a half-made one alone.
             let temporary = path.with_file_name(TEMPORARY);
             self.discard(&temporary);
-            mkdirat(&self.0, &temporary, Mode::S_IRWXU)?;
+            mkdirat(&self.directory, &temporary, Mode::S_IRWXU)?;
             let new = self.open_with(&temporary, OFlag::O_DIRECTORY)?;
-            self.dress(&new, None, &self.directory_of(path)?, wanted, 0o755)?;
-            renameat(&self.0, &temporary, &self.0, path)?;
+            let parent = &self.open_parent(path)?;
+            let inherit = Inherit::FromParent { parent, default_mode: DEFAULT_DIRECTORY_MODE };
+            self.set_attributes(&new, wanted, inherit)?;
+            renameat(&self.directory, &temporary, &self.directory, path)?;
         }
         Ok(())
     }
 
     /// Removes the file that `path` leads to, if there is one.
     pub fn remove(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        match unlinkat(&self.0, &self.resolve(path.as_ref())?, UnlinkatFlags::NoRemoveDir) {
+        match unlinkat(&self.directory, &self.resolve(path.as_ref())?, UnlinkatFlags::NoRemoveDir) {
             Err(Errno::ENOENT) => Ok(()),
             result => Ok(result?),
         }
@@ -108,46 +132,57 @@ impl Root {
 
     /// Waits until every change to the filesystem would survive a power cut.
     pub fn sync(&self) -> io::Result<()> {
-        Ok(syncfs(&self.0)?)
+        Ok(syncfs(&self.directory)?)
     }
 
-    fn directory_of(&self, resolved: &Path) -> io::Result<File> {
+    fn open_parent(&self, resolved: &Path) -> io::Result<File> {
         self.open_with(resolved.parent().unwrap_or(resolved), OFlag::O_DIRECTORY)
     }
 
+    /// Removes a temporary file or directory, if there is one.
     fn discard(&self, temporary: &Path) {
-        let _ = unlinkat(&self.0, temporary, UnlinkatFlags::NoRemoveDir)
-            .or_else(|_| unlinkat(&self.0, temporary, UnlinkatFlags::RemoveDir));
+        let _ = unlinkat(&self.directory, temporary, UnlinkatFlags::NoRemoveDir)
+            .or_else(|_| unlinkat(&self.directory, temporary, UnlinkatFlags::RemoveDir));
     }
 
-    /// The mode comes last: a change of owner clears setuid, and an ACL sets the group's bits.
-    fn dress(
-        &self,
-        new: &File,
-        old: Option<&File>,
-        directory: &File,
-        wanted: Attributes,
-        usual_mode: u32,
-    ) -> io::Result<()> {
+    /// Gives `new` its owner, extended attributes and mode. The mode comes last, because a change of
+    /// owner clears setuid, and an ACL sets the group's bits.
+    fn set_attributes(&self, new: &File, wanted: Attributes, inherit: Inherit) -> io::Result<()> {
         if !self.has_owners() {
             return Ok(());
         }
-        let had = old.map(File::metadata).transpose()?;
-        let had = |field: fn(&std::fs::Metadata) -> u32| had.as_ref().map(field);
-        fchown(new, wanted.uid.or(had(MetadataExt::uid)), wanted.gid.or(had(MetadataExt::gid)))?;
-        let donor = old.unwrap_or(directory);
-        for name in donor.list_xattr().into_iter().flatten() {
-            let passes = match old {
-                Some(_) => !OF_THE_CONTENT.iter().any(|bound| name == *bound),
-                None => name == SELINUX_LABEL,
-            };
-            if passes {
-                new.set_xattr(&name, &donor.get_xattr(&name)?.unwrap_or_default())?;
+        let mode = match inherit {
+            Inherit::FromOldFile(old) => {
+                let metadata = old.metadata()?;
+                let uid = wanted.uid.unwrap_or(metadata.uid());
+                let gid = wanted.gid.unwrap_or(metadata.gid());
+                fchown(new, Some(uid), Some(gid))?;
+                copy_xattrs(old, new, |name| !is_content_bound(name))?;
+                wanted.mode.unwrap_or(metadata.mode())
             }
-        }
-        let mode = wanted.mode.or(had(MetadataExt::mode)).unwrap_or(usual_mode);
-        new.set_permissions(Permissions::from_mode(mode & 0o7777))
+            Inherit::FromParent { parent, default_mode } => {
+                fchown(new, wanted.uid, wanted.gid)?;
+                copy_xattrs(parent, new, |name| name == SELINUX_LABEL)?;
+                wanted.mode.unwrap_or(default_mode)
+            }
+        };
+        new.set_permissions(Permissions::from_mode(mode & PERMISSION_BITS))
     }
+}
+
+fn is_content_bound(xattr: &OsStr) -> bool {
+    CONTENT_BOUND_XATTRS.iter().any(|name| xattr == *name)
+}
+
+/// Copies the extended attributes whose names pass `is_wanted`.
+fn copy_xattrs(from: &File, to: &File, is_wanted: fn(&OsStr) -> bool) -> io::Result<()> {
+    // Not every filesystem has extended attributes.
+    let Ok(names) = from.list_xattr() else { return Ok(()) };
+    for name in names.filter(|name| is_wanted(name)) {
+        let value = from.get_xattr(&name)?.unwrap_or_default();
+        to.set_xattr(&name, &value)?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -1,198 +1,159 @@
-//! Signatures that forbid writing to a filesystem, as `blkid -p` ranks them.
+//! Signatures at either end of a device that forbid writing to it, as `blkid -p` ranks them.
 //!
 //! Most arrays can keep their metadata at a member's end. The member then starts with the array's
 //! own partition table or filesystem, and mounts like any other device.
 
 use std::ops::{Range, RangeInclusive};
 
+use super::firmware_raid;
+use super::format::{Format, Usage};
+use super::sample::{DeviceSample, KIB, MIB};
 use super::start::{self, MD_MAGIC, is_md_version_1};
-use super::{LVM, MD, Usage, has};
-use crate::bytes_at;
-use crate::table::Partition;
-
-const KIB: u64 = 1 << 10;
-const MIB: u64 = 1 << 20;
+use crate::bytes::{bytes_at, has_at};
 
 /// Why a filesystem on a device is not the device's own.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Conflict {
-    /// The device belongs to an array, a volume group or the like, of this kind.
-    Outranked(&'static str),
+    /// The device belongs to an array, a volume group or the like, of this format.
+    Outranked(Format),
     /// It has these signatures, and nothing tells which is the live one.
-    Ambivalent(Vec<&'static str>),
+    Ambiguous(Vec<Format>),
 }
 
-/// The first and last bytes of a disk or a partition.
-pub struct Ends {
-    /// Up to [`Ends::HEAD_LEN`] bytes.
-    pub head: Vec<u8>,
-    /// Up to [`Ends::TAIL_LEN`] bytes.
-    pub tail: Vec<u8>,
-    pub size: u64,
-    pub sector_size: u64,
-    /// Firmware builds its arrays from whole disks only.
-    pub is_whole_disk: bool,
-}
-
-impl Ends {
-    /// Reaches the last place for LUKS2's second header.
-    pub const HEAD_LEN: u64 = 4 * MIB + 4 * KIB;
-    /// Reaches the first place for Promise's metadata.
-    pub const TAIL_LEN: u64 = 2 * MIB;
-
-    /// What keeps a filesystem that starts here from being written to.
-    pub fn conflict(&self) -> Option<Conflict> {
-        let mut found = self.signatures(&[]);
-        found.extend(self.has_second_luks_header().then_some("crypto_LUKS"));
-        found.extend(self.is_zfs().then_some("zfs_member"));
-        let outranks = |kind: &&str| matches!(Usage::of(kind), Usage::Member | Usage::Encrypted);
-        if let Some(kind) = found.iter().copied().find(outranks) {
-            return Some(Conflict::Outranked(kind));
-        }
-        match found[..] {
-            [] => None,
-            [only] if Usage::of(only) == Usage::Filesystem => None,
-            [only] => Some(Conflict::Outranked(only)),
-            _ => Some(Conflict::Ambivalent(found)),
-        }
+/// What keeps a filesystem at the start of `device` from being written to.
+pub fn conflict(device: &DeviceSample) -> Option<Conflict> {
+    let mut found = signatures(device, &[]);
+    if has_second_luks_header(device) {
+        found.push(Format::LUKS);
     }
-
-    /// The kind of array that this whole disk is a member of, although it has `partitions`.
-    pub fn array_around(&self, partitions: &[Partition]) -> Option<&'static str> {
-        // pvcreate clears the first sectors, so a table beside an LVM label is the newer of the two.
-        let is_array = |kind: &&str| Usage::of(kind) == Usage::Member && *kind != LVM;
-        self.signatures(partitions).into_iter().find(is_array)
+    if is_zfs(device) {
+        found.push(Format::ZFS);
     }
-
-    /// In order of rank. What belongs to one of `partitions` is left out.
-    fn signatures(&self, partitions: &[Partition]) -> Vec<&'static str> {
-        let is_own = |bytes: &Range<u64>| {
-            let holds = |range: &Range<u64>| range.start <= bytes.start && bytes.end <= range.end;
-            !partitions.iter().any(|partition| holds(&partition.range))
-        };
-        let mut found = Vec::new();
-        if self.md_version_0().filter(is_own).is_some() || self.is_md_version_1_0() {
-            found.push(MD);
-        }
-        if [1, 257].iter().any(|back| has(self.sector_from_end(*back), 0, b"\xde\x11\xde\x11")) {
-            found.push("ddf_raid_member");
-        }
-        if self.is_whole_disk {
-            found.extend(self.firmware_raid());
-        }
-        if self.drbd().filter(is_own).is_some() {
-            found.push("drbd");
-        }
-        found.extend(start::signatures(&self.head));
-        found
+    let outranks = |format: &&Format| matches!(format.usage(), Usage::Member | Usage::Encrypted);
+    if let Some(format) = found.iter().find(outranks) {
+        return Some(Conflict::Outranked(*format));
     }
-
-    /// The bytes from `offset` on, as far as they have been read.
-    fn at(&self, offset: u64) -> &[u8] {
-        let tail_start = self.size.saturating_sub(self.tail.len() as u64);
-        let rest = match offset.checked_sub(tail_start) {
-            Some(in_tail) => self.tail.get(in_tail as usize..),
-            None => self.head.get(offset as usize..),
-        };
-        rest.unwrap_or_default()
-    }
-
-    /// The offset of the `count`th block from the end. A partial block at the end does not count.
-    fn block_from_end(&self, count: u64, block_len: u64) -> Option<u64> {
-        Some((self.size / block_len).checked_sub(count)? * block_len)
-    }
-
-    fn sector_from_end(&self, count: u64) -> &[u8] {
-        self.block_from_end(count, 512).map_or(&[], |offset| self.at(offset))
-    }
-
-    /// The bytes that a member with metadata 0.90 covers. That is in its maker's byte order.
-    fn md_version_0(&self) -> Option<Range<u64>> {
-        let offset = self.block_from_end(1, 64 * KIB)?;
-        let block = self.at(offset);
-        let magic = bytes_at(block, 0)?;
-        let orders = [u32::from_le_bytes, u32::from_be_bytes];
-        let decode = orders.into_iter().find(|decode| decode(magic) == MD_MAGIC)?;
-        let data_len = u64::from(decode(bytes_at(block, 32)?)) * KIB;
-        Some(offset.checked_sub(data_len)?..offset + 64 * KIB)
-    }
-
-    fn is_md_version_1_0(&self) -> bool {
-        let offset = self.block_from_end(2, 4 * KIB);
-        offset.is_some_and(|offset| is_md_version_1(self.at(offset), offset))
-    }
-
-    /// Where DRBD's internal metadata is.
-    fn drbd(&self) -> Option<Range<u64>> {
-        // Version 8, version 8 after a crash, and version 9.
-        const MAGICS: RangeInclusive<u32> = 0x8374_026b..=0x8374_026d;
-        let has_magic = |offset: &u64| {
-            let magic = bytes_at(self.at(*offset), 60).map(u32::from_be_bytes);
-            magic.is_some_and(|magic| MAGICS.contains(&magic))
-        };
-        // DRBD rounds the device's size down, and blkid does not.
-        let places = [self.block_from_end(1, 4 * KIB), self.size.checked_sub(4 * KIB)];
-        let offset = places.into_iter().flatten().find(has_magic)?;
-        Some(offset..offset + 4 * KIB)
-    }
-
-    fn firmware_raid(&self) -> Option<&'static str> {
-        const PROMISE_SECTORS: [u64; 13] =
-            [16, 63, 255, 256, 399, 591, 675, 735, 911, 951, 974, 991, 3087];
-        let last = self.sector_from_end(1);
-        let intel = self.block_from_end(2, self.sector_size).map_or(&[][..], |at| self.at(at));
-        let is_promise = |back| has(self.sector_from_end(back), 0, b"Promise Technology, Inc.");
-        let highpoint = bytes_at(self.sector_from_end(11), 0).map(u32::from_le_bytes);
-        let tests = [
-            ("isw_raid_member", has(intel, 0, b"Intel Raid ISM Cfg Sig. ")),
-            ("lsi_mega_raid_member", has(last, 0, b"$XIDE$")),
-            ("via_raid_member", is_via(last)),
-            ("silicon_medley_raid_member", is_silicon_image(last)),
-            ("nvidia_raid_member", has(self.sector_from_end(2), 0, b"NVIDIA  ")),
-            ("promise_fasttrack_raid_member", PROMISE_SECTORS.into_iter().any(is_promise)),
-            ("hpt45x_raid_member", matches!(highpoint, Some(0x5a78_16f3 | 0x5a78_16fd))),
-            ("adaptec_raid_member", has(last, 0, b"\x37\xfc\x4d\x1e") && has(last, 256, b"DPTM")),
-            ("jmicron_raid_member", has(last, 0, b"JM") && matches!(word_sum(last, 64), 0 | 1)),
-        ];
-        tests.into_iter().find_map(|(kind, passes)| passes.then_some(kind))
-    }
-
-    /// LUKS2 keeps a copy of its header at a power of two, and can be opened with that alone.
-    fn has_second_luks_header(&self) -> bool {
-        (14..=22).map(|power| 1_u64 << power).any(|offset| {
-            let header = self.at(offset);
-            has(header, 0, b"SKUL\xba\xbe") && has(header, 256, &offset.to_be_bytes())
-        })
-    }
-
-    /// ZFS has two labels at each end. The second half of each is a ring of uberblocks.
-    fn is_zfs(&self) -> bool {
-        const LABEL_LEN: u64 = 256 * KIB;
-        const UBERBLOCK: u64 = 0x00ba_b10c;
-        let at_end = [2, 1].into_iter().filter_map(|back| self.block_from_end(back, LABEL_LEN));
-        let labels = [0, LABEL_LEN].into_iter().chain(at_end);
-        let slots = labels.flat_map(|label| (128..256).map(move |slot| label + slot * KIB));
-        let magics = slots.filter_map(|offset| bytes_at(self.at(offset), 0));
-        let is_uberblock = |magic: &[u8; 8]| {
-            *magic == UBERBLOCK.to_le_bytes() || *magic == UBERBLOCK.to_be_bytes()
-        };
-        self.size >= 64 * MIB && magics.filter(is_uberblock).count() >= 4
+    match found[..] {
+        [] => None,
+        [only] if only.usage() == Usage::Filesystem => None,
+        [only] => Some(Conflict::Outranked(only)),
+        _ => Some(Conflict::Ambiguous(found)),
     }
 }
 
-/// Other data could have so short a magic number by chance, so the checksum counts too.
-fn is_via(sector: &[u8]) -> bool {
-    let Some([fields @ .., checksum]) = bytes_at::<51>(sector, 0) else { return false };
-    let sum = fields.iter().fold(0_u8, |sum, byte| sum.wrapping_add(*byte));
-    matches!(fields, [0x55, 0xaa, 0..=2, ..]) && sum == checksum
+/// The kind of array that all of `disk` is a member of, although its table lists `partitions`.
+pub fn enclosing_array(disk: &DeviceSample, partitions: &[Range<u64>]) -> Option<Format> {
+    // pvcreate clears the first sectors, so a table beside an LVM label is the newer of the two.
+    let is_array = |format: &Format| format.usage() == Usage::Member && *format != Format::LVM;
+    signatures(disk, partitions).into_iter().find(is_array)
 }
 
-fn is_silicon_image(sector: &[u8]) -> bool {
-    has(sector, 96, b"\0\0\0\x2f") && word_sum(sector, 160) == 0
+/// The formats on `device`, in order of rank. The end of a disk is often the end of its last
+/// partition too, so metadata that belongs to one of `partitions` is left out.
+fn signatures(device: &DeviceSample, partitions: &[Range<u64>]) -> Vec<Format> {
+    let is_in_no_partition = |bytes: Range<u64>| {
+        let holds = |range: &Range<u64>| range.start <= bytes.start && bytes.end <= range.end;
+        !partitions.iter().any(holds)
+    };
+    let mut found = Vec::new();
+    if md_0_90_member(device).is_some_and(is_in_no_partition) || is_md_1_0(device) {
+        found.push(Format::MD);
+    }
+    if is_ddf(device) {
+        found.push(Format("ddf_raid_member"));
+    }
+    if device.is_whole_disk {
+        found.extend(firmware_raid::detect(device));
+    }
+    if drbd_metadata(device).is_some_and(is_in_no_partition) {
+        found.push(Format::DRBD);
+    }
+    found.extend(start::signatures(&device.head));
+    found
 }
 
-/// The sum of the first `count` 16-bit words.
-fn word_sum(sector: &[u8], count: usize) -> u16 {
-    let words = sector.as_chunks().0.iter().take(count);
-    words.fold(0, |sum, word| sum.wrapping_add(u16::from_le_bytes(*word)))
+/// The bytes that a member of an md array with metadata 0.90 covers: its data, and the superblock.
+fn md_0_90_member(device: &DeviceSample) -> Option<Range<u64>> {
+    const BLOCK_LEN: u64 = 64 * KIB;
+    const DATA_KIB_AT: usize = 32;
+    let offset = device.offset_from_end(1, BLOCK_LEN)?;
+    let superblock = device.bytes_from(offset);
+    // This version is in the byte order of the machine that made it.
+    let magic = bytes_at(superblock, 0)?;
+    let decode = if magic == MD_MAGIC.to_le_bytes() {
+        u32::from_le_bytes
+    } else if magic == MD_MAGIC.to_be_bytes() {
+        u32::from_be_bytes
+    } else {
+        return None;
+    };
+    let data_len = u64::from(decode(bytes_at(superblock, DATA_KIB_AT)?)) * KIB;
+    Some(offset.checked_sub(data_len)?..offset + BLOCK_LEN)
+}
+
+fn is_md_1_0(device: &DeviceSample) -> bool {
+    let Some(offset) = device.offset_from_end(2, 4 * KIB) else { return false };
+    is_md_version_1(device.bytes_from(offset), offset)
+}
+
+/// DDF is the standard format of RAID controllers.
+fn is_ddf(device: &DeviceSample) -> bool {
+    const MAGIC: &[u8] = b"\xde\x11\xde\x11";
+    const SECTORS_FROM_END: [u64; 2] = [1, 257];
+    SECTORS_FROM_END.iter().any(|count| device.sector_from_end(*count).starts_with(MAGIC))
+}
+
+/// Where DRBD's internal metadata is.
+fn drbd_metadata(device: &DeviceSample) -> Option<Range<u64>> {
+    const BLOCK_LEN: u64 = 4 * KIB;
+    const MAGIC_AT: usize = 60;
+    // Version 8, version 8 after a crash, and version 9.
+    const MAGICS: RangeInclusive<u32> = 0x8374_026b..=0x8374_026d;
+    let has_magic = |offset: &u64| {
+        let magic = bytes_at(device.bytes_from(*offset), MAGIC_AT).map(u32::from_be_bytes);
+        magic.is_some_and(|magic| MAGICS.contains(&magic))
+    };
+    // DRBD rounds the device's size down, and blkid does not.
+    let offsets = [device.offset_from_end(1, BLOCK_LEN), device.size.checked_sub(BLOCK_LEN)];
+    let offset = offsets.into_iter().flatten().find(has_magic)?;
+    Some(offset..offset + BLOCK_LEN)
+}
+
+/// LUKS2 keeps a copy of its header at a power of two, and can be opened with that alone.
+fn has_second_luks_header(device: &DeviceSample) -> bool {
+    const MAGIC: &[u8] = b"SKUL\xba\xbe";
+    const OWN_OFFSET_AT: usize = 256;
+    // From 16 KiB to 4 MiB.
+    let mut offsets = (14..=22).map(|power| 1_u64 << power);
+    offsets.any(|offset| {
+        let header = device.bytes_from(offset);
+        header.starts_with(MAGIC) && has_at(header, OWN_OFFSET_AT, &offset.to_be_bytes())
+    })
+}
+
+/// ZFS has two labels at each end. The second half of each is a ring of uberblocks.
+fn is_zfs(device: &DeviceSample) -> bool {
+    const LABEL_LEN: u64 = 256 * KIB;
+    const UBERBLOCK_LEN: usize = KIB as usize;
+    const UBERBLOCK_MAGIC: u64 = 0x00ba_b10c;
+    const MIN_DEVICE_SIZE: u64 = 64 * MIB;
+    const MIN_UBERBLOCKS: usize = 4;
+    if device.size < MIN_DEVICE_SIZE {
+        return false;
+    }
+    let mut labels = vec![0, LABEL_LEN];
+    labels.extend(device.offset_from_end(2, LABEL_LEN));
+    labels.extend(device.offset_from_end(1, LABEL_LEN));
+
+    let is_uberblock = |offset: &u64| {
+        let block = device.bytes_from(*offset);
+        block.starts_with(&UBERBLOCK_MAGIC.to_le_bytes())
+            || block.starts_with(&UBERBLOCK_MAGIC.to_be_bytes())
+    };
+    let mut uberblocks = 0;
+    for label in labels {
+        let ring = label + LABEL_LEN / 2..label + LABEL_LEN;
+        uberblocks += ring.step_by(UBERBLOCK_LEN).filter(is_uberblock).count();
+    }
+    uberblocks >= MIN_UBERBLOCKS
 }

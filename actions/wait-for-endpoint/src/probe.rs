@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tinplate_action::redact;
 use tinplate_action::retry::RetryAfter;
-use tinplate_fetch::{Answer, Probed};
+use tinplate_fetch::{ProbeOutcome, ProbeReport};
 use tinplate_talos::api::resources::Stage;
 use tinplate_talos::api::{Mode, Node};
 use tinplate_talos::{Access, Endpoint};
@@ -102,7 +102,7 @@ impl Probe {
             }
             Target::Web(url) => self.web(url).and_then(|probed| {
                 retry_after = probed.retry_after;
-                self.judge(probed.answer)
+                self.judge(probed.outcome)
             }),
             Target::Talos(endpoint) => self.talos(endpoint),
         };
@@ -117,7 +117,7 @@ impl Probe {
         endpoint.dial(limit).map(drop).map_err(down)
     }
 
-    fn web(&self, url: &Url) -> Result<Probed, Seen> {
+    fn web(&self, url: &Url) -> Result<ProbeReport, Seen> {
         if !self.access.client.is_proxied(url) {
             let endpoint =
                 Endpoint::parse(url.host_str().unwrap_or_default(), url.port_or_known_default());
@@ -126,15 +126,15 @@ impl Probe {
         Ok(self.access.client.poll(url))
     }
 
-    fn judge(&self, answer: Answer) -> Result<Seen, Seen> {
+    fn judge(&self, answer: ProbeOutcome) -> Result<Seen, Seen> {
         match answer {
-            Answer::Status(status) => {
+            ProbeOutcome::Status(status) => {
                 let usual = (200..400).contains(&status);
                 let is_up = self.statuses.as_ref().map_or(usual, |all| all.contains(&status));
                 Ok((vec![if is_up { Until::Up } else { Until::Down }], format!("status {status}")))
             }
-            Answer::Unusable(error) => Ok((Vec::new(), format!("{error:#}"))),
-            Answer::None(error) => Err(down(error)),
+            ProbeOutcome::Unusable(error) => Ok((Vec::new(), format!("{error:#}"))),
+            ProbeOutcome::None(error) => Err(down(error)),
         }
     }
 

@@ -8,6 +8,7 @@ const SIGNATURE_START: &str = "-----BEGIN PGP SIGNATURE-----";
 pub fn signed_lines(text: &str) -> Option<Vec<&str>> {
     let mut lines = text.lines().map(str::trim_end);
     let mut signed = None;
+    // Each round skips to the start of the next signed message.
     while lines.any(|line| line == MESSAGE_START) {
         // Headers such as `Hash: SHA256` come first, up to a blank line.
         let body = lines.by_ref().skip_while(|line| !line.is_empty());

@@ -3,21 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
-use reqwest::header::{ACCEPT_ENCODING, AUTHORIZATION, HeaderMap, LOCATION};
-use reqwest::{Proxy, Response};
+use anyhow::{Context, anyhow, bail};
+use reqwest::header::{
+    ACCEPT_ENCODING, AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, LOCATION,
+};
+use reqwest::{Proxy, Response, StatusCode};
 use rustls::ClientConfig;
 use rustls::pki_types::CertificateDer;
-use tinplate_action::retry::{Fault, Policy, RetrySettings};
+use tinplate_action::retry::{AttemptError, Policy, RetrySettings};
 use tinplate_action::{document, log, redact, settings};
 use tokio::runtime::Runtime;
 use url::Url;
 
-use crate::failure::Failure;
 use crate::proxy::Proxies;
-use crate::resource::Resource;
-use crate::tls::{self, TrustSettings};
-use crate::{Location, RegistrySettings, encoding};
+use crate::tls::{self, TrustSettings, Verification};
+use crate::{RegistrySettings, encoding, failure};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -42,15 +42,15 @@ pub struct NetworkSettings {
     retry: RetrySettings,
 }
 
-/// Opens [`Location`]s. Clones share their connections.
+/// Opens [`Location`](crate::Location)s. Clones share their connections.
 #[derive(Clone)]
 pub struct Client {
     runtime: Arc<Runtime>,
     http: reqwest::Client,
     pub(crate) proxies: Proxies,
-    stall: Duration,
+    stall_timeout: Duration,
     pub(crate) registry: RegistrySettings,
-    /// Which faults are retried.
+    /// Which errors are retried, and for how long.
     pub retry: Policy,
 }
 
@@ -65,122 +65,166 @@ impl Client {
         if registry.skip_verify {
             log::warn("SKIP_VERIFY is on: server certificates are not checked");
         }
-        let http = transport(&proxies, network.trust.client_config(registry.skip_verify)?)?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?.into();
-        let stall = Some(network.stall_timeout_seconds).filter(|limit| !limit.is_zero());
-        let stall = stall.unwrap_or(Duration::MAX);
-        Ok(Self { runtime, http, proxies, stall, registry, retry: network.retry.policy() })
+        let verification =
+            if registry.skip_verify { Verification::Skipped } else { Verification::Required };
+        let http = http_client(&proxies, network.trust.client_config(verification)?)?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let stall_timeout = match network.stall_timeout_seconds {
+            Duration::ZERO => Duration::MAX,
+            timeout => timeout,
+        };
+        Ok(Self {
+            runtime: Arc::new(runtime),
+            http,
+            proxies,
+            stall_timeout,
+            registry,
+            retry: network.retry.policy(),
+        })
     }
 
     /// A client that trusts `roots` and no others.
     pub fn trusting_only(&self, roots: Vec<CertificateDer<'static>>) -> anyhow::Result<Self> {
-        let http = transport(&self.proxies, tls::config(None, roots, false)?)?;
-        Ok(Self { http, ..self.clone() })
+        self.with_tls(tls::config_trusting_only(roots)?)
     }
 
     /// A client that takes any certificate, for replies that are authenticated in another way.
     pub fn unverified(&self) -> anyhow::Result<Self> {
-        let http = transport(&self.proxies, TrustSettings::default().client_config(true)?)?;
-        Ok(Self { http, ..self.clone() })
+        self.with_tls(TrustSettings::default().client_config(Verification::Skipped)?)
     }
 
-    /// One attempt at a document, with a bearer `token` if there is one, for a caller that has its
-    /// own idea of what to try next. The error carries the server's `Retry-After`, if it gave one.
-    pub fn read_once(
-        &self,
-        url: &Url,
-        token: Option<&str>,
-    ) -> Result<Vec<u8>, (Fault, anyhow::Error)> {
-        let mut resource = Resource::new(self, url);
-        if let Some(token) = token {
-            resource.authorization = Some(format!("Bearer {token}"));
-        }
-        resource.get(&[]).and_then(|response| resource.body(response)).map_err(|failure| {
-            let context = format!("cannot fetch {}", redact::url(url.as_str()));
-            (failure.fault, failure.error.context(context))
-        })
-    }
-
-    /// All of a document, without any Content-Encoding.
-    pub fn read(&self, location: &Location) -> anyhow::Result<Vec<u8>> {
-        let mut stream = self.open(location)?;
-        let mut read = || {
-            let sent = document::read_bytes(&mut stream)?;
-            // A registry's digest is of the blob, and a proxy on the way may have encoded that.
-            let unproven = stream.digest.as_ref().filter(|digest| digest.verify(&sent).is_err());
-            let decoded = encoding::decode(sent, stream.encoding.as_deref())?;
-            unproven.map_or(Ok(()), |digest| digest.verify(&decoded))?;
-            anyhow::Ok(decoded)
-        };
-        read().with_context(|| format!("cannot read {location}"))
+    fn with_tls(&self, tls: ClientConfig) -> anyhow::Result<Self> {
+        Ok(Self { http: http_client(&self.proxies, tls)?, ..self.clone() })
     }
 
     /// Runs `work`, failing if it takes longer than a connection may stay silent.
-    pub(crate) fn wait<T>(
+    pub(crate) fn run_unless_stalled<T>(
         &self,
         work: impl Future<Output = reqwest::Result<T>>,
-    ) -> Result<T, Failure> {
-        match self.within(self.stall, work) {
-            Some(result) => result.map_err(Failure::from_transport),
-            None => Err(Failure::passing(anyhow!(
+    ) -> Result<T, AttemptError> {
+        match self.run_within(self.stall_timeout, work) {
+            Some(result) => result.map_err(failure::from_transport),
+            None => Err(AttemptError::transient(anyhow!(
                 "the connection stalled for {} s; check the network, or raise STALL_TIMEOUT_SECONDS",
-                self.stall.as_secs()
+                self.stall_timeout.as_secs()
             ))),
         }
     }
 
-    pub(crate) fn within<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    /// Runs `work` on this thread. `None` if it has not finished after `limit`.
+    pub(crate) fn run_within<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
         self.runtime.block_on(async { tokio::time::timeout(limit, work).await.ok() })
     }
 
     /// One GET, following redirects. They are followed here and not by reqwest, so that each hop
     /// gets its own proxy's credentials, and an error can name the hop.
-    pub(crate) fn get(&self, first: &Url, headers: &HeaderMap) -> Result<Response, Failure> {
-        let mut url = first.clone();
+    pub(crate) fn get(
+        &self,
+        first_url: &Url,
+        authorization: Option<&str>,
+        headers: &[(HeaderName, &str)],
+    ) -> Result<Response, AttemptError> {
+        let mut url = first_url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let mut headers = headers.clone();
-            if !may_see_credentials(first, &url) {
-                headers.remove(AUTHORIZATION);
-            }
-            let request = self.http.get(url.clone()).headers(headers);
-            let request = request.header(ACCEPT_ENCODING, "identity");
-            let response = self.wait(async { request.send().await }).map_err(|mut failure| {
-                if let Some(proxy) = self.proxies.for_url(&url) {
-                    let proxy = redact::url(proxy.as_str());
-                    failure = failure.context(format!("through the proxy {proxy}"));
-                }
-                if url != *first {
-                    failure =
-                        failure.context(format!("redirected to {}", redact::url(url.as_str())));
-                }
-                failure
-            })?;
-            if !matches!(response.status().as_u16(), 301..=303 | 307 | 308) {
+            let authorization = authorization.filter(|_| may_see_credentials(first_url, &url));
+            let request = self.http.get(url.clone()).headers(header_map(authorization, headers)?);
+            // Sending starts timers, so it has to happen inside the runtime.
+            let sent = self.run_unless_stalled(async { request.send().await });
+            let response = sent.map_err(|error| self.name_route(error, first_url, &url))?;
+            if !is_redirect(response.status()) {
                 return Ok(response);
             }
-            let target = response.headers().get(LOCATION);
-            url = target
-                .and_then(|target| url.join(&String::from_utf8_lossy(target.as_bytes())).ok())
-                .filter(|target| matches!(target.scheme(), "http" | "https"))
+            url = redirect_target(&url, &response)
                 .context("the server redirects to no http(s) URL; check the URL")?;
         }
         Err(anyhow!("the server redirects more than {MAX_REDIRECTS} times; check the URL").into())
     }
+
+    /// Adds to `error` the proxy and the redirect by which the request came to `url`.
+    fn name_route(&self, mut error: AttemptError, first_url: &Url, url: &Url) -> AttemptError {
+        if let Some(proxy) = self.proxies.for_url(url) {
+            error = error.context(format!("through the proxy {}", redact::url(proxy.as_str())));
+        }
+        if url != first_url {
+            error = error.context(format!("redirected to {}", redact::url(url.as_str())));
+        }
+        error
+    }
+
+    /// The decoded body of `response`, which must be a small document with status 200.
+    pub(crate) fn read_body(&self, mut response: Response) -> Result<Vec<u8>, AttemptError> {
+        if response.status() != StatusCode::OK {
+            return Err(failure::from_response(&response));
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = self.run_unless_stalled(response.chunk())? {
+            body.extend(chunk);
+            if body.len() as u64 > document::MAX_LEN {
+                return Err(anyhow!("the reply is larger than 16 MiB; check the URL").into());
+            }
+        }
+        let declared = encoding::declared(&response);
+        encoding::decode(body, declared.as_deref())
+            .map_err(|error| AttemptError::permanent(error.into()))
+    }
 }
 
-fn transport(proxies: &Proxies, tls: ClientConfig) -> reqwest::Result<reqwest::Client> {
-    let route = proxies.clone();
+fn http_client(proxies: &Proxies, tls: ClientConfig) -> reqwest::Result<reqwest::Client> {
+    let proxies = proxies.clone();
     reqwest::Client::builder()
         .tls_backend_preconfigured(tls)
-        .proxy(Proxy::custom(move |url| route.for_url(url).cloned()))
+        .proxy(Proxy::custom(move |url| proxies.for_url(url).cloned()))
         .redirect(reqwest::redirect::Policy::none())
         .user_agent(concat!("tinplate/", env!("CARGO_PKG_VERSION")))
         .build()
 }
 
+fn header_map(
+    authorization: Option<&str>,
+    headers: &[(HeaderName, &str)],
+) -> anyhow::Result<HeaderMap> {
+    let mut headers = headers.to_vec();
+    if let Some(authorization) = authorization {
+        headers.push((AUTHORIZATION, authorization));
+    }
+    // Ranges and checksums are meant for the file's own bytes.
+    headers.push((ACCEPT_ENCODING, "identity"));
+
+    let mut map = HeaderMap::new();
+    for (name, value) in headers {
+        let Ok(value) = HeaderValue::from_str(value) else {
+            bail!("the {name} header would not be valid");
+        };
+        map.insert(name, value);
+    }
+    Ok(map)
+}
+
+fn is_redirect(status: StatusCode) -> bool {
+    matches!(
+        status,
+        StatusCode::MOVED_PERMANENTLY
+            | StatusCode::FOUND
+            | StatusCode::SEE_OTHER
+            | StatusCode::TEMPORARY_REDIRECT
+            | StatusCode::PERMANENT_REDIRECT
+    )
+}
+
+/// Where `response`, the reply from `url`, redirects to.
+fn redirect_target(url: &Url, response: &Response) -> Option<Url> {
+    let location = String::from_utf8_lossy(response.headers().get(LOCATION)?.as_bytes());
+    let target = url.join(&location).ok()?;
+    matches!(target.scheme(), "http" | "https").then_some(target)
+}
+
 /// The same origin, or the same host moving from plain HTTP to HTTPS on the usual ports.
 fn may_see_credentials(first: &Url, hop: &Url) -> bool {
-    let usual_ports = first.port().is_none() && hop.port().is_none();
-    hop.origin() == first.origin()
-        || hop.host() == first.host() && usual_ports && hop.scheme() == "https"
+    let has_usual_ports = first.port().is_none() && hop.port().is_none();
+    let is_upgrade = hop.host() == first.host() && has_usual_ports && hop.scheme() == "https";
+    hop.origin() == first.origin() || is_upgrade
 }

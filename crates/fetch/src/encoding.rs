@@ -5,7 +5,7 @@ use reqwest::Response;
 use reqwest::header::CONTENT_ENCODING;
 use tinplate_action::{document, log};
 
-/// Each layer may cost the time that a whole document takes to decode.
+/// Bounds the work for one reply, since each layer may decode to the full size of a document.
 const MAX_LAYERS: usize = 4;
 
 /// Values that change no byte. Object stores repeat whatever an uploader put in this header, which
@@ -35,6 +35,7 @@ const STREAM_FORMATS: [&str; 5] = ["gzip", "zstd", "xz", "bzip2", "lz4"];
 #[error("the server applied Content-Encoding {name} unasked{problem}; turn that off for this file")]
 pub struct EncodingError {
     name: String,
+    /// Empty, or a clause that starts with ", and".
     problem: String,
 }
 
@@ -53,15 +54,17 @@ pub fn declared(response: &Response) -> Option<String> {
     let mut names = Vec::new();
     for value in response.headers().get_all(CONTENT_ENCODING) {
         let value = String::from_utf8_lossy(value.as_bytes()).to_ascii_lowercase();
-        let listed = value.split(',').map(str::trim);
-        let is_encoding =
-            |name: &&str| !NO_ENCODING.contains(name) && !name.starts_with("charset=");
-        names.extend(listed.filter(is_encoding).map(str::to_owned));
+        for name in value.split(',').map(str::trim) {
+            if !NO_ENCODING.contains(&name) && !name.starts_with("charset=") {
+                names.push(name.to_owned());
+            }
+        }
     }
     (!names.is_empty()).then(|| names.join(", "))
 }
 
-/// Refuses a stream whose bytes its reader would take for the file itself.
+/// Refuses the `declared` encodings unless a stream's reader can undo them all. It would otherwise
+/// take the encoded bytes for the file itself.
 pub fn ensure_known(declared: &str) -> Result<(), EncodingError> {
     let is_known = |name: &str| {
         is_media_type(name) || name == "deflate" || STREAM_FORMATS.contains(&without_prefix(name))
@@ -78,32 +81,47 @@ pub fn decode(mut bytes: Vec<u8>, declared: Option<&str>) -> Result<Vec<u8>, Enc
     if declared.split(", ").count() > MAX_LAYERS {
         return Err(EncodingError::new(declared, "that is too many layers"));
     }
+    // The last encoding that was applied is the first to undo.
     for name in declared.rsplit(", ") {
-        let decoded = match (without_prefix(name), &bytes[..]) {
-            ("gzip", [0x1f, 0x8b, ..]) => document::read_bytes(MultiGzDecoder::new(&bytes[..])),
-            // The second magic is that of a skippable frame, with which pzstd starts.
-            ("zstd", [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]) => {
-                let decoder = zstd::Decoder::with_buffer(&bytes[..]);
-                decoder.map_err(Into::into).and_then(document::read_bytes)
-            }
-            ("deflate", _) => document::read_bytes(ZlibDecoder::new(&bytes[..])),
-            // An uploader has put the label on a plain file.
-            ("gzip" | "zstd", plain) => {
-                if std::str::from_utf8(plain).is_err() {
-                    log::warn(format_args!(
-                        "the server says Content-Encoding {name}, but the file is neither that nor \
-                         text, so it may be damaged; it is taken as it is"
-                    ));
-                }
-                continue;
-            }
-            _ if is_media_type(name) => continue,
-            _ => return Err(EncodingError::unknown(name)),
-        };
-        bytes = decoded
-            .map_err(|error| EncodingError::new(name, format!("it cannot be decoded: {error}")))?;
+        bytes = decode_layer(bytes, name)?;
     }
     Ok(bytes)
+}
+
+fn decode_layer(bytes: Vec<u8>, name: &str) -> Result<Vec<u8>, EncodingError> {
+    let decoded = match without_prefix(name) {
+        "gzip" if is_gzip(&bytes) => document::read_bytes(MultiGzDecoder::new(&bytes[..])),
+        "zstd" if is_zstd(&bytes) => read_zstd(&bytes),
+        "deflate" => document::read_bytes(ZlibDecoder::new(&bytes[..])),
+        // An uploader has put the label on a plain file.
+        "gzip" | "zstd" => {
+            if std::str::from_utf8(&bytes).is_err() {
+                log::warn(format_args!(
+                    "the server says Content-Encoding {name}, but the file is neither that nor \
+                     text, so it may be damaged; it is taken as it is"
+                ));
+            }
+            return Ok(bytes);
+        }
+        _ if is_media_type(name) => return Ok(bytes),
+        _ => return Err(EncodingError::unknown(name)),
+    };
+    decoded.map_err(|error| EncodingError::new(name, format!("it cannot be decoded: {error}")))
+}
+
+fn is_gzip(bytes: &[u8]) -> bool {
+    bytes.starts_with(&[0x1f, 0x8b])
+}
+
+fn is_zstd(bytes: &[u8]) -> bool {
+    let is_frame = bytes.starts_with(&[0x28, 0xb5, 0x2f, 0xfd]);
+    // pzstd starts with one of these.
+    let is_skippable_frame = matches!(bytes, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]);
+    is_frame || is_skippable_frame
+}
+
+fn read_zstd(bytes: &[u8]) -> anyhow::Result<Vec<u8>> {
+    document::read_bytes(zstd::Decoder::with_buffer(bytes)?)
 }
 
 /// `x-gzip` is an old name of `gzip`.

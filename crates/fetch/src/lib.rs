@@ -4,17 +4,21 @@
 //! that ends has given exactly the bytes of one version of the source: cuts and stalls are resumed
 //! inside it, and what cannot be resumed is an error.
 
+mod certificates;
 mod checksum;
 mod clear_signed;
 mod client;
 mod deprecated;
+mod documents;
 mod download;
 mod encoding;
 mod failure;
+mod http;
 mod location;
 mod oci;
 mod probe;
 mod proxy;
+mod registry_auth;
 mod resource;
 mod stream;
 mod sums;
@@ -23,12 +27,13 @@ mod tls;
 pub use checksum::{Checksum, ChecksumSource, Verifier};
 pub use client::{Client, NetworkSettings};
 #[allow(deprecated)]
-pub use deprecated::*;
+pub use deprecated::{Answer, Changed};
 pub use encoding::EncodingError;
+pub use failure::SourceChanged;
 pub use location::Location;
 pub use oci::{Reference, RegistrySettings};
 pub use probe::{ProbeOutcome, ProbeReport};
-pub use stream::{SourceChanged, Stream};
+pub use stream::Stream;
 pub use tls::provider;
 
 /// What the fuzz targets reach.

@@ -1,11 +1,10 @@
 //! Asking a web server once whether it is there.
 
-use tinplate_action::retry::{Fault, RetryAfter};
+use tinplate_action::retry::RetryAfter;
 use url::Url;
 
-use crate::Client;
-use crate::failure::retry_after;
 use crate::resource::Resource;
+use crate::{Client, http};
 
 /// What came of one GET.
 #[derive(Debug)]
@@ -14,7 +13,7 @@ pub enum ProbeOutcome {
     Status(u16),
     /// Something is there, but its certificate, protocol or redirects are refused.
     Unusable(anyhow::Error),
-    /// The connection failed, broke or stalled.
+    /// No reply came: the connection failed, broke or stalled.
     None(anyhow::Error),
 }
 
@@ -22,7 +21,7 @@ pub enum ProbeOutcome {
 #[derive(Debug)]
 pub struct ProbeReport {
     /// What came of the request.
-    pub answer: ProbeOutcome,
+    pub outcome: ProbeOutcome,
     /// The wait that the server asked for.
     pub retry_after: Option<RetryAfter>,
 }
@@ -30,19 +29,19 @@ pub struct ProbeReport {
 impl Client {
     /// One GET of `url`, with no retry. The body is not read.
     pub fn probe(&self, url: &Url) -> ProbeOutcome {
-        self.poll(url).answer
+        self.poll(url).outcome
     }
 
     /// Like [`Client::probe`], for a caller that is going to ask again.
     pub fn poll(&self, url: &Url) -> ProbeReport {
         let reply = Resource::new(self, url).get(&[]);
-        let retry_after = reply.as_ref().ok().and_then(retry_after);
-        let answer = match reply {
+        let retry_after = reply.as_ref().ok().and_then(http::retry_after);
+        let outcome = match reply {
             Ok(response) => ProbeOutcome::Status(response.status().as_u16()),
-            Err(failure) if failure.fault == Fault::Passing => ProbeOutcome::None(failure.error),
+            Err(failure) if failure.is_transient() => ProbeOutcome::None(failure.error),
             Err(failure) => ProbeOutcome::Unusable(failure.error),
         };
-        ProbeReport { answer, retry_after }
+        ProbeReport { outcome, retry_after }
     }
 
     /// Whether a request for `url` would go through a proxy.

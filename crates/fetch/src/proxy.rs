@@ -12,39 +12,49 @@ use url::{Host, Url};
 pub struct Proxies {
     http: Option<Url>,
     https: Option<Url>,
-    exceptions: Vec<String>,
+    no_proxy_rules: Vec<String>,
 }
 
 impl Proxies {
-    /// Each setting falls back on its lower-case variable.
+    /// Takes the values of the three settings. Each falls back on its lower-case variable.
     pub fn new(
         http: Option<&str>,
         https: Option<&str>,
-        exceptions: Option<&str>,
+        no_proxy: Option<&str>,
     ) -> anyhow::Result<Self> {
-        let setting = |given: Option<&str>, name: &str| {
-            let value =
-                given.map(str::to_owned).or_else(|| std::env::var(name.to_lowercase()).ok());
-            value.filter(|value| !value.trim().is_empty())
-        };
-        let proxy = |given, name| {
-            let url = setting(given, name).map(|text| proxy_url(text.trim()));
-            url.transpose().with_context(|| format!("{name} is not valid"))
-        };
-        let exceptions = setting(exceptions, "NO_PROXY").unwrap_or_default().to_lowercase();
-        let exceptions = exceptions.replace(',', " ").split_whitespace().map(Into::into).collect();
+        let no_proxy = setting(no_proxy, "NO_PROXY").unwrap_or_default();
+        // Rules are separated by commas, spaces or both.
+        let rules = no_proxy.to_lowercase().replace(',', " ");
         Ok(Self {
-            http: proxy(http, "HTTP_PROXY")?,
-            https: proxy(https, "HTTPS_PROXY")?,
-            exceptions,
+            http: proxy_setting(http, "HTTP_PROXY")?,
+            https: proxy_setting(https, "HTTPS_PROXY")?,
+            no_proxy_rules: rules.split_whitespace().map(str::to_owned).collect(),
         })
     }
 
+    /// The proxy for `url`, or `None` if it is reached directly.
     pub fn for_url(&self, url: &Url) -> Option<&Url> {
-        let direct = is_loopback(url) || self.exceptions.iter().any(|rule| covers(rule, url));
-        let proxy = if url.scheme() == "https" { &self.https } else { &self.http };
-        proxy.as_ref().filter(|_| !direct)
+        if is_loopback(url) || self.no_proxy_rules.iter().any(|rule| rule_covers(rule, url)) {
+            return None;
+        }
+        if url.scheme() == "https" { self.https.as_ref() } else { self.http.as_ref() }
     }
+}
+
+/// The `given` value of the setting `name`, or else that of its lower-case variable. A blank value
+/// is `None`.
+fn setting(given: Option<&str>, name: &str) -> Option<String> {
+    let value = match given {
+        Some(value) => value.to_owned(),
+        None => std::env::var(name.to_lowercase()).ok()?,
+    };
+    (!value.trim().is_empty()).then_some(value)
+}
+
+fn proxy_setting(given: Option<&str>, name: &str) -> anyhow::Result<Option<Url>> {
+    let Some(text) = setting(given, name) else { return Ok(None) };
+    let url = proxy_url(text.trim()).with_context(|| format!("{name} is not valid"))?;
+    Ok(Some(url))
 }
 
 fn proxy_url(text: &str) -> anyhow::Result<Url> {
@@ -54,7 +64,8 @@ fn proxy_url(text: &str) -> anyhow::Result<Url> {
     Ok(url)
 }
 
-fn address(url: &Url) -> Option<IpAddr> {
+/// The host of `url`, if it is written as an address. Names are not looked up.
+fn ip_address(url: &Url) -> Option<IpAddr> {
     match url.host()? {
         Host::Ipv4(address) => Some(address.into()),
         Host::Ipv6(address) => Some(address.into()),
@@ -63,29 +74,35 @@ fn address(url: &Url) -> Option<IpAddr> {
 }
 
 pub fn is_loopback(url: &Url) -> bool {
-    url.domain() == Some("localhost") || address(url).is_some_and(|ip| ip.is_loopback())
+    url.domain() == Some("localhost") || ip_address(url).is_some_and(|ip| ip.is_loopback())
 }
 
-/// `*`, an address, a CIDR block, a domain with its subdomains, or `.domain` for those alone.
-/// Addresses and domains may have a port.
-fn covers(rule: &str, url: &Url) -> bool {
+/// A rule of `NO_PROXY` is `*`, an address, a CIDR block, a domain with its subdomains, or
+/// `.domain` for those alone. Addresses and domains may have a port.
+fn rule_covers(rule: &str, url: &Url) -> bool {
     if let Ok(block) = rule.parse::<IpNet>() {
-        return address(url).is_some_and(|ip| block.contains(&ip));
+        return ip_address(url).is_some_and(|ip| block.contains(&ip));
     }
-    let (host, port) = match rule.rsplit_once(':') {
-        Some((host, port)) if rule.parse::<IpAddr>().is_err() && !rule.ends_with(']') => {
-            (host, Some(port))
+    // The colons of an IPv6 address, bare or in brackets, do not start a port.
+    let is_only_an_address = rule.parse::<IpAddr>().is_ok() || rule.ends_with(']');
+    match rule.rsplit_once(':') {
+        Some((host, port)) if !is_only_an_address => {
+            port.parse().ok() == url.port_or_known_default() && host_covers(host, url)
         }
-        _ => (rule, None),
-    };
-    if port.is_some_and(|port| port.parse().ok() != url.port_or_known_default()) {
-        return false;
+        _ => host_covers(rule, url),
+    }
+}
+
+/// Whether `host`, a rule without its port, covers `url`.
+fn host_covers(host: &str, url: &Url) -> bool {
+    if host == "*" {
+        return true;
     }
     if let Ok(ip) = host.trim_matches(['[', ']']).parse::<IpAddr>() {
-        return address(url) == Some(ip);
+        return ip_address(url) == Some(ip);
     }
-    let suffix = format!(".{}", host.trim_start_matches(['*', '.']));
-    host == "*" || url.domain().is_some_and(|domain| domain == host || domain.ends_with(&suffix))
+    let subdomain_suffix = format!(".{}", host.trim_start_matches(['*', '.']));
+    url.domain().is_some_and(|domain| domain == host || domain.ends_with(&subdomain_suffix))
 }
 
 #[cfg(test)]
@@ -117,6 +134,6 @@ mod tests {
             assert_eq!(via(&format!("http://{host}/")), Some("proxy"), "{host}");
         }
         assert_eq!(via("https://other.test/"), Some("tls"));
-        assert!(covers("*", &"http://192.0.2.7/".parse().unwrap()));
+        assert!(rule_covers("*", &"http://192.0.2.7/".parse().unwrap()));
     }
 }

@@ -5,26 +5,26 @@ use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use anyhow::{Context, anyhow, ensure};
-use tinplate_action::retry::Fault;
+use anyhow::{Context, anyhow, bail, ensure};
+use tinplate_action::retry::AttemptError;
 
 use crate::download::Download;
 use crate::resource::Resource;
-use crate::{Checksum, Client, Location, encoding, oci};
+use crate::{Checksum, Client, Location, Reference, SourceChanged, encoding, oci};
 
-/// The source was replaced while it was being read, so what has been read is of no use.
-#[derive(Debug, thiserror::Error)]
-#[error("the file changed while it was being read; try again once it has settled")]
-pub struct SourceChanged;
-
-enum Origin {
-    File { file: File, stamp: Option<u128> },
+/// Where a [`Stream`] gets its bytes.
+enum Source {
+    File {
+        file: File,
+        /// Its [`file_fingerprint`] when it was opened.
+        fingerprint: Option<u128>,
+    },
     Web(Box<Download>),
 }
 
 /// The bytes of one version of a [`Location`].
 pub struct Stream {
-    origin: Origin,
+    source: Source,
     /// The file's name, as a sums file would list it.
     pub name: String,
     /// Its length, if that is known in advance.
@@ -42,60 +42,68 @@ impl Client {
         let stream = match location {
             Location::File(path) => self.open_file(path, name),
             Location::Web(url) => Stream::download(Resource::new(self, url), name),
-            Location::Registry(reference) => oci::open(self, reference),
+            Location::Registry(reference) => self.open_artifact(reference),
         };
         stream.with_context(|| format!("cannot fetch {location}"))
     }
 
     fn open_file(&self, path: &Path, name: String) -> anyhow::Result<Stream> {
-        let mut backoff = self.retry.backoff();
-        let file = loop {
-            match File::open(path) {
-                Ok(file) => break file,
-                Err(error) if error.kind() == io::ErrorKind::NotFound => backoff.wait(
-                    Fault::Absent,
-                    anyhow!(
-                        "there is no such file; give the action a volume that holds it, or a URL \
-                         that starts with http://, https:// or oci://"
-                    ),
-                )?,
-                Err(error) => return Err(error.into()),
-            }
-        };
+        let file = self.retry.retry(|| File::open(path).map_err(classify_open_error))?;
         let metadata = file.metadata()?;
         ensure!(!metadata.is_dir(), "it is a directory; name a file in it");
         let size = metadata.is_file().then_some(metadata.len());
-        let origin = Origin::File { stamp: stamp(&file), file };
-        Ok(Stream { origin, name, size, encoding: None, digest: None })
+        let source = Source::File { fingerprint: file_fingerprint(&file), file };
+        Ok(Stream { source, name, size, encoding: None, digest: None })
+    }
+
+    fn open_artifact(&self, reference: &Reference) -> anyhow::Result<Stream> {
+        let blob = oci::pull::find_image(self, reference)?;
+        let mut stream = Stream::download(blob.resource, blob.name)?;
+        stream.digest = Some(blob.digest);
+        Ok(stream)
     }
 }
 
-/// Changes when a regular file is written to.
-fn stamp(file: &File) -> Option<u128> {
+/// A missing file may appear later. No other failure to open one clears by itself.
+fn classify_open_error(error: io::Error) -> AttemptError {
+    if error.kind() != io::ErrorKind::NotFound {
+        return AttemptError::permanent(error.into());
+    }
+    AttemptError::not_found(anyhow!(
+        "there is no such file; give the action a volume that holds it, or a URL that starts with \
+         http://, https:// or oci://"
+    ))
+}
+
+/// A hash of the metadata that changes when a regular file is written to.
+fn file_fingerprint(file: &File) -> Option<u128> {
     let metadata = file.metadata().ok().filter(|metadata| metadata.is_file())?;
-    let facts = (metadata.ino(), metadata.len(), metadata.mtime(), metadata.mtime_nsec());
-    Some(xxhash_rust::xxh3::xxh3_128(format!("{facts:?}").as_bytes()))
+    let identity = (metadata.ino(), metadata.len(), metadata.mtime(), metadata.mtime_nsec());
+    Some(xxhash_rust::xxh3::xxh3_128(format!("{identity:?}").as_bytes()))
 }
 
 impl Stream {
-    pub(crate) fn download(resource: Resource, name: String) -> anyhow::Result<Self> {
-        let download = Box::new(Download::start(resource)?);
-        let (size, encoding) = (download.version.size, download.version.encoding.clone());
-        encoding.as_deref().map_or(Ok(()), encoding::ensure_known)?;
-        Ok(Self { origin: Origin::Web(download), name, size, encoding, digest: None })
+    fn download(resource: Resource, name: String) -> anyhow::Result<Self> {
+        let download = Download::start(resource)?;
+        let size = download.version.size;
+        let encoding = download.version.encoding.clone();
+        if let Some(encoding) = &encoding {
+            encoding::ensure_known(encoding)?;
+        }
+        Ok(Self { source: Source::Web(Box::new(download)), name, size, encoding, digest: None })
     }
 
     /// Promises that the bytes will be checked against a digest, which makes it safe to resume by
     /// range from a server that gives no validator.
     pub fn rely_on_digest(&mut self) {
-        if let Origin::Web(download) = &mut self.origin {
+        if let Source::Web(download) = &mut self.source {
             download.has_digest = true;
         }
     }
 
     /// Promises that the format marks its own end, so a reply with no length needs no confirming.
     pub fn rely_on_end_marker(&mut self) {
-        if let Origin::Web(download) = &mut self.origin {
+        if let Source::Web(download) = &mut self.source {
             download.has_end_marker = true;
         }
     }
@@ -103,19 +111,22 @@ impl Stream {
     /// Equal for two streams, both read to their end, that gave the same bytes. `None` for a pipe
     /// or device, which cannot be relied on to give them twice.
     pub fn fingerprint(&self) -> Option<u128> {
-        match &self.origin {
-            Origin::File { stamp, .. } => *stamp,
-            Origin::Web(download) => Some(download.fingerprint()),
+        match &self.source {
+            Source::File { fingerprint, .. } => *fingerprint,
+            Source::Web(download) => Some(download.fingerprint()),
         }
     }
 
     /// Like [`Read::read`], but keeps the error's type: it may be [`SourceChanged`].
     pub fn fill(&mut self, buffer: &mut [u8]) -> anyhow::Result<usize> {
-        match &mut self.origin {
-            Origin::Web(download) => download.read(buffer),
-            Origin::File { file, stamp: opened } => {
+        match &mut self.source {
+            Source::Web(download) => download.read(buffer),
+            Source::File { file, fingerprint } => {
                 let count = file.read(buffer)?;
-                ensure!(count > 0 || stamp(file) == *opened, SourceChanged);
+                let is_at_end = count == 0;
+                if is_at_end && file_fingerprint(file) != *fingerprint {
+                    bail!(SourceChanged);
+                }
                 Ok(count)
             }
         }
@@ -124,6 +135,7 @@ impl Stream {
 
 impl Read for Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // An `io::Error` displays one message only, so the causes are joined into it.
         self.fill(buffer).map_err(|error| io::Error::other(format!("{error:#}")))
     }
 }

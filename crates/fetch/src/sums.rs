@@ -3,43 +3,17 @@
 //! Many algorithms have digests as long as SHA-256's or SHA-512's. So the length decides only if
 //! neither the line, nor a heading above it, nor the file's name says otherwise.
 
-use anyhow::{bail, ensure};
+mod algorithm;
 
+use anyhow::{anyhow, bail, ensure};
+
+use self::algorithm::{Algorithm, is_other_algorithm, normalized};
 use crate::{Checksum, clear_signed};
 
-/// How the names of other algorithms with digests of 256 to 512 bits start, by [`normalized`].
-const OTHER_ALGORITHMS: [&str; 15] = [
-    "blake",
-    "gost",
-    "keccak",
-    "rmd256",
-    "sha3224",
-    "sha3256",
-    "sha3384",
-    "sha3512",
-    "sha512256",
-    "sha512t",
-    "shake",
-    "skein",
-    "sm3",
-    "streebog",
-    "whirlpool",
-];
-/// Their short names, which must match in full.
-const SHORT_NAMES: [&str; 3] = ["b2", "b3", "sha3"];
-/// Words that a heading may have beside the algorithm.
-const DIGEST_WORDS: [&str; 8] =
-    ["checksums", "checksum", "digests", "digest", "hashes", "hash", "sums", "sum"];
+/// How many of the listed names an error shows.
+const MAX_NAMES_SHOWN: usize = 5;
 
-/// The algorithm of digests that have no label of their own.
-#[derive(Clone)]
-enum Algorithm {
-    /// SHA-256, SHA-384 or SHA-512, as the digest's length tells.
-    Sha2,
-    /// One that is not checked here, as the file spells it.
-    Other(String),
-}
-
+/// The digest of one line.
 enum Digest {
     /// Bare digits, which are a checksum unless they are under another algorithm's name.
     Unlabelled(Checksum),
@@ -48,9 +22,12 @@ enum Digest {
     Other(String),
 }
 
-struct Entry {
+/// One line that gives a digest for a file.
+struct SumsEntry {
     name: String,
     digest: Digest,
+    /// The algorithm that the nearest heading above it names.
+    heading: Option<Algorithm>,
 }
 
 /// A file such as `SHA256SUMS` or `disk.raw.sha256`.
@@ -58,150 +35,139 @@ pub struct SumsFile {
     /// Whether it is clear-signed. If so, only its signed lines were read.
     pub is_signed: bool,
     file_name: String,
-    entries: Vec<Entry>,
-    /// How many entries come before the first heading.
-    without_heading: usize,
+    entries: Vec<SumsEntry>,
 }
 
 impl SumsFile {
+    /// Reads `text`, the content of the sums file called `file_name`.
     pub fn parse(text: &str, file_name: &str) -> Self {
-        let signed = clear_signed::signed_lines(text);
-        let is_signed = signed.is_some();
+        let signed_lines = clear_signed::signed_lines(text);
+        let is_signed = signed_lines.is_some();
         let mut entries = Vec::new();
-        let mut section = None;
-        let mut without_heading = 0;
-        for line in signed.unwrap_or_else(|| text.lines().collect()) {
-            let Some(mut entry) = entry(line) else {
-                section = heading(line).or(section);
-                continue;
-            };
-            match (&section, &entry.digest) {
-                (None, _) => without_heading += 1,
-                (Some(Algorithm::Other(name)), Digest::Unlabelled(_)) => {
-                    entry.digest = Digest::Other(name.clone());
-                }
-                _ => {}
+        let mut heading = None;
+        for line in signed_lines.unwrap_or_else(|| text.lines().collect()) {
+            if let Some(entry) = SumsEntry::parse(line) {
+                entries.push(SumsEntry { heading: heading.clone(), ..entry });
+            } else if let Some(algorithm) = Algorithm::of_heading(line) {
+                heading = Some(algorithm);
             }
-            entries.push(entry);
         }
-        Self { is_signed, file_name: file_name.to_owned(), entries, without_heading }
+        Self { is_signed, file_name: file_name.to_owned(), entries }
     }
 
     /// The strongest checksum for the file `name`. A sidecar, such as `disk.raw.sha256`, that has
     /// one entry is taken at its word whatever name the entry has.
     pub fn find(&self, name: &str) -> anyhow::Result<Checksum> {
-        let part = if self.is_signed { "its signed text" } else { "it" };
+        let subject = self.subject();
         let Some(first) = self.entries.first() else {
-            bail!("{part} holds no SHA-256 or SHA-512 checksum; check its URL");
+            bail!("{subject} holds no SHA-256 or SHA-512 checksum; check its URL");
         };
-        let extension = self.file_name.strip_prefix(&format!("{name}."));
-        let by_file_name = algorithm_in_file_name(extension.unwrap_or(&self.file_name));
-        let lone = self.entries.iter().all(|entry| entry.name == first.name);
-        let rules: [&dyn Fn(&str) -> bool; 3] = [
-            &|listed| listed.trim_start_matches("./") == name,
-            &|listed| listed.rsplit(['/', '\\']).next() == Some(name),
-            &|listed| lone && (extension.is_some() || matches!(listed, "" | "-" | "stdin")),
-        ];
-        let mut unusable = None;
-        for rule in rules {
-            let mut matching = Vec::new();
-            let entries = self.entries.iter().enumerate();
-            for (index, entry) in entries.filter(|(_, entry)| rule(&entry.name)) {
-                match (&entry.digest, &by_file_name) {
-                    (Digest::Other(algorithm), _) => unusable = Some(algorithm),
-                    (Digest::Unlabelled(_), Algorithm::Other(algorithm))
-                        if index < self.without_heading =>
-                    {
-                        unusable = Some(algorithm);
-                    }
-                    (Digest::Unlabelled(sum) | Digest::Labelled(sum), _) => matching.push(sum),
+        let sidecar_extension = self.file_name.strip_prefix(&format!("{name}."));
+        let default_algorithm =
+            Algorithm::of_file_name(sidecar_extension.unwrap_or(&self.file_name));
+
+        // The ways in which a listed name can mean `name`, from the surest to the loosest.
+        let is_same_path = |listed: &str| listed.trim_start_matches("./") == name;
+        let is_same_file_name = |listed: &str| listed.rsplit(['/', '\\']).next() == Some(name);
+        let lists_one_file = self.entries.iter().all(|entry| entry.name == first.name);
+        let is_implied = |listed: &str| {
+            let is_nameless = matches!(listed, "" | "-" | "stdin");
+            lists_one_file && (sidecar_extension.is_some() || is_nameless)
+        };
+        let rules: [&dyn Fn(&str) -> bool; 3] = [&is_same_path, &is_same_file_name, &is_implied];
+
+        let mut other_algorithm = None;
+        for means_name in rules {
+            let mut checksums = Vec::new();
+            for entry in self.entries.iter().filter(|entry| means_name(&entry.name)) {
+                match entry.checksum(&default_algorithm) {
+                    Ok(checksum) => checksums.push(checksum),
+                    Err(algorithm) => other_algorithm = Some(algorithm),
                 }
             }
-            if let Some(&best) = matching.iter().max_by_key(|sum| sum.bits()) {
-                let agreed = matching.iter().all(|sum| sum.bits() != best.bits() || *sum == best);
-                ensure!(agreed, "it gives several checksums for {name}; give the right one inline");
-                return Ok(best.clone());
+            if let Some(&strongest) = checksums.iter().max_by_key(|checksum| checksum.bits()) {
+                checksums.retain(|checksum| checksum.bits() == strongest.bits());
+                ensure!(
+                    checksums.iter().all(|checksum| *checksum == strongest),
+                    "it gives several checksums for {name}; give the right one inline"
+                );
+                return Ok(strongest.clone());
             }
         }
-        if let Some(algorithm) = unusable {
+        if let Some(algorithm) = other_algorithm {
             bail!(
-                "{part} gives only {algorithm} for {name}, which is not checked here; use a file \
+                "{subject} gives only {algorithm} for {name}, which is not checked here; use a file \
                  with SHA-256 or SHA-512"
             );
         }
-        let listed: Vec<_> = self.entries.iter().take(5).map(|entry| &*entry.name).collect();
-        let more = if self.entries.len() > listed.len() { " and others" } else { "" };
-        let listed = listed.join(", ");
-        bail!("{part} does not list {name}, only {listed}{more}; give the checksum inline")
+        Err(self.not_listed_error(name))
+    }
+
+    /// What errors call the part of the file that was read.
+    fn subject(&self) -> &'static str {
+        if self.is_signed { "its signed text" } else { "it" }
+    }
+
+    fn not_listed_error(&self, name: &str) -> anyhow::Error {
+        let shown = self.entries.iter().take(MAX_NAMES_SHOWN);
+        let names: Vec<_> = shown.map(|entry| entry.name.as_str()).collect();
+        let more = if self.entries.len() > MAX_NAMES_SHOWN { " and others" } else { "" };
+        anyhow!(
+            "{} does not list {name}, only {}{more}; give the checksum inline",
+            self.subject(),
+            names.join(", ")
+        )
     }
 }
 
-/// `<hex>  name`, `<hex> *name`, a bare `<hex>`, or `SHA256 (name) = <hex>`. Comments and digests
-/// of less than 256 bits are no entries.
-fn entry(line: &str) -> Option<Entry> {
-    let line = line.trim().trim_start_matches('\\');
-    let (digits, name) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    if let Ok(checksum) = digits.parse() {
-        let label = if digits.contains(':') { Digest::Labelled } else { Digest::Unlabelled };
-        let name = name.trim_start().trim_start_matches('*').to_owned();
-        return Some(Entry { name, digest: label(checksum) });
+impl SumsEntry {
+    /// `None` for any other line, such as a comment or a digest of less than 256 bits.
+    fn parse(line: &str) -> Option<Self> {
+        // sha256sum starts a line with a backslash if it has escaped a character of the name.
+        let line = line.trim().trim_start_matches('\\');
+        Self::parse_gnu(line).or_else(|| Self::parse_bsd(line))
     }
-    let (tag, rest) = line.split_once('(')?;
-    let (name, digits) = rest.rsplit_once(')')?;
-    let digits = digits.trim().strip_prefix('=')?;
-    let digest = match format!("{}:{digits}", normalized(tag)).parse() {
-        Ok(checksum) if !tag.starts_with('#') => Digest::Labelled(checksum),
-        _ if is_other_algorithm(tag) => Digest::Other(tag.trim().to_owned()),
-        _ => return None,
-    };
-    Some(Entry { name: name.to_owned(), digest })
-}
 
-/// The algorithm that a line such as `# BLAKE2B HASH` or `SHA-256:` gives the lines under it.
-fn heading(line: &str) -> Option<Algorithm> {
-    let words = line.split_whitespace();
-    let words = words.map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
-    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
-    if words.iter().any(|word| is_sha2(word)) {
-        return Some(Algorithm::Sha2);
+    /// `<hex>  name`, `<hex> *name` or a bare `<hex>`. The digits may have a label like `sha256:`.
+    fn parse_gnu(line: &str) -> Option<Self> {
+        let (digits, name) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let checksum = digits.parse().ok()?;
+        let has_label = digits.contains(':');
+        let digest =
+            if has_label { Digest::Labelled(checksum) } else { Digest::Unlabelled(checksum) };
+        // The star marks a file that was read in binary mode.
+        let name = name.trim_start().trim_start_matches('*');
+        Some(Self { name: name.to_owned(), digest, heading: None })
     }
-    // A sentence that only mentions another algorithm is no heading.
-    let mut names = words.iter().filter(|word| !normalized(word).is_empty());
-    let name = names.next().filter(|_| names.next().is_none())?;
-    // Gentoo's form also serves for algorithms that are not known here, whose names have a size.
-    let is_gentoo = words == [name, "HASH"] && name.ends_with(|c: char| c.is_ascii_digit());
-    (is_gentoo || is_other_algorithm(name)).then(|| Algorithm::Other((*name).to_owned()))
-}
 
-/// The algorithm of a file such as `B2SUMS`, `b2sums.txt` or `disk.raw.sha3-256`.
-fn algorithm_in_file_name(file_name: &str) -> Algorithm {
-    // Only the last part counts, since the others may be those of an image's name.
-    let mut parts = file_name.rsplit('.').skip_while(|part| matches!(*part, "txt" | "asc"));
-    match parts.next() {
-        Some(part) if is_other_algorithm(part) => Algorithm::Other(part.to_owned()),
-        _ => Algorithm::Sha2,
+    /// `SHA256 (name) = <hex>`.
+    fn parse_bsd(line: &str) -> Option<Self> {
+        if line.starts_with('#') {
+            return None;
+        }
+        let (label, rest) = line.split_once('(')?;
+        let (name, rest) = rest.rsplit_once(')')?;
+        let digits = rest.trim().strip_prefix('=')?;
+        let digest = match format!("{}:{digits}", normalized(label)).parse() {
+            Ok(checksum) => Digest::Labelled(checksum),
+            Err(_) if is_other_algorithm(label) => Digest::Other(label.trim().to_owned()),
+            Err(_) => return None,
+        };
+        Some(Self { name: name.to_owned(), digest, heading: None })
     }
-}
 
-fn is_sha2(word: &str) -> bool {
-    matches!(&*normalized(word), "sha2" | "sha256" | "sha384" | "sha512")
-}
-
-fn is_other_algorithm(word: &str) -> bool {
-    let name = normalized(word);
-    let is_word = !word.trim().contains(['.', ' ', '#']) && name.len() <= "whirlpool512".len();
-    is_word
-        && (SHORT_NAMES.contains(&&*name)
-            || OTHER_ALGORITHMS.iter().any(|start| name.starts_with(start)))
-}
-
-/// One spelling for an algorithm's name: `SHA2-256`, `sha_256` and `SHA256SUMS` are `sha256`.
-fn normalized(word: &str) -> String {
-    // OpenSSL 3 writes SHA2-256.
-    let mut name = word.to_ascii_lowercase().replace("sha2-", "sha");
-    name.retain(char::is_alphanumeric);
-    let bare = DIGEST_WORDS.iter().find_map(|ending| name.strip_suffix(ending));
-    bare.unwrap_or(&name).to_owned()
+    /// Its checksum, or else the name of its algorithm, which is not checked here. Bare digits are
+    /// of their heading's algorithm, and of `default` if they have no heading.
+    fn checksum<'a>(&'a self, default: &'a Algorithm) -> Result<&'a Checksum, &'a str> {
+        match &self.digest {
+            Digest::Labelled(checksum) => Ok(checksum),
+            Digest::Other(algorithm) => Err(algorithm),
+            Digest::Unlabelled(checksum) => match self.heading.as_ref().unwrap_or(default) {
+                Algorithm::Sha2 => Ok(checksum),
+                Algorithm::Other(algorithm) => Err(algorithm),
+            },
+        }
+    }
 }
 
 #[cfg(test)]
@@ -256,7 +222,7 @@ mod tests {
     }
 
     #[test]
-    fn never_guesses() {
+    fn an_unlisted_or_ambiguous_name_is_an_error() {
         assert!(found("<a>  other", false).unwrap_err().contains("only other"));
         assert_eq!(found("<a>  other", true).as_deref(), Ok("sha256:a"));
         assert!(found("<a>  one\n<b>  two", true).is_err());

@@ -1,19 +1,19 @@
 //! Which servers to trust.
 
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
-use tinplate_action::{document, log};
+use tinplate_action::log;
+
+use crate::certificates;
 
 /// Roots to trust beside the built-in ones.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -29,25 +29,40 @@ pub struct TrustSettings {
     ssl_cert_dir: Option<String>,
 }
 
+/// Whether a server whose certificate is not trusted is refused.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Verification {
+    Required,
+    Skipped,
+}
+
 impl TrustSettings {
-    pub(crate) fn client_config(&self, skip_verify: bool) -> anyhow::Result<ClientConfig> {
-        let own =
-            self.ca_cert.as_deref().map(own_roots).transpose().context("CA_CERT is not valid")?;
-        config(Some(self.clone()), own.unwrap_or_default(), skip_verify)
+    /// Trusts the built-in roots, the system's and `CA_CERT`.
+    pub(crate) fn client_config(&self, verification: Verification) -> anyhow::Result<ClientConfig> {
+        let own_roots = match &self.ca_cert {
+            Some(setting) => read_ca_cert(setting).context("CA_CERT is not valid")?,
+            None => Vec::new(),
+        };
+        CertificateVerifier::new(own_roots, Some(self.clone()), verification).into_client_config()
     }
 
-    /// These variables are often inherited from a host, so a missing file is only a warning.
     fn system_roots(&self) -> Vec<CertificateDer<'static>> {
+        let mut roots = Vec::new();
         let bundle = self.ssl_cert_file.as_deref().unwrap_or("/etc/ssl/certs/ca-certificates.crt");
-        let mut roots = roots_in(bundle.as_ref()).unwrap_or_else(|error| {
-            if self.ssl_cert_file.is_some() {
+        match certificates::read_file(bundle.as_ref()) {
+            Ok(bundled) => roots.extend(bundled),
+            // The variable is often inherited from a host, so a missing file is only a warning.
+            Err(error) if self.ssl_cert_file.is_some() => {
                 log::warn(format_args!("SSL_CERT_FILE is ignored: {error:#}"));
             }
-            Vec::new()
-        });
-        let directories = self.ssl_cert_dir.as_deref().unwrap_or("/etc/ssl/certs").split(':');
-        let files = directories.flat_map(std::fs::read_dir).flatten().flatten();
-        roots.extend(files.flat_map(|file| roots_in(&file.path())).flatten());
+            Err(_) => {}
+        }
+        for directory in self.ssl_cert_dir.as_deref().unwrap_or("/etc/ssl/certs").split(':') {
+            let Ok(files) = std::fs::read_dir(directory) else { continue };
+            for file in files.flatten() {
+                roots.extend(certificates::read_file(&file.path()).unwrap_or_default());
+            }
+        }
         roots
     }
 }
@@ -58,92 +73,87 @@ pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
-/// Trusts `own`, and with `settings` the built-in and the system's roots too.
-pub(crate) fn config(
-    settings: Option<TrustSettings>,
-    own: Vec<CertificateDer<'static>>,
-    skip_verify: bool,
+/// Trusts `roots`, and neither the built-in ones nor the system's.
+pub(crate) fn config_trusting_only(
+    roots: Vec<CertificateDer<'static>>,
 ) -> anyhow::Result<ClientConfig> {
-    let provider = provider();
-    let trust =
-        Trust { settings, own, skip_verify, provider: provider.clone(), loaded: OnceLock::new() };
-    Ok(ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(trust))
-        .with_no_client_auth())
+    CertificateVerifier::new(roots, None, Verification::Required).into_client_config()
 }
 
-fn own_roots(setting: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let is_text = setting.contains("-----BEGIN");
-    let roots = if is_text { parse_pem(setting)? } else { roots_in(setting.as_ref())? };
+/// The certificates in `setting`, which is PEM text or a path.
+fn read_ca_cert(setting: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let roots = if setting.contains("-----BEGIN") {
+        certificates::parse_pem(setting)?
+    } else {
+        certificates::read_file(setting.as_ref())?
+    };
+    // The real store is filled only at the first connection, and skips what it cannot parse.
     for root in &roots {
         RootCertStore::empty().add(root.clone()).context("it holds a damaged certificate")?;
     }
     Ok(roots)
 }
 
-fn roots_in(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let read = || {
-        let bytes = document::read_bytes(std::fs::File::open(path)?)?;
-        // Windows exports certificates as DER unless it is told otherwise.
-        if bytes.starts_with(&[0x30, 0x82]) {
-            return Ok(vec![bytes.into()]);
-        }
-        parse_pem(&document::decode_lossy(&bytes))
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// Also reads PEM that YAML has indented, or folded onto one line.
-fn parse_pem(text: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
-    let block = |rest: &str| {
-        let body = rest.split_once("-----END")?.0.replace("\\n", "");
-        let body: String = body.split_whitespace().collect();
-        let pem = format!("{BEGIN}\n{body}\n-----END CERTIFICATE-----\n");
-        CertificateDer::from_pem_slice(pem.as_bytes()).ok()
-    };
-    let roots: Option<Vec<_>> = text.split(BEGIN).skip(1).map(block).collect();
-    let roots = roots.context("it holds a damaged PEM block")?;
-    ensure!(!roots.is_empty(), "it holds no PEM certificate");
-    Ok(roots)
-}
-
+/// The standard verifier of rustls, except that it loads its roots late, takes a trusted
+/// self-signed certificate, and can be told to take any.
 #[derive(Debug)]
-struct Trust {
-    settings: Option<TrustSettings>,
-    own: Vec<CertificateDer<'static>>,
-    skip_verify: bool,
+struct CertificateVerifier {
+    /// The roots that the user or the caller gave.
+    own_roots: Vec<CertificateDer<'static>>,
+    /// Where the system's roots are. With `None`, neither those nor the built-in ones are trusted.
+    system: Option<TrustSettings>,
+    verification: Verification,
     provider: Arc<CryptoProvider>,
-    loaded: OnceLock<Option<Roots>>,
+    /// Holds `None` if there is not one usable root.
+    loaded: OnceLock<Option<LoadedRoots>>,
 }
 
 #[derive(Debug)]
-struct Roots {
+struct LoadedRoots {
+    /// Trusts all the roots.
     standard: Arc<WebPkiServerVerifier>,
+    /// The roots that are not built in.
     added: Vec<CertificateDer<'static>>,
 }
 
-impl Trust {
+impl CertificateVerifier {
+    fn new(
+        own_roots: Vec<CertificateDer<'static>>,
+        system: Option<TrustSettings>,
+        verification: Verification,
+    ) -> Self {
+        Self { own_roots, system, verification, provider: provider(), loaded: OnceLock::new() }
+    }
+
+    fn into_client_config(self) -> anyhow::Result<ClientConfig> {
+        Ok(ClientConfig::builder_with_provider(self.provider.clone())
+            .with_safe_default_protocol_versions()?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(self))
+            .with_no_client_auth())
+    }
+
     /// Reading a host's roots takes a while, so it waits for the first TLS connection.
-    fn roots(&self) -> Result<&Roots, Error> {
-        let load = || {
-            let (mut all, mut added) = (RootCertStore::empty(), self.own.clone());
-            if let Some(settings) = &self.settings {
-                all.roots = webpki_roots::TLS_SERVER_ROOTS.to_vec();
-                added.extend(settings.system_roots());
-            }
-            all.add_parsable_certificates(added.iter().cloned());
-            let builder =
-                WebPkiServerVerifier::builder_with_provider(all.into(), self.provider.clone());
-            Some(Roots { standard: builder.build().ok()?, added })
-        };
-        self.loaded.get_or_init(load).as_ref().ok_or(CertificateError::UnknownIssuer.into())
+    fn roots(&self) -> Result<&LoadedRoots, Error> {
+        let loaded = self.loaded.get_or_init(|| self.load_roots());
+        loaded.as_ref().ok_or(CertificateError::UnknownIssuer.into())
+    }
+
+    fn load_roots(&self) -> Option<LoadedRoots> {
+        let mut store = RootCertStore::empty();
+        let mut added = self.own_roots.clone();
+        if let Some(settings) = &self.system {
+            store.roots = webpki_roots::TLS_SERVER_ROOTS.to_vec();
+            added.extend(settings.system_roots());
+        }
+        store.add_parsable_certificates(added.iter().cloned());
+        let builder =
+            WebPkiServerVerifier::builder_with_provider(store.into(), self.provider.clone());
+        Some(LoadedRoots { standard: builder.build().ok()?, added })
     }
 }
 
-impl ServerCertVerifier for Trust {
+impl ServerCertVerifier for CertificateVerifier {
     fn verify_server_cert(
         &self,
         leaf: &CertificateDer<'_>,
@@ -153,7 +163,9 @@ impl ServerCertVerifier for Trust {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         match self.roots()?.standard.verify_server_cert(leaf, chain, name, ocsp, now) {
-            Err(_) if self.skip_verify => Ok(ServerCertVerified::assertion()),
+            Err(_) if self.verification == Verification::Skipped => {
+                Ok(ServerCertVerified::assertion())
+            }
             // `openssl req -x509` marks a self-signed server certificate as a CA. curl and Go take
             // one that is itself trusted. Its dates have passed their check by this point.
             Err(Error::InvalidCertificate(CertificateError::Other(why)))
@@ -165,7 +177,7 @@ impl ServerCertVerifier for Trust {
                 verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
                 Ok(ServerCertVerified::assertion())
             }
-            verdict => verdict,
+            result => result,
         }
     }
 

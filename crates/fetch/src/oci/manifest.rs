@@ -8,21 +8,23 @@ use serde::Deserialize;
 use crate::Checksum;
 
 /// The manifest and index types that are understood, OCI's and Docker's.
-pub const ACCEPT: &str = "application/vnd.oci.image.manifest.v1+json, \
+pub const MEDIA_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, \
     application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json, \
     application/vnd.docker.distribution.manifest.list.v2+json";
 
-/// What `oras push` calls a file, tar or not.
+/// The media type that `oras push` gives a file, whether it is a tar or not.
 const ORAS_FILE: &str = "application/vnd.oci.image.layer.v1.tar";
 
+/// An index, which has manifests, or a manifest, which has layers.
 #[derive(Deserialize)]
 struct Document {
     manifests: Option<Vec<Descriptor>>,
     layers: Option<Vec<Descriptor>>,
 }
 
-#[derive(Debug, Deserialize)]
+/// One manifest of an index, or one layer of a manifest.
+#[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Descriptor {
     #[serde(default)]
@@ -32,7 +34,7 @@ pub struct Descriptor {
     annotations: Option<HashMap<String, String>>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct Platform {
     #[serde(default)]
     os: String,
@@ -40,76 +42,90 @@ struct Platform {
     architecture: String,
 }
 
-/// Where a document leads.
+/// The entry of a document that leads to the image.
 #[derive(Debug)]
-pub enum Next {
+pub enum Choice {
+    /// From an index: the manifest to read next.
     Manifest(Descriptor),
-    Image(Descriptor),
+    /// From a manifest: the image itself.
+    Layer(Descriptor),
 }
 
 /// `arch` is Rust's name for the machine's architecture.
-pub fn choose(json: &[u8], arch: &str) -> anyhow::Result<Next> {
+pub fn choose(json: &[u8], arch: &str) -> anyhow::Result<Choice> {
     let document: Document = serde_json::from_slice(json)
         .context("the reply is not an OCI manifest; check that the host is a registry")?;
-    if let Some(manifests) = document.manifests {
-        let go_arch = arch.replace("x86_64", "amd64").replace("aarch64", "arm64");
-        let native = |entry: &Descriptor| {
-            entry.platform.as_ref().is_some_and(|Platform { os, architecture }| {
-                matches!(&**os, "linux" | "") && [arch, &go_arch].contains(&&**architecture)
-            })
-        };
-        let what = format!("manifests for linux/{go_arch}");
-        return only(manifests, &[&native, &|entry| entry.platform.is_none()], &what)
-            .map(Next::Manifest);
+    match document.manifests {
+        Some(manifests) => choose_manifest(&manifests, arch).map(Choice::Manifest),
+        None => choose_layer(&document.layers.unwrap_or_default()).map(Choice::Layer),
     }
-    let pushed_file = |layer: &Descriptor| {
-        layer.may_be_image() && layer.media_type == ORAS_FILE && layer.title().is_some()
-    };
-    let rules: [&dyn Fn(&Descriptor) -> bool; 2] = [&pushed_file, &Descriptor::may_be_image];
-    only(document.layers.unwrap_or_default(), &rules, "layers that could be a disk image")
-        .map(Next::Image)
 }
 
-/// The one entry that meets the first rule that any entry meets.
-fn only(
-    mut entries: Vec<Descriptor>,
-    rules: &[&dyn Fn(&Descriptor) -> bool],
+/// The manifest for this machine, or else the one that is for no platform in particular.
+fn choose_manifest(manifests: &[Descriptor], arch: &str) -> anyhow::Result<Descriptor> {
+    let go_arch = arch.replace("x86_64", "amd64").replace("aarch64", "arm64");
+    let is_native = |platform: &Platform| {
+        let is_linux = platform.os == "linux" || platform.os.is_empty();
+        is_linux && (platform.architecture == arch || platform.architecture == go_arch)
+    };
+    let mut candidates: Vec<_> =
+        manifests.iter().filter(|entry| entry.platform.as_ref().is_some_and(is_native)).collect();
+    if candidates.is_empty() {
+        candidates = manifests.iter().filter(|entry| entry.platform.is_none()).collect();
+    }
+    exactly_one(&candidates, manifests, &format!("manifests for linux/{go_arch}"))
+}
+
+/// The layer that could be an image. Files that `oras push` added come before other layers.
+fn choose_layer(layers: &[Descriptor]) -> anyhow::Result<Descriptor> {
+    let mut candidates: Vec<_> = layers.iter().filter(|layer| layer.may_be_image()).collect();
+    if candidates.iter().any(|layer| layer.is_pushed_file()) {
+        candidates.retain(|layer| layer.is_pushed_file());
+    }
+    exactly_one(&candidates, layers, "layers that could be a disk image")
+}
+
+/// The only one of `candidates`. The error says `what` they are, and lists `all` entries.
+fn exactly_one(
+    candidates: &[&Descriptor],
+    all: &[Descriptor],
     what: &str,
 ) -> anyhow::Result<Descriptor> {
-    let meeting = |rule: &&dyn Fn(&Descriptor) -> bool| {
-        (0..entries.len()).filter(|at| rule(&entries[*at])).collect::<Vec<_>>()
-    };
-    let found = rules.iter().map(meeting).find(|found| !found.is_empty()).unwrap_or_default();
-    if let [at] = found[..] {
-        return Ok(entries.swap_remove(at));
+    if let [only] = *candidates {
+        return Ok(only.clone());
     }
-    let all: Vec<_> = entries.iter().map(Descriptor::describe).collect();
+    let descriptions: Vec<_> = all.iter().map(Descriptor::describe).collect();
     bail!(
         "it has {} {what} among [{}]; name an artifact with exactly one, such as \
          `oras push REFERENCE disk.raw.zst` makes",
-        found.len(),
-        all.join(", ")
+        candidates.len(),
+        descriptions.join(", ")
     )
 }
 
 impl Descriptor {
+    /// The name of the file that was pushed.
     pub fn title(&self) -> Option<&str> {
-        self.annotations.as_ref()?.get("org.opencontainers.image.title").map(|title| &**title)
+        self.annotations.as_ref()?.get("org.opencontainers.image.title").map(String::as_str)
     }
 
     pub fn digest(&self) -> anyhow::Result<Checksum> {
         self.digest.parse().map_err(|_| anyhow!("the digest {:?} cannot be checked", self.digest))
     }
 
-    /// Checksums, signatures and notes travel beside images.
+    fn is_pushed_file(&self) -> bool {
+        self.media_type == ORAS_FILE && self.title().is_some()
+    }
+
+    /// False for the checksums, signatures and notes that are often pushed with an image.
     fn may_be_image(&self) -> bool {
-        const BESIDE: [&str; 12] = [
+        const COMPANION_ENDINGS: [&str; 12] = [
             ".txt", ".md", ".json", ".yaml", ".yml", ".sig", ".asc", ".sha256", ".sha512", "sums",
             "readme", "license",
         ];
         let title = self.title().unwrap_or_default().to_ascii_lowercase();
         let is_text = self.media_type.starts_with("text/") || self.media_type.ends_with("json");
-        !is_text && !BESIDE.iter().any(|ending| title.ends_with(ending))
+        !is_text && !COMPANION_ENDINGS.iter().any(|ending| title.ends_with(ending))
     }
 
     fn describe(&self) -> String {
@@ -128,7 +144,7 @@ mod tests {
 
     fn chosen(document: Value) -> Result<String, String> {
         match choose(document.to_string().as_bytes(), "aarch64") {
-            Ok(Next::Manifest(entry) | Next::Image(entry)) => Ok(entry.digest),
+            Ok(Choice::Manifest(entry) | Choice::Layer(entry)) => Ok(entry.digest),
             Err(error) => Err(error.to_string()),
         }
     }

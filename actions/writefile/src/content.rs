@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{anyhow, bail, ensure};
-use tinplate_action::retry::{Fault, RetryAfter};
+use tinplate_action::retry::{AttemptError, ErrorClass, RetryAfter};
 use tinplate_action::settings::{List, Verbatim};
 use tinplate_bootconfig::Bootconfig;
 use tinplate_fetch::{Client, Location, NetworkSettings, RegistrySettings};
@@ -115,7 +115,7 @@ impl Settings {
 
 /// How a metadata service last failed.
 struct Refusal {
-    fault: Fault,
+    class: ErrorClass,
     problem: String,
     /// When it may be asked again, by its `Retry-After`.
     not_before: Instant,
@@ -132,28 +132,29 @@ impl Refusal {
 fn first_answer(client: &Client, urls: &[UserDataUrl]) -> anyhow::Result<(Location, Vec<u8>)> {
     ensure!(!urls.is_empty(), "HEGEL_URLS holds no URL; give one such as http://192.0.2.1:7080");
     let mut refusals: Vec<Option<Refusal>> = urls.iter().map(|_| None).collect();
-    client.retry.repeat(|| {
+    client.retry.retry(|| {
         for (UserDataUrl(url), refusal) in urls.iter().zip(&mut refusals) {
             if refusal.as_ref().is_some_and(|refusal| !refusal.wait_left().is_zero()) {
                 continue;
             }
-            let (fault, error) = match client.read_once(url, None) {
+            let AttemptError { class, error, .. } = match client.try_read(url, None) {
                 Ok(content) => return Ok((Location::Web(url.clone()), content)),
                 Err(failure) => failure,
             };
             let wait = RetryAfter::of(&error).map_or(Duration::ZERO, RetryAfter::delay);
             let not_before = Instant::now() + wait;
-            *refusal = Some(Refusal { fault, problem: format!("{error:#}"), not_before });
+            *refusal = Some(Refusal { class, problem: format!("{error:#}"), not_before });
         }
 
         let refusals = || refusals.iter().flatten();
         let problems: Vec<_> = refusals().map(|refusal| &*refusal.problem).collect();
         let error = anyhow!("none of HEGEL_URLS answered: {}", problems.join("; "));
-        let mildest = refusals().map(|refusal| refusal.fault).min().unwrap_or(Fault::Lasting);
-        let hopeful = refusals().filter(|refusal| refusal.fault == mildest);
+        let mildest =
+            refusals().map(|refusal| refusal.class).min().unwrap_or(ErrorClass::Permanent);
+        let hopeful = refusals().filter(|refusal| refusal.class == mildest);
         match hopeful.map(Refusal::wait_left).min().filter(|wait| !wait.is_zero()) {
-            Some(wait) => Err((mildest, error.context(RetryAfter(wait)))),
-            None => Err((mildest, error)),
+            Some(wait) => Err(AttemptError::new(mildest, error.context(RetryAfter(wait)))),
+            None => Err(AttemptError::new(mildest, error)),
         }
     })
 }

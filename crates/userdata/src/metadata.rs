@@ -1,6 +1,5 @@
 //! Tinkerbell's metadata service, which has the paths of Amazon EC2's.
 
-use tinplate_action::retry::{AttemptError, ErrorClass};
 use tinplate_action::{Advise, document, find_cause};
 use tinplate_fetch::{Client, EncodingError, Location};
 use url::Url;
@@ -46,13 +45,11 @@ impl MetadataService {
         let mut url = self.base_url.clone();
         url.set_path(&format!("{base_path}{META_DATA_PATH}/{key}"));
 
-        client.retry.retry(|| match client.read_once(&url, None) {
+        client.retry.retry(|| match client.try_read(&url, None) {
             Ok(reply) => Ok(single_line(&reply)),
-            Err((ErrorClass::Transient, error)) => Err(AttemptError::transient(error)),
+            Err(failure) if failure.is_transient() => Err(failure),
             // The server has a value, but it could not be decoded.
-            Err((class, error)) if find_cause::<EncodingError>(&error).is_some() => {
-                Err(AttemptError::new(class, error))
-            }
+            Err(failure) if find_cause::<EncodingError>(&failure.error).is_some() => Err(failure),
             // This may be a plain web server that has only the user data.
             Err(_) => Ok(None),
         })

@@ -73,9 +73,7 @@ impl Discovery {
         bearer_token: Option<&str>,
     ) -> Result<ConfigMap, AttemptError> {
         let url = Url::parse(&format!("{}{path}", self.server)).map_err(anyhow::Error::from)?;
-        let reply = client
-            .read_once(&url, bearer_token)
-            .map_err(|(class, error)| AttemptError::new(class, error))?;
+        let reply = client.try_read(&url, bearer_token)?;
         match serde_json::from_slice(&reply) {
             Ok(json) => Ok(ConfigMap(json)),
             Err(_) => bail_permanent!("it is no Kubernetes API server; {WRONG_CLUSTER_ADVICE}"),

@@ -1,7 +1,7 @@
 //! The arm64 binaries, under QEMU's emulation of a process.
 
 use serde_json::json;
-use tinplate_rig::{ActionRun, Nginx, needs, paths, talos};
+use tinplate_rig::{ActionRun, Nginx, needs, paths};
 
 use crate::fixture::Fixture;
 
@@ -11,10 +11,17 @@ pub fn is_built() -> bool {
     needs::have("micromamba, or Rust's aarch64-unknown-linux-gnu target", built)
 }
 
+/// The arm64 build of `action`, run by QEMU.
 fn emulated(fixture: &Fixture, action: &str) -> ActionRun {
     let mut run = ActionRun::new(fixture.tools.program("qemu-aarch64").unwrap());
     run.0.arg(paths::tested_for("arm64").join(action)).current_dir(fixture.path(""));
     run
+}
+
+/// What an action prints for `--describe`.
+fn description(mut run: ActionRun) -> String {
+    run.0.arg("--describe");
+    run.succeeds().log
 }
 
 #[test]
@@ -25,11 +32,8 @@ fn every_action_starts_and_has_the_settings_that_it_has_on_amd64() {
         return;
     }
     for action in paths::actions().unwrap() {
-        let [arm64, amd64] =
-            [emulated(fixture, &action), fixture.action(&action)].map(|mut run| {
-                run.0.arg("--describe");
-                run.succeeds().log
-            });
+        let arm64 = description(emulated(fixture, &action));
+        let amd64 = description(fixture.action(&action));
         assert_eq!(arm64, amd64);
     }
 }
@@ -62,8 +66,8 @@ fn image2disk_decodes_every_format_over_tls_and_notices_damage() {
         "tar -cS raw",
         "qemu-img convert -c -O qcow2 raw q; cat q",
     ] {
-        write(&fixture.sh(&format!("({pack}) <raw >file; sha256sum <file | cut -c -64")))
-            .succeeds();
+        fixture.sh(&format!("({pack}) <raw >file"));
+        write(&fixture.sha256("file")).succeeds();
         fixture.assert_written(pack);
     }
     write(&"0".repeat(64)).fails_with(&["checksum mismatch"]);
@@ -84,23 +88,25 @@ fn kexecs_dry_run_finds_a_packed_kernel_and_sends_talos_through_the_firmware() {
         "menuentry a {\n linux /boot/Image.gz root=x\n initrd /boot/i\n}",
     );
     fixture.put("files/boot/i", "initrd");
-    let pack = |kernel: &str| {
+    // `kernel` is a command that prints the kernel's file.
+    let make_disk = |kernel: &str| {
         fixture.sh(&format!(
-        "{kernel} >files/boot/Image.gz; rm -f disk; truncate -s 20M disk; sgdisk -n 1:1M:+16M disk
+            "{kernel} >files/boot/Image.gz
+             rm -f disk; truncate -s 20M disk; sgdisk -n 1:1M:+16M disk
              mke2fs -q -t ext4 -d files -E offset=1048576 disk 16M"
-    ))
+        ))
     };
-    pack("seq 9999 | gzip");
+    make_disk("seq 9999 | gzip");
     let plan = dry_run("disk").set("CMD_LINE_APPEND", "console=ttyAMA0").succeeds().last_record();
     let found = ["kernel", "initrds", "cmdline", "jump"].map(|key| &plan[key]);
     assert_eq!(
         json!(found),
         json!(["/boot/Image.gz", ["/boot/i"], "root=x console=ttyAMA0", "kexec"])
     );
-    pack("seq 9999 | gzip >whole; head -c 500 whole");
+    make_disk("seq 9999 | gzip >whole; head -c 500 whole");
     dry_run("disk").fails_with(&["Image.gz", "does not decompress"]);
 
-    fixture.sh(&format!("zstd -q -d {:?} -o talos", talos::image().unwrap()));
+    fixture.make_talos_disk("talos");
     dry_run("talos").fails_with(&["arm64", "FALLBACK=reboot"]);
     assert_eq!(
         dry_run("talos").set("FALLBACK", "reboot").succeeds().last_record()["jump"],

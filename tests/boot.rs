@@ -1,22 +1,20 @@
 //! Each way to start what was written, in a virtual machine, down to the new system's command line.
 
-use tinplate_rig::{debian, needs, paths, talos};
+use tinplate_rig::{debian, needs, talos};
 
+use crate::checkout;
 use crate::fixture::Fixture;
-use crate::run_in_vm::{run, shell, shell_image, template};
+use crate::run_in_vm::run;
+use crate::workflow::{Step, shell, template, write_shell_image};
 
-const CONFIG: &str = "talos.config=http://192.0.2.1:7080/2009-04-04/user-data";
-
-/// Puts the Talos-shaped image on the file `disk`, which is quicker here than in the machine.
-fn talos_disk(fixture: &Fixture) {
-    fixture.sh(&format!("zstd -q -d {:?} -o disk", talos::image().unwrap()));
-}
+/// The kernel argument that sends Talos to the metadata service for its config.
+const CONFIG_ARGUMENT: &str = "talos.config=http://192.0.2.1:7080/2009-04-04/user-data";
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn on_uefi_the_talos_template_boots_its_edited_uki_past_the_installer_and_after_a_power_cycle() {
     let fixture = &Fixture::new();
-    let shipped = std::fs::read_to_string(paths::workspace("templates/talos.yaml")).unwrap();
+    let shipped = checkout::read("templates/talos.yaml");
     // Long enough to move the sections behind it in the file.
     let padding =
         (0..60).map(|index| format!(" --kernel-arg tinplate.padding{index}=x")).collect::<String>();
@@ -28,7 +26,7 @@ fn on_uefi_the_talos_template_boots_its_edited_uki_past_the_installer_and_after_
     finished.assert_succeeded();
     let boot = [
         talos::COMMAND_LINE,
-        CONFIG,
+        CONFIG_ARGUMENT,
         "tinplate.padding59=x\n",
         "started by its UKI",
         "fetched its config",
@@ -51,10 +49,12 @@ fn on_uefi_the_talos_template_boots_its_edited_uki_past_the_installer_and_after_
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn on_uefi_an_unsafe_or_refused_kexec_fails_or_falls_back_and_boot_entries_do_not_pile_up() {
     let fixture = &Fixture::new();
-    talos_disk(fixture);
-    shell_image(fixture);
+    fixture.make_talos_disk("disk");
+    write_shell_image(fixture);
+    // Each `if` is a run that must fail. The long wait keeps the runs that succeed from leaving
+    // the installer, so that the last line can count the boot entries that they have made.
     let script = format!(
-        "export BLOCK_DEVICE=/dev/vda DEST_DISK=/dev/vda BOOT_DISK=/dev/vda CMD_LINE_APPEND={CONFIG} WAIT_SECONDS=9999
+        "export BLOCK_DEVICE=/dev/vda DEST_DISK=/dev/vda BOOT_DISK=/dev/vda CMD_LINE_APPEND={CONFIG_ARGUMENT} WAIT_SECONDS=9999
             if /kexec; then exit 1; fi
             if FALLBACK=reboot /kexec; then exit 1; fi
             /bootargs; echo 1 >/proc/sys/kernel/kexec_load_disabled
@@ -63,8 +63,8 @@ fn on_uefi_an_unsafe_or_refused_kexec_fails_or_falls_back_and_boot_entries_do_no
             mount -t efivarfs efivarfs /tmp; echo entries: $(for entry in /tmp/Boot0*; do tr -d '\\0' <$entry; echo; done | grep -c tinplate)"
     );
     let steps = [
-        ("shell", &*format!("pid: host, {}", shell(&script))),
-        ("tinplate/reboot", "pid: host, environment: {BOOT_DISK: /dev/vda}"),
+        Step::new("shell", &format!("pid: host, {}", shell(&script))),
+        Step::new("tinplate/reboot", "pid: host, environment: {BOOT_DISK: /dev/vda}"),
     ];
     let finished = run(
         fixture,
@@ -82,7 +82,7 @@ fn on_uefi_an_unsafe_or_refused_kexec_fails_or_falls_back_and_boot_entries_do_no
         "entries: 1\n",
         "Workflow SUCCESS",
         talos::COMMAND_LINE,
-        CONFIG,
+        CONFIG_ARGUMENT,
     ]);
 }
 
@@ -90,13 +90,14 @@ fn on_uefi_an_unsafe_or_refused_kexec_fails_or_falls_back_and_boot_entries_do_no
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_uki_boots_by_kexec_when_the_xfs_is_too_new() {
     let fixture = &Fixture::new();
-    talos_disk(fixture);
-    // An incompatible feature that no kernel knows.
+    fixture.make_talos_disk("disk");
+    // Sets an incompatible feature that no kernel knows. The XFS starts at 1103 MiB, and its
+    // superblock has those flags at byte 216.
     fixture.sh("printf '\\x40' | dd of=disk bs=1 seek=$(((1103 << 20) + 216)) conv=notrunc");
     let action = "pid: host, environment: {BLOCK_DEVICE: /dev/vda, CMD_LINE_APPEND: pti=off, WAIT_SECONDS: 5}";
     let finished = run(
         fixture,
-        &template(&[("tinplate/kexec", action)]),
+        &template(&[Step::new("tinplate/kexec", action)]),
         "--disk disk --expect 'quiet pti=off'",
     );
     finished.assert_succeeded();
@@ -122,16 +123,19 @@ fn debian_boots_from_its_separate_boot_partition() {
     let by_path =
         dry_run().set("PARTITION", "1").set("KERNEL_PATH", plan["kernel"].as_str().unwrap());
     assert_eq!(by_path.succeeds().last_record(), plan);
-    assert!(
-        dry_run().set("BOOT_ENTRY", "1>1").succeeds().last_record()["cmdline"]
-            .as_str()
-            .unwrap()
-            .contains("single")
-    );
+    // The second entry of the submenu is Debian's recovery mode.
+    let recovery = dry_run().set("BOOT_ENTRY", "1>1").succeeds().last_record();
+    assert!(recovery["cmdline"].as_str().unwrap().contains("single"));
 
     let steps = [
-        ("tinplate/bootargs", "environment: {DEST_DISK: /dev/vda, CMD_LINE_APPEND: 'added=a&b'}"),
-        ("tinplate/kexec", "pid: host, environment: {BLOCK_DEVICE: /dev/vda, WAIT_SECONDS: 5}"),
+        Step::new(
+            "tinplate/bootargs",
+            "environment: {DEST_DISK: /dev/vda, CMD_LINE_APPEND: 'added=a&b'}",
+        ),
+        Step::new(
+            "tinplate/kexec",
+            "pid: host, environment: {BLOCK_DEVICE: /dev/vda, WAIT_SECONDS: 5}",
+        ),
     ];
     let finished =
         run(fixture, &template(&steps), "--disk disk --expect 'command line: root=UUID='");
@@ -149,19 +153,21 @@ fn debian_boots_from_its_separate_boot_partition() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_deferred_power_off_works_from_a_nested_container_under_plain_containerd() {
     let fixture = &Fixture::new();
-    shell_image(fixture);
-    let inner = "mkdir /worker/root; cp /reboot /worker/root; cp /usr/bin/ctr /worker; nsenter -t 1 -m /worker/ctr \
+    write_shell_image(fixture);
+    let in_sibling = "mkdir /worker/root; cp /reboot /worker/root; cp /usr/bin/ctr /worker; nsenter -t 1 -m /worker/ctr \
             -a /var/run/docker/containerd/containerd.sock run --rm --privileged --with-ns pid:/proc/1/ns/pid \
             --env POWER_ACTION=poweroff --env WAIT_SECONDS=15 --rootfs /worker/root action /reboot";
-    let host =
+    let host_config =
         serde_json::json!({"Privileged": true, "PidMode": "host", "Binds": ["/worker:/worker"]});
-    let sibling = serde_json::json!({"Image": "shell", "Cmd": [inner], "HostConfig": host});
+    let sibling =
+        serde_json::json!({"Image": "shell", "Cmd": [in_sibling], "HostConfig": host_config});
     let script = format!(
         "call() {{ wget -qO- --header 'Content-Type: application/json' --post-data \"$2\" http://100.127.255.1:2375/containers/$1; }}
             call create?name=sibling '{sibling}'; call sibling/start ''; call sibling/wait ''
             wget -qO- 'http://100.127.255.1:2375/containers/sibling/logs?stdout=1&stderr=1' | strings"
     );
-    let finished = run(fixture, &template(&[("waitdaemon", &shell(&script))]), "--load shell.tar");
+    let finished =
+        run(fixture, &template(&[Step::new("waitdaemon", &shell(&script))]), "--load shell.tar");
     finished.assert_succeeded();
     finished.assert_logged(&["\"StatusCode\":0", "Workflow SUCCESS", "Power down"]);
 }
@@ -173,9 +179,10 @@ fn bootargs_edits_fat_and_xfs_so_that_their_own_tools_find_no_fault() {
     if !needs::root() {
         return;
     }
-    talos_disk(fixture);
+    fixture.make_talos_disk("disk");
     let long = format!("long={}", "x".repeat(1500));
-    for extra in [CONFIG, &long, "long=short", "long=short"] {
+    // The files grow, shrink, and then stay as they are.
+    for extra in [CONFIG_ARGUMENT, &long, "long=short", "long=short"] {
         fixture
             .action("bootargs")
             .set("DEST_DISK", "disk")
@@ -198,9 +205,10 @@ fn bootargs_edits_fat_and_xfs_so_that_their_own_tools_find_no_fault() {
         .set("DEST_DISK", "disk")
         .set("CMD_LINE_APPEND", "x".repeat(2000));
     too_long.fails_with(&["2047 bytes"]);
+    // fsck.fat checks the EFI partition, and objcopy reads the command line out of its UKI.
     let cmdline = fixture.sh(
         "dd if=disk of=efi bs=1M skip=1 count=1101 conv=sparse; fsck.fat -n efi >&2
              mcopy -i efi ::EFI/Linux/Talos-v1.10.0.efi uki; objcopy --dump-section .cmdline=line uki; cat line",
     );
-    assert!(cmdline.ends_with(&format!("quiet {CONFIG} long=short")), "{cmdline}");
+    assert!(cmdline.ends_with(&format!("quiet {CONFIG_ARGUMENT} long=short")), "{cmdline}");
 }

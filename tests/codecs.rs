@@ -3,6 +3,7 @@
 use tinplate_rig::Nginx;
 
 use crate::fixture::Fixture;
+use crate::process::finish;
 
 const CODECS: [&str; 5] = ["gzip", "zstd", "xz", "bzip2", "lz4"];
 
@@ -25,6 +26,7 @@ fn every_member_of_a_concatenated_file_is_decoded() {
     let fixture = &Fixture::new();
     fixture.make_image(6);
     for codec in CODECS.iter().chain(&["lz4 -l"]) {
+        // Three members, of which the second is empty.
         fixture.sh(&format!("(head -c 3000001 raw | {codec}; {codec} </dev/null; tail -c +3000002 raw | {codec}) >file"));
         fixture.image2disk("file").succeeds();
         fixture.assert_written(codec);
@@ -77,6 +79,7 @@ fn a_cut_or_damaged_file_never_succeeds() {
     ] {
         fixture.sh(&format!("({codec}) <raw >file"));
         let file = fixture.get("file");
+        // The cuts fall in the trailer, in the header and somewhere between.
         let near_the_end = [1, 4, 8, 12].map(|short| file.len() - short);
         for len in near_the_end.into_iter().chain([12, random.usize(13..file.len())]) {
             fixture.put("cut", &file[..len]);
@@ -96,17 +99,19 @@ fn a_cut_or_damaged_file_never_succeeds() {
 fn a_long_zstd_window_is_decoded_or_refused_for_the_memory_that_it_needs() {
     let fixture = &Fixture::new();
     fixture.make_image(1);
+    // From a pipe, zstd cannot shrink the window to the size of its input.
     fixture.sh("cat raw | zstd --long=29 >29.zst; cat raw | zstd --long=31 >31.zst");
     fixture.image2disk("29.zst").succeeds();
     fixture.assert_written("--long=29");
-    let finished = tinplate_rig::Finished::from(fixture.image2disk("31.zst").0.output());
+    // Whether a window of 2 GiB fits depends on this machine.
+    let finished = finish(fixture.image2disk("31.zst"));
     match finished.code {
         Some(0) => fixture.assert_written("--long=31"),
         _ => finished.assert_failed_with(&["needs 2.0 GiB of memory"]),
     }
 }
 
-/// The benchmark has the speed.
+/// Only a file with several blocks can be decoded in parallel, so the two take different paths.
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn xz_is_decoded_whether_it_has_one_block_or_many() {
@@ -131,6 +136,7 @@ fn a_tar_gives_its_one_image() {
         "mkdir d; cp --sparse=always raw d/disk.raw; echo hi >README; echo 00 >d/disk.raw.sha256",
     );
     fixture.sh("qemu-img convert -c -O qcow2 raw disk.qcow2; zstd -q raw -o disk.img.zst");
+    // Files that come beside an image, and must not be taken for it.
     fixture.sh("gzip <raw >disk.gz; head -c 440 raw >mbr.bin; ln -s raw latest");
     for pack in [
         "tar -c README d",
@@ -157,7 +163,7 @@ fn a_tar_without_exactly_one_whole_image_fails() {
     let fixture = &Fixture::new();
     fixture.make_image(4);
     fixture.sh("cp raw b.img; echo hi >README; mkdir -p root/usr/bin; ln -s usr/bin root/bin");
-    for (pack, cause, early) in [
+    for (pack, cause, is_found_before_writing) in [
         ("tar -c README", "no disk image among [README]", true),
         ("tar -c root", "archive2disk", true),
         ("tar -c raw b.img", "several images, raw and b.img", false),
@@ -167,7 +173,11 @@ fn a_tar_without_exactly_one_whole_image_fails() {
     ] {
         fixture.sh(&format!("({pack}) >file"));
         fixture.image2disk("file").fails_with(&[cause]);
-        if early { fixture.assert_untouched() } else { fixture.assert_not_bootable(pack) }
+        if is_found_before_writing {
+            fixture.assert_untouched()
+        } else {
+            fixture.assert_not_bootable(pack)
+        }
     }
 }
 
@@ -202,8 +212,10 @@ fn a_packed_file_with_a_damaged_magic_number_is_not_taken_for_a_raw_image() {
     fixture.sh("truncate -s 3M raw; sgdisk -n 1:0:0 raw; truncate -s 8M disk");
     let untouched = fixture.get("disk");
     let refused = |action: &str, name: &str, setting: Option<(&str, &str)>, cause: &str| {
-        let run = fixture.action(action).set("IMG_URL", name).set("DEST_DISK", "disk");
-        let run = setting.into_iter().fold(run, |run, (name, value)| run.set(name, value));
+        let mut run = fixture.action(action).set("IMG_URL", name).set("DEST_DISK", "disk");
+        if let Some((variable, value)) = setting {
+            run = run.set(variable, value);
+        }
         run.fails_with(&[cause, "damaged"]);
         assert!(fixture.get("disk") == untouched, "{name} was written");
     };
@@ -220,7 +232,7 @@ fn a_packed_file_with_a_damaged_magic_number_is_not_taken_for_a_raw_image() {
     ] {
         fixture.sh(pack);
         let mut damaged = fixture.get("file");
-        // Each format fixes its second byte. A tar's has a checksum.
+        // The second byte is part of every magic number. In a tar, the header's checksum covers it.
         damaged[1] ^= 1 << random.u8(..8);
         let name = format!("disk.raw.{ending}");
         fixture.put(&name, &damaged);

@@ -16,6 +16,7 @@ pub struct Image<'a> {
 }
 
 impl<'a> Image<'a> {
+    /// Takes charge of the image `name`, which need not exist yet.
     pub fn named(fixture: &'a Fixture, name: &str) -> Self {
         Self { fixture, name: name.to_owned(), stages: Vec::new() }
     }
@@ -26,16 +27,18 @@ impl<'a> Image<'a> {
         Self::named(fixture, &format!("tinplate-test/{name}:t{unique}"))
     }
 
+    /// `action`'s image as Dockerfile.actions builds it, with one more build `argument`.
     fn built(fixture: &'a Fixture, action: &str, argument: &str) -> Self {
         let mut image = Self::reserved(fixture, action);
         // With no cache, its stages are no other test's, and can be removed with it.
-        let said = fixture.sh(&format!(
+        let output = fixture.sh(&format!(
             "cd {:?}; docker build --no-cache --force-rm --network none -f Dockerfile.actions \
              --build-arg ACTION={action} --build-arg {argument} -t {} .",
             paths::workspace(""),
             image.name
         ));
-        let stages = said.lines().rev().filter_map(|line| line.strip_prefix(" ---> "));
+        // The classic builder prints the short id of each stage after an arrow.
+        let stages = output.lines().rev().filter_map(|line| line.strip_prefix(" ---> "));
         image.stages = stages.filter(|id| id.len() == 12).map(str::to_owned).collect();
         image
     }
@@ -61,21 +64,24 @@ impl<'a> Image<'a> {
 
     /// The action's archive, under a name of the test's own.
     pub fn loaded(fixture: &'a Fixture, action: &str) -> Self {
+        // `docker load` gives the image its usual name, which two tests must not use at once.
         static USUAL_NAMES: Mutex<()> = Mutex::new(());
-        let _alone = USUAL_NAMES.lock();
+        let _guard = USUAL_NAMES.lock();
         let archive = paths::tested().join(format!("{action}.tar"));
         let usual = format!("tinplate/{action}:{}", env!("CARGO_PKG_VERSION"));
         let image = Self::reserved(fixture, &format!("loaded-{action}"));
         let own = &image.name;
         // The user may have an image of that name, which gets it back.
-        let said = fixture.sh(&format!(
+        let output = fixture.sh(&format!(
             "theirs=$(docker images -q {usual}); docker load -i {archive:?}; docker tag {usual} {own}
              docker rmi {usual}; [ -z \"$theirs\" ] || docker tag $theirs {usual}"
         ));
-        assert!(said.lines().any(|line| line == format!("Loaded image: {usual}")), "{said}");
+        assert!(output.lines().any(|line| line == format!("Loaded image: {usual}")), "{output}");
         image
     }
 
+    /// Runs it with no network, with the fixture at /work, and with more `options` for Docker.
+    /// The command is `reboot`, a leftover in many templates, which every action must accept.
     pub fn run(&self, options: &str) -> Finished {
         let script = format!(
             "docker run --rm --network none -v \"$PWD:/work\" {options} {} reboot",
@@ -85,7 +91,7 @@ impl<'a> Image<'a> {
     }
 
     /// How it starts, and the mode, owner and content of each file in its layers.
-    pub fn essence(&self) -> String {
+    pub fn description(&self) -> String {
         let config = "{{.Architecture}} {{.Config.Entrypoint}} {{.Config.Cmd}} {{.Config.Env}} {{.Config.Labels}}";
         self.fixture.sh(&format!(
             "docker inspect -f '{config}' {0}; rm -rf saved; mkdir saved; docker save {0} | tar -xC saved; cd saved
@@ -111,6 +117,7 @@ fn every_archive_loads_and_runs() {
         return;
     }
     for action in paths::actions().unwrap() {
+        // A bad setting makes the action say its name and stop before it does anything.
         let finished = Image::loaded(fixture, &action).run("-e TEXT_LOGGING=maybe -e DRY_RUN=true");
         finished.assert_failed_with(&[&action]);
     }
@@ -126,9 +133,9 @@ fn the_archive_and_the_dockerfile_give_equivalent_images() {
     let arch = format!("ARCH={:?}", paths::tested().file_name().unwrap());
     for action in ["reboot", "talos-apply"] {
         let built = Image::built(fixture, action, &arch);
-        let essence = built.essence();
-        assert!(essence.contains("./action mode=755"), "{essence}");
-        assert_eq!(essence, Image::loaded(fixture, action).essence());
+        let description = built.description();
+        assert!(description.contains("./action mode=755"), "{description}");
+        assert_eq!(description, Image::loaded(fixture, action).description());
         built.run("-e TEXT_LOGGING=maybe -e DRY_RUN=true").assert_failed_with(&[action]);
     }
 }
@@ -145,8 +152,8 @@ fn the_dockerfile_builds_from_source_given_a_builder_image() {
     let image =
         Image::built(fixture, "reboot", &format!("BUILDER={} --build-arg ARCH=none", builder.name));
     image.run("-e DRY_RUN=true").assert_logged(&["dry run"]);
-    let essence = image.essence();
-    assert_eq!(essence.matches("sha256digest").count(), 1, "{essence}");
+    let description = image.description();
+    assert_eq!(description.matches("sha256digest").count(), 1, "{description}");
 }
 
 #[test]
@@ -160,6 +167,7 @@ fn image2disk_resolves_names_and_writes_a_disk_from_its_container() {
     fixture.sh("zstd -q raw");
     tinplate_rig::data::write_used_disk(&fixture.path("disk"), 8).unwrap();
     let image = Image::loaded(fixture, "image2disk");
+    // Nothing listens there, so a refused connection shows that the name was resolved.
     let by_name =
         "--add-host images.test:127.0.0.1 -e IMG_URL=http://images.test/a -e RETRY_ENABLED=no";
     image

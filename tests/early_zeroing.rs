@@ -2,12 +2,12 @@
 
 use std::io::Write;
 use std::os::unix::fs::FileExt;
-use std::time::{Duration, Instant};
 
 use tinplate_rig::data::{MIB, is_all, noise, write_used_disk};
 use tinplate_rig::{Finished, LoopDevice, Nginx, needs};
 
 use crate::fixture::Fixture;
+use crate::poll::wait_until;
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
@@ -27,23 +27,29 @@ fn the_images_far_end_is_zeroed_while_the_source_stalls_and_nothing_past_it() {
     let run = fixture.action("image2disk").set("IMG_URL", "pipe").set("DEST_DISK", &disk.path);
     let child = run.set("VERIFY_WRITE", "true").spawn().unwrap();
 
-    let (packed, device) = (fixture.get("raw.zst"), std::fs::File::open(&disk.path).unwrap());
+    // The source stalls inside the image's first stretch of data.
+    let compressed = fixture.get("raw.zst");
+    let (before_stall, after_stall) = compressed.split_at(5 * MIB);
+    let device = std::fs::File::open(&disk.path).unwrap();
     let mut pipe = std::fs::File::options().write(true).open(fixture.path("pipe")).unwrap();
-    pipe.write_all(&packed[..5 * MIB]).unwrap();
-    let (mut probe, deadline) = ([1; 512], Instant::now() + Duration::from_secs(60));
-    // Data is yet to come for this place.
-    while !is_all(&probe, 0) {
-        assert!(Instant::now() < deadline, "the disk stayed idle");
-        std::thread::sleep(Duration::from_millis(20));
-        device.read_exact_at(&mut probe, 47 * MIB as u64).unwrap();
-    }
-    pipe.write_all(&packed[5 * MIB..]).unwrap();
-    drop((pipe, device));
+    pipe.write_all(before_stall).unwrap();
+    wait_until("the idle disk is zeroed ahead of the source", || {
+        // The image has data here, which is yet to come.
+        let mut sector = [1; 512];
+        device.read_exact_at(&mut sector, 47 * MIB as u64).unwrap();
+        is_all(&sector, 0)
+    });
+    pipe.write_all(after_stall).unwrap();
+    drop(pipe);
+    drop(device);
 
     let finished = Finished::from(child.wait_with_output());
     finished.assert_succeeded();
-    let (raw, found) = (fixture.get("raw"), std::fs::read(&disk.path).unwrap());
-    assert!(found.starts_with(&raw) && is_all(&found[raw.len()..127 * MIB], 0xff));
+    let raw = fixture.get("raw");
+    let written = std::fs::read(&disk.path).unwrap();
+    assert!(written.starts_with(&raw));
+    // The disk's last MiB is always cleared of old signatures.
+    assert!(is_all(&written[raw.len()..127 * MIB], 0xff));
 }
 
 /// The table lies behind the data, and the data in no order, so two passes give it piecemeal.

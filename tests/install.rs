@@ -4,26 +4,21 @@ use std::path::Path;
 
 use tinplate_rig::{Finished, needs, paths, talos};
 
+use crate::checkout;
 use crate::docker::Image;
 use crate::fixture::Fixture;
-use crate::run_in_vm::template;
+use crate::workflow::{Step, template};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// The command's crate and those that it needs, by their folders.
-const CRATES: [&str; 10] = [
-    "tinplate",
-    "action",
-    "fetch",
-    "gotemplate",
-    "lint",
-    "talos",
-    "talos-sim",
-    "tinkerbell",
-    "vm",
-    "yaml",
-];
+/// The command's crate and those that it needs, by their folders in `crates/`.
+fn published_crates() -> Vec<String> {
+    let mut folders = vec!["tinplate".to_owned()];
+    folders.extend(checkout::all_dependencies("crates/tinplate"));
+    folders
+}
 
+/// The name of the package in `folder`.
 fn package(folder: &str) -> String {
     if folder == "tinplate" { folder.into() } else { format!("tinplate-{folder}") }
 }
@@ -32,6 +27,7 @@ fn package(folder: &str) -> String {
 fn install(fixture: &Fixture) -> String {
     let built = paths::built("tinplate").unwrap();
     fixture.sh(&format!("mkdir empty; install -D {built:?} prefix/bin/tinplate"));
+    // The end of the scratch directory's name is random.
     fixture.sh("echo ${PWD##*-}.test").to_lowercase()
 }
 
@@ -52,7 +48,7 @@ fn assert_succeeded_with(finished: &Finished, texts: &[&str]) {
 fn waiting_template(fixture: &Fixture, registry: &str) -> String {
     let image = format!("{registry}/tinplate/wait-for-endpoint:1");
     let settings = "environment: {ENDPOINT: 'http://192.0.2.1:7080/2009-04-04/user-data'}";
-    fixture.put("empty/wait.yaml", template(&[(&image, settings)]));
+    fixture.put("empty/wait.yaml", template(&[Step::new(&image, settings)]));
     image
 }
 
@@ -94,7 +90,10 @@ fn an_installed_command_names_the_missing_images_and_then_finds_them_in_its_pref
 fn a_docker_that_cannot_be_asked_is_not_said_to_lack_the_images() {
     let fixture = &Fixture::new();
     waiting_template(fixture, &install(fixture));
-    fixture.put("empty/other.yaml", template(&[("images.test/other:1", "environment: {A: b}")]));
+    fixture.put(
+        "empty/other.yaml",
+        template(&[Step::new("images.test/other:1", "environment: {A: b}")]),
+    );
     for (file, advice) in [("wait.yaml", "--images"), ("other.yaml", "--load")] {
         let finished = as_user(
             fixture,
@@ -141,28 +140,38 @@ fn an_installed_command_takes_a_pulled_image_from_docker_and_leaves_it_there() {
     fixture.sh(&format!("docker image inspect {}", image.name));
 }
 
+/// The files of the checkout that went into the command, from the list that cargo leaves beside it.
+fn sources_of_the_command() -> Vec<String> {
+    let dep_info = paths::built("tinplate").unwrap().with_extension("d");
+    // The file is a rule for make: the target, a colon, and paths with their spaces escaped.
+    let rule = std::fs::read_to_string(dep_info).unwrap();
+    let (_, prerequisites) = rule.split_once(": ").unwrap();
+    // A NUL, which no path holds, keeps an escaped space from splitting its path.
+    let prerequisites = prerequisites.replace("\\ ", "\0");
+    let sources = prerequisites.split_whitespace().map(|path| path.replace('\0', " "));
+    // What build scripts generate lies in the target directory.
+    let generated = paths::debug_directory().unwrap();
+    sources.filter(|path| !Path::new(path).starts_with(&generated)).collect()
+}
+
 /// Building the packages takes minutes, so they are held against cargo's list of the files
 /// that went into the command.
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn the_packages_hold_every_file_that_the_command_is_built_from() {
     let fixture = &Fixture::new();
-    let packages = CRATES.map(package).join(" --package ");
+    let crates = published_crates();
+    let packages: Vec<_> = crates.iter().map(|folder| package(folder)).collect();
+    let packages = packages.join(" --package ");
     fixture.sh(&format!(
         "{:?} package --locked --offline --allow-dirty --no-verify --target-dir . --manifest-path {:?} --package {packages}
              for crate in package/*.crate; do tar -xf $crate; done",
         env!("CARGO"), paths::workspace("Cargo.toml")
     ));
-    let listing =
-        std::fs::read_to_string(paths::built("tinplate").unwrap().with_extension("d")).unwrap();
-    let listing = listing.split_once(": ").unwrap().1.replace("\\ ", "\0");
-    let sources = listing.split_whitespace().map(|path| path.replace('\0', " "));
-    let sources: Vec<_> = sources
-        .filter(|it| !Path::new(it).starts_with(paths::debug_directory().unwrap()))
-        .collect();
-    assert!(sources.iter().any(|it| it.ends_with("talos-cluster.yaml")), "{sources:?}");
+    let sources = sources_of_the_command();
+    assert!(sources.iter().any(|path| path.ends_with("talos-cluster.yaml")), "{sources:?}");
     for source in sources {
-        let packaged = CRATES.iter().find_map(|folder| {
+        let packaged = crates.iter().find_map(|folder| {
             let inside =
                 Path::new(&source).strip_prefix(paths::workspace("crates").join(folder)).ok()?;
             Some(fixture.path(&format!("{}-{VERSION}", package(folder))).join(inside))
@@ -177,8 +186,9 @@ fn the_packages_hold_every_file_that_the_command_is_built_from() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn the_templates_are_built_in_from_a_package_and_from_a_checkout_without_links() {
     let fixture = &Fixture::new();
-    let (script, templates) =
-        (paths::workspace("crates/tinplate/build.rs"), paths::workspace("templates"));
+    let script = paths::workspace("crates/tinplate/build.rs");
+    let templates = paths::workspace("templates");
+    // Where git cannot make symbolic links, it writes a file that holds the link's target.
     fixture.sh(&format!(
         "{:?} --edition 2024 -o build {script:?}
              mkdir -p {{package,checkout/crates/tinplate}}/src/new; cp -r {templates:?} package; cp -r {templates:?} checkout
@@ -186,15 +196,17 @@ fn the_templates_are_built_in_from_a_package_and_from_a_checkout_without_links()
         Path::new(env!("CARGO")).with_file_name("rustc")
     ));
     for folder in ["package", "checkout/crates/tinplate"] {
-        let said = fixture.sh(&format!(
+        let output = fixture.sh(&format!(
             "cd {folder}; OUT_DIR=. {:?}; grep -q 'name: flatcar' templates.rs",
             fixture.path("build")
         ));
-        let included =
-            said.lines().find_map(|line| line.strip_prefix("cargo::rustc-env=TEMPLATES=")).unwrap();
+        let included = output
+            .lines()
+            .find_map(|line| line.strip_prefix("cargo::rustc-env=TEMPLATES="))
+            .unwrap();
         assert!(
             fixture.path(&format!("{folder}/src/new/{included}/cluster-api")).is_dir(),
-            "{said}"
+            "{output}"
         );
     }
 }

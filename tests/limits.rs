@@ -11,15 +11,17 @@ use crate::fixture::Fixture;
 /// Runs `command`, which is settings and then one of our programs, with `mib` MiB to allocate. It
 /// gets one core, since decoders start a thread with its own memory for each.
 fn capped(fixture: &Fixture, mib: usize, command: &str) -> Finished {
-    let (actions, programs) = (paths::tested(), paths::debug_directory().unwrap());
+    let actions = paths::tested();
+    let programs = paths::debug_directory().unwrap();
+    // The core is the first that this process may use. `ulimit -d` and `time` count in KiB.
     let script = format!(
         "core=$(awk -F '[-,\t]' '/^Cpus_allowed_list/ {{ print $2 }}' /proc/self/status)
         ulimit -c 0 -d {}; taskset -c $core time -q -o peak -f %M env -i PATH={actions:?}:{programs:?} {command}",
         mib << 10
     );
     let finished = Finished::from(fixture.shell(&script).output());
-    let peak: usize = String::from_utf8(fixture.get("peak")).unwrap().trim().parse().unwrap();
-    println!("{:4} MiB of {mib:4}: {command}", peak >> 10);
+    let peak_kib: usize = fixture.text("peak").trim().parse().unwrap();
+    println!("{:4} MiB of {mib:4}: {command}", peak_kib >> 10);
     finished
 }
 
@@ -38,8 +40,10 @@ fn read_config(fixture: &Fixture, mib: usize, rest: &str) -> Finished {
     capped(fixture, mib, "MACHINE_CONFIG=config OUTPUT=out talos-apply")
 }
 
+/// The start of a machine config, up to the place of a value.
 const CONFIG: &str = "version: v1alpha1\nmachine: {type: worker}\nmore: ";
 
+/// Has image2disk write the file `file` to a sparse disk of `disk_size`.
 fn write_image(fixture: &Fixture, mib: usize, disk_size: &str) -> Finished {
     fixture.sh(&format!("rm -f disk; truncate -s {disk_size} disk"));
     capped(fixture, mib, "IMG_URL=file DEST_DISK=disk image2disk")
@@ -53,15 +57,19 @@ fn plan_boot(fixture: &Fixture, mib: usize, path: &str, content: impl AsRef<[u8]
     capped(fixture, mib, "DRY_RUN=true BLOCK_DEVICE=fat kexec")
 }
 
+/// A GRUB menu that boots the kernel of [`plan_boot`].
 const MENU: &str = "menuentry a { linux /k root=a }\n";
 
 /// A PE file whose sections have these names and lengths, and all start at its last 64 KiB.
 fn pe(sections: &[(&str, u32)]) -> Vec<u8> {
+    // The DOS header points to the PE signature at byte 64, which the number of sections follows.
     let mut file = [b"MZ", &[0; 58][..], b"\x40\0\0\0PE\0\0\0\0"].concat();
     file.extend((sections.len() as u16).to_le_bytes());
+    // The optional header has 0x70 bytes, and the magic number of PE32+.
     file.extend([&[0; 12][..], b"\x70\0\0\0\x0b\x02", &[0; 110]].concat());
     for (name, len) in sections {
         file.extend(format!("{name:\0<8}").bytes());
+        // The length in memory, the address, the length in the file, and the offset.
         file.extend([*len, 0, *len, 64 << 10, 0, 0, 0, 0].map(u32::to_le_bytes).concat());
     }
     file.resize(128 << 10, b'a');
@@ -83,9 +91,11 @@ fn the_memory_cap_stops_a_program_that_needs_more() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn documents_are_read_up_to_their_limits() {
     let fixture = &Fixture::new();
+    // How long a value can be in a document of 16 MiB.
     let room = 16 * MIB - CONFIG.len();
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
     let aliases = |count| format!("[&a {}{}]", "a".repeat(MIB), ", *a".repeat(count));
+    // A level of the "billion laughs": nine aliases of the level below.
     let level = |n| format!(", &a{n} [{}]", format!("*a{}, ", n - 1).repeat(9));
     for (rest, expected) in [
         ("a".repeat(room), Ok(())),
@@ -160,6 +170,7 @@ fn a_file_of_templates_is_split_up_to_its_limits() {
 fn an_image_of_eight_times_the_cap_is_written() {
     let fixture = &Fixture::new();
     fixture.make_image(4);
+    // A command that prints a file 128 times, which makes 512 MiB of the image.
     let repeated = |name| format!("cat {}", format!("{name} ").repeat(128));
     for packer in ["gzip -1", "zstd", "xz -0", "bzip2", "lz4", "qemu-img"] {
         fixture.sh(&match packer {
@@ -181,6 +192,7 @@ fn a_window_that_does_not_fit_is_refused() {
         ("xz -T1 --lzma2=preset=0,dict=128MiB", Err("xz dictionary does not fit")),
         ("zstd --long=26", Ok(())),
         ("zstd --long=27", Err("memory")),
+        // An empty frame that declares a window of over 2 GiB.
         (r"printf '\x28\xb5\x2f\xfd\0\xa9\x01\0\0'", Err("zstd window needs 2.")),
     ] {
         fixture.sh(&format!("{packer} <raw >file"));
@@ -203,10 +215,14 @@ fn a_qcow2_that_declares_huge_sizes_is_refused_within_the_cap() {
     // The largest table that there can be, with every other part stored beyond the file's end.
     fixture.sh("qemu-img create -f qcow2 -o cluster_size=2M,extended_l2=on file 256G");
     let mut file = fixture.get("file");
-    let l1 = usize::from_be_bytes(file[40..48].try_into().unwrap());
-    file.resize(l1 + 2 * MIB, 0);
-    file[l1..l1 + 8].copy_from_slice(&(l1 + 2 * MIB).to_be_bytes());
-    file.extend([1 << 30, 0x5555_5555].map(u64::to_be_bytes).concat().repeat(2 * MIB / 16));
+    let l1_offset = usize::from_be_bytes(file[40..48].try_into().unwrap());
+    // The first L1 entry points to an L2 table in the next cluster.
+    let l2_offset = l1_offset + 2 * MIB;
+    file.resize(l2_offset, 0);
+    file[l1_offset..][..8].copy_from_slice(&l2_offset.to_be_bytes());
+    // An extended L2 entry is the cluster's offset and a bitmap of its allocated subclusters.
+    let l2_entry = [1 << 30, 0x5555_5555].map(u64::to_be_bytes).concat();
+    file.extend(l2_entry.repeat(2 * MIB / l2_entry.len()));
     fixture.put("file", file);
     assert_ends(&write_image(fixture, 320, "256G"), Err("truncated"));
 }

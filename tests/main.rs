@@ -1,9 +1,21 @@
 //! The built actions against real programs, block devices, Docker and virtual machines.
 //!
-//! Every test here is ignored by a plain `cargo test`. `cargo xtask test` builds what they need
-//! and runs them.
+//! A plain `cargo test` runs only the few tests here that just read the checkout. For the others,
+//! `cargo xtask test` builds the actions and has the `tinplate-rig` crate fetch the real programs.
+//!
+//! Each test works in a scratch directory of its own, a [`fixture::Fixture`]. The secret in a test's
+//! input is usually `hunter2`, so that the test can assert that no log holds it.
 #![cfg(test)]
 
+// What the tests share.
+mod checkout;
+mod fixture;
+mod poll;
+mod process;
+mod random;
+mod workflow;
+
+// The tests, by subject.
 mod arm64;
 mod authoring;
 mod boot;
@@ -14,7 +26,6 @@ mod docker;
 mod downloads;
 mod early_zeroing;
 mod first_boot;
-mod fixture;
 mod install;
 mod kexec;
 mod limits;

@@ -4,38 +4,61 @@ use std::path::PathBuf;
 
 use tinplate_rig::{needs, paths, talos};
 
+use crate::checkout;
+use crate::docker::Image;
 use crate::fixture::Fixture;
+use crate::talos::site::Site;
 
-fn pages() -> Vec<(PathBuf, String)> {
-    let listed =
-        ["docs", "docs/actions"].map(|it| std::fs::read_dir(paths::workspace(it)).unwrap());
-    let files = listed.into_iter().flatten().map(|entry| entry.unwrap().path());
-    let files = files.filter(|path| path.is_file()).chain([paths::workspace("README.md")]);
-    files.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
+/// A Markdown file.
+struct Page {
+    path: PathBuf,
+    text: String,
 }
 
-/// The fenced blocks of one language.
-pub fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
-    let fenced = page.split("```").skip(1).step_by(2);
-    fenced.filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
+/// The README and every page of the manual.
+fn pages() -> Vec<Page> {
+    let mut files = vec![paths::workspace("README.md")];
+    for folder in ["docs", "docs/actions"] {
+        let entries = std::fs::read_dir(paths::workspace(folder)).unwrap();
+        files.extend(entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()));
+    }
+    let read = |path| Page { text: std::fs::read_to_string(&path).unwrap(), path };
+    files.into_iter().map(read).collect()
+}
+
+/// The anchor that GitHub makes for a heading's line.
+fn anchor_of(heading: &str) -> String {
+    let title = heading.trim_start_matches(['#', ' ']);
+    // A heading may be a link, whose target is no part of the anchor.
+    let title = title.split("](").next().unwrap();
+    let hyphenated = title.to_lowercase().replace(' ', "-");
+    hyphenated.replace(|character: char| !character.is_alphanumeric() && character != '-', "")
 }
 
 /// Each simple command of the shell blocks, without comments and redirections.
 fn commands(page: &str) -> Vec<String> {
-    let script = blocks(page, "sh").collect::<String>().replace("\\\n", " ");
+    let script = checkout::code_blocks(page, "sh").collect::<String>().replace("\\\n", " ");
     let lines = script.lines().flat_map(|line| line.split(" # ").next().unwrap().split("&&"));
     lines.map(|command| command.split(" >").next().unwrap().trim().to_owned()).collect()
 }
 
-fn tinplate(fixture: &Fixture, arguments: &str) -> Result<String, String> {
-    let command = format!("{:?} {arguments}", paths::built("tinplate").unwrap());
-    fixture.run(&command).map_err(|error| error.to_string())
+/// A whole template around an example, which may be a template, a list of tasks or of actions.
+fn whole_template(example: &str) -> String {
+    if example.contains("tasks:") {
+        example.to_owned()
+    } else if example.contains("actions:") {
+        format!("name: a\ntasks:\n{example}")
+    } else {
+        let task = "- name: a\n  worker: '{{.device_1}}'\n  volumes: ['/dev:/dev']\n  actions:\n";
+        let actions: String = example.lines().map(|line| format!("    {line}\n")).collect();
+        format!("name: a\ntasks:\n{task}{actions}")
+    }
 }
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let mut checked = 0;
-    for (path, page) in pages() {
+    for Page { path, text: page } in pages() {
         let prose: String = page.split("```").step_by(2).collect();
         let links = prose.split("](").skip(1).filter_map(|rest| rest.split(')').next());
         for link in links.filter(|link| !link.contains("://")) {
@@ -43,15 +66,8 @@ fn every_link_leads_to_a_file_and_a_heading() {
             let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
             assert!(target.exists(), "{path:?}: {link}");
             let text = std::fs::read_to_string(target).unwrap_or_default();
-            let slug = |heading: &str| {
-                let title = heading.trim_start_matches(['#', ' ']).split("](").next().unwrap();
-                title
-                    .to_lowercase()
-                    .replace(' ', "-")
-                    .replace(|c: char| !c.is_alphanumeric() && c != '-', "")
-            };
-            let mut headings = text.lines().filter(|line| line.starts_with('#')).map(slug);
-            assert!(anchor.is_empty() || headings.any(|it| it == anchor), "{path:?}: {link}");
+            let mut anchors = text.lines().filter(|line| line.starts_with('#')).map(anchor_of);
+            assert!(anchor.is_empty() || anchors.any(|found| found == anchor), "{path:?}: {link}");
             checked += 1;
         }
     }
@@ -60,18 +76,14 @@ fn every_link_leads_to_a_file_and_a_heading() {
 
 #[test]
 fn the_architecture_page_lists_each_crate_with_what_it_uses() {
-    let read = |path| std::fs::read_to_string(path).unwrap();
-    let page = read(paths::workspace("docs/architecture.md"));
-    for folder in std::fs::read_dir(paths::workspace("crates")).unwrap().map(Result::unwrap) {
-        let manifest = read(folder.path().join("Cargo.toml"));
-        let lines = manifest.lines().take_while(|line| *line != "[dev-dependencies]");
-        let mut uses: Vec<_> = lines
-            .filter_map(|line| line.strip_prefix("tinplate-")?.split(['.', ' ']).next())
-            .collect();
-        uses.sort_unstable();
-        let start = format!("| `{}` |", folder.file_name().display());
+    let page = checkout::read("docs/architecture.md");
+    for folder in std::fs::read_dir(paths::workspace("crates")).unwrap() {
+        let name = folder.unwrap().file_name().into_string().unwrap();
+        let uses = Vec::from_iter(checkout::direct_dependencies(&format!("crates/{name}")));
+        let start = format!("| `{name}` |");
         let row = page.lines().find(|line| line.starts_with(&start)).expect(&start);
-        assert_eq!(row.rsplit('|').nth(1).unwrap().trim(), uses.join(", "), "{start}");
+        let last_cell = row.rsplit('|').nth(1).unwrap().trim();
+        assert_eq!(last_cell, uses.join(", "), "{start}");
     }
 }
 
@@ -79,17 +91,15 @@ fn the_architecture_page_lists_each_crate_with_what_it_uses() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn every_template_in_the_manual_lints_without_an_error() {
     let fixture = &Fixture::new();
+    let tinplate = paths::built("tinplate").unwrap();
     let mut checked = 0;
-    for (path, page) in pages() {
-        for block in blocks(&page, "yaml").filter(|block| block.contains("image: ")) {
-            let indented: String = block.lines().map(|line| format!("    {line}\n")).collect();
-            fixture.put("template.yaml", match block {
-                _ if block.contains("tasks:") => block.to_owned(),
-                _ if block.contains("actions:") => format!("name: a\ntasks:\n{block}"),
-                _ => format!("name: a\ntasks:\n- name: a\n  worker: '{{{{.device_1}}}}'\n  volumes: ['/dev:/dev']\n  actions:\n{indented}"),
-            });
-            tinplate(fixture, "lint template.yaml")
-                .unwrap_or_else(|error| panic!("{path:?}: {error}"));
+    for Page { path, text: page } in pages() {
+        for block in checkout::code_blocks(&page, "yaml").filter(|block| block.contains("image: "))
+        {
+            fixture.put("template.yaml", whole_template(block));
+            if let Err(error) = fixture.run(&format!("{tinplate:?} lint template.yaml")) {
+                panic!("{path:?}: {error}");
+            }
             checked += 1;
         }
     }
@@ -100,66 +110,81 @@ fn every_template_in_the_manual_lints_without_an_error() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn every_flag_and_variable_in_the_manuals_commands_exists() {
     let fixture = &Fixture::new();
-    let (actions, mut checked) = (paths::actions().unwrap(), 0);
-    let declared: Vec<_> = actions
-        .iter()
-        .map(|it| fixture.action(it).0.arg("--describe").output().unwrap().stdout)
-        .collect();
-    for (path, command) in
-        pages().iter().flat_map(|(path, page)| commands(page).into_iter().map(move |it| (path, it)))
-    {
-        let words: Vec<_> = command.split_whitespace().collect();
-        let last = words
-            .last()
-            .map_or("", |last| last.trim_start_matches("tinplate/").split(':').next().unwrap());
-        if let [program @ "tinplate", name, rest @ ..]
-        | ["cargo", program @ "xtask", name, rest @ ..]
-        | ["cargo", "run", "-p", program @ "tinplate", "--", name, rest @ ..] = &words[..]
-        {
-            let help = fixture.sh(&format!("{:?} {name} --help", paths::built(program).unwrap()));
-            for flag in rest.iter().filter(|word| word.starts_with("--")) {
-                assert!(
-                    help.split([' ', '\n', '[', ',']).any(|it| Some(it) == flag.split('=').next()),
-                    "{path:?}: {command}"
-                );
-                checked += 1;
-            }
-        } else if let Some(index) = actions.iter().position(|action| action == last) {
-            let names = words
-                .iter()
-                .filter_map(|word| Some(word.trim_start_matches('\'').split_once('=')?.0));
-            for name in names.filter(|name| {
-                name.chars().all(|c| c.is_ascii_uppercase() || c == '_') && *name != "ACTION"
-            }) {
-                assert!(
-                    String::from_utf8_lossy(&declared[index]).contains(&format!("\"{name}\"")),
-                    "{path:?}: {command}"
-                );
-                checked += 1;
-            }
+    let mut checked = 0;
+    for page in pages() {
+        for command in commands(&page.text) {
+            let words: Vec<_> = command.split_whitespace().collect();
+            let context = format!("{:?}: {command}", page.path);
+            checked += check_flags(fixture, &words, &context)
+                .unwrap_or_else(|| check_variables(fixture, &words, &context));
         }
     }
     assert!(checked > 60, "{checked}");
+}
+
+/// If `words` run tinplate or xtask, asserts that its help has each flag, and counts them.
+fn check_flags(fixture: &Fixture, words: &[&str], context: &str) -> Option<usize> {
+    let ([program @ "tinplate", subcommand, arguments @ ..]
+    | ["cargo", program @ "xtask", subcommand, arguments @ ..]
+    | ["cargo", "run", "-p", program @ "tinplate", "--", subcommand, arguments @ ..]) = words
+    else {
+        return None;
+    };
+    let help = fixture.sh(&format!("{:?} {subcommand} --help", paths::built(program).unwrap()));
+    let help_words: Vec<_> = help.split([' ', '\n', '[', ',']).collect();
+    let mut checked = 0;
+    for argument in arguments.iter().filter(|argument| argument.starts_with("--")) {
+        let flag = argument.split('=').next().unwrap();
+        assert!(help_words.contains(&flag), "{context}");
+        checked += 1;
+    }
+    Some(checked)
+}
+
+/// If `words` end with an action or its image, asserts that it declares each variable that they
+/// set, and counts them.
+fn check_variables(fixture: &Fixture, words: &[&str], context: &str) -> usize {
+    let Some(image) = words.last() else { return 0 };
+    let action = image.trim_start_matches("tinplate/").split(':').next().unwrap();
+    if !paths::actions().unwrap().iter().any(|name| name == action) {
+        return 0;
+    }
+    let mut describe = fixture.action(action);
+    describe.0.arg("--describe");
+    let description = describe.succeeds().log;
+    let mut checked = 0;
+    for word in words {
+        let Some((name, _)) = word.trim_start_matches('\'').split_once('=') else { continue };
+        let is_variable = name.chars().all(|letter| letter.is_ascii_uppercase() || letter == '_');
+        // ACTION is an argument of the Dockerfile.
+        if is_variable && name != "ACTION" {
+            assert!(description.contains(&format!("\"{name}\"")), "{context}");
+            checked += 1;
+        }
+    }
+    checked
 }
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn the_docker_commands_for_files_work_as_they_stand() {
     let fixture = &Fixture::new();
-    let Some(site) = crate::talos::Site::new(fixture, &[]).filter(|_| needs::docker()) else {
+    let Some(site) = Site::new(fixture, &[]).filter(|_| needs::docker()) else {
         return;
     };
-    let page = std::fs::read_to_string(paths::workspace("docs/docker.md")).unwrap();
-    let mut script =
-        blocks(&page, "sh").next().unwrap().replace("docker run", "docker run --network none");
+    let page = checkout::read("docs/docker.md");
+    let mut script = checkout::code_blocks(&page, "sh")
+        .next()
+        .unwrap()
+        .replace("docker run", "docker run --network none");
     let mut images = Vec::new();
     for action in ["image2disk", "kexec", "talos-apply", "talos-credentials"] {
-        images.push(crate::docker::Image::loaded(fixture, action));
+        images.push(Image::loaded(fixture, action));
         script =
             script.replace(&format!("tinplate/{action}:$VERSION"), &images.last().unwrap().name);
     }
-    let said = fixture.sh(&format!("cp {:?} .\n{script}", talos::image().unwrap()));
-    assert!(said.contains("\"source\":\"uki\""), "{said}");
+    let output = fixture.sh(&format!("cp {:?} .\n{script}", talos::image().unwrap()));
+    assert!(output.contains("\"source\":\"uki\""), "{output}");
     assert!(site.text("patched.yaml").contains("/dev/nvme0n1"));
     assert!(site.sh("talosctl --talosconfig reader.yaml config info").contains("os:reader"));
 }

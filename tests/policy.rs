@@ -2,6 +2,7 @@
 
 use tinplate_rig::{Finished, conda, paths};
 
+use crate::checkout;
 use crate::fixture::Fixture;
 
 /// Runs `script` in the checkout with the checkers on its path. `$WORK` is the fixture's directory.
@@ -13,8 +14,9 @@ fn check(fixture: &Fixture, script: &str) -> Option<Finished> {
     Some(fixture.shell(&script).output().into())
 }
 
+/// Makes the file `changed`: a copy of `file` with a mistake, which shows that its checker can fail.
 fn changed(fixture: &Fixture, file: &str, from: &str, to: &str) {
-    let text = std::fs::read_to_string(paths::workspace(file)).unwrap();
+    let text = checkout::read(file);
     assert!(text.contains(from), "{file} has no {from}");
     fixture.put("changed", text.replace(from, to));
 }

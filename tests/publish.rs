@@ -2,12 +2,15 @@
 
 use tinplate_rig::{Finished, needs, paths};
 
+use crate::checkout;
 use crate::docker::Image;
 use crate::fixture::Fixture;
 use crate::registry;
 
+/// Runs `cargo xtask push` with the Docker logins in the fixture's directory `docker`.
 fn push(fixture: &Fixture, arguments: &str) -> Finished {
-    let (xtask, archives) = (paths::built("xtask").unwrap(), paths::tested_for(paths::MULTI));
+    let xtask = paths::built("xtask").unwrap();
+    let archives = paths::tested_for(paths::MULTI);
     let script =
         format!("DOCKER_CONFIG=$PWD/docker {xtask:?} push --from {archives:?} {arguments}");
     fixture.shell(&script).output().into()
@@ -50,14 +53,13 @@ fn one_command_pushes_every_action_and_docker_pulls_amd64_and_arm64() {
 
     let name = format!("{host}/lab/tinplate/kexec:tried");
     docker(&format!("pull --platform linux/arm64 {name}"));
-    let essence = Image::named(fixture, &name).essence();
-    let binary = fixture
-        .sh(&format!("sha256sum <{:?} | cut -c -64", paths::tested_for("arm64").join("kexec")));
+    let description = Image::named(fixture, &name).description();
+    let binary = fixture.sha256(paths::tested_for("arm64").join("kexec"));
     assert!(
-        essence.starts_with("arm64 ")
-            && essence.contains(&binary)
-            && essence.contains("image.title:kexec"),
-        "{essence}"
+        description.starts_with("arm64 ")
+            && description.contains(&binary)
+            && description.contains("image.title:kexec"),
+        "{description}"
     );
 }
 
@@ -70,8 +72,8 @@ fn the_manuals_loop_fills_a_registry_from_the_amd64_and_arm64_archives() {
     }
     let service = registry::start(fixture, "");
     let host = format!("127.0.0.1:{}", service.port);
-    let page = std::fs::read_to_string(paths::workspace("docs/images.md")).unwrap();
-    let script = crate::manual::blocks(&page, "sh").find(|block| block.contains("oras")).unwrap();
+    let page = checkout::read("docs/images.md");
+    let script = checkout::code_blocks(&page, "sh").find(|block| block.contains("oras")).unwrap();
     let script = script.replace("registry.example.com", &host);
     let index = fixture.sh(&format!(
         "export SSL_CERT_FILE=$PWD/registry-ca.crt HOME=$PWD; cd {:?}; {{ {script} }} >&2
@@ -90,8 +92,10 @@ fn no_amd64_or_arm64_binary_holds_a_path_of_the_machine_that_built_it() {
     if !crate::arm64::is_built() {
         return;
     }
-    let (sources, checkout) = (paths::cargo_home().unwrap().join("registry"), paths::workspace(""));
+    let dependencies = paths::cargo_home().unwrap().join("registry");
+    let workspace = paths::workspace("");
     for arch in ["amd64", "arm64"] {
+        // How many of the binaries hold `text`.
         let count = |text: &std::path::Path| {
             let found = fixture.sh(&format!(
                 "grep -rlF --exclude '*.tar' {text:?} {:?} || [ $? = 1 ]",
@@ -99,7 +103,12 @@ fn no_amd64_or_arm64_binary_holds_a_path_of_the_machine_that_built_it() {
             ));
             found.lines().count()
         };
-        assert_eq!([&*sources, &checkout, "/rustlib/src/".as_ref()].map(count), [0; 3], "{arch}");
+        assert_eq!(
+            [&*dependencies, &workspace, "/rustlib/src/".as_ref()].map(count),
+            [0; 3],
+            "{arch}"
+        );
+        // Each has the neutral path instead, which also shows that the search works.
         assert_eq!(count("/cargo/registry".as_ref()), paths::actions().unwrap().len(), "{arch}");
     }
 }

@@ -6,6 +6,7 @@ use tinplate_rig::Nginx;
 use tinplate_rig::scripted::{Reply, Server};
 
 use crate::fixture::Fixture;
+use crate::random::one_in;
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
@@ -16,6 +17,7 @@ fn compressed_clusters_come_in_one_request_from_a_distant_server() {
     for name in ["a.qcow2", "a.qcow2.gz"] {
         let file = fixture.get(name);
         let server = Server::start(move |request| {
+            // The latency of a distant server, at which a request for each cluster would take minutes.
             std::thread::sleep(Duration::from_millis(100));
             Reply::ranged(request, &file, None)
         })
@@ -52,12 +54,26 @@ fn every_variant_of_the_format_is_read() {
         let totals =
             fixture.image2disk("file").set("VERIFY_WRITE", "true").succeeds().last_record();
         fixture.assert_written(options);
+        // -W lets qemu-img store clusters out of order, which may take a second pass.
         let out_of_order = options.contains("-W");
         assert!(
             out_of_order || totals["bytesRead"] == fixture.get("file").len(),
             "{options}: not one pass"
         );
     }
+}
+
+/// qemu-io's arguments for `count` writes at random places: of zeros, or more often of another byte.
+fn random_writes(random: &mut fastrand::Rng, count: usize) -> String {
+    let mut arguments = String::new();
+    for _ in 0..count {
+        let byte = random.u8(1..);
+        let content = if one_in(random, 4) { "-z".to_owned() } else { format!("-P {byte}") };
+        let offset = random.u32(..20_000_000);
+        let length = random.u32(1..300_000);
+        arguments += &format!(" -c 'write {content} {offset} {length}'");
+    }
+    arguments
 }
 
 /// Writes in random order, a snapshot and a resize put tables behind their data.
@@ -69,24 +85,17 @@ fn an_image_with_tables_behind_their_data_takes_at_most_three_passes() {
     let mut most_passes = 0;
     for seed in 0..6 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut writes = |count| -> String {
-            let write = |_| {
-                let how = ["-z".into(), format!("-P {}", random.u8(1..))]
-                    [usize::from(random.u8(..4) > 0)]
-                .clone();
-                format!(" -c 'write {how} {} {}'", random.u32(..20_000_000), random.u32(1..300_000))
-            };
-            (0..count).map(write).collect()
-        };
+
         let options =
             ["cluster_size=512", "cluster_size=4096", "extended_l2=on"][seed as usize % 3];
         fixture.sh(&format!(
             "qemu-img create -f qcow2 -o {options} file 24M; qemu-io {} -c 'write -P 7 0 9000' file
                  qemu-img snapshot -c old file; qemu-io {} file; qemu-img resize file 60M
                  qemu-img convert -O raw file raw",
-            writes(40),
-            writes(10),
+            random_writes(&mut random, 40),
+            random_writes(&mut random, 10),
         ));
+        // Each pass over the file is one request.
         let before = nginx.requests().unwrap().len();
         fixture
             .image2disk(nginx.url("file"))
@@ -130,6 +139,7 @@ fn a_truncated_image_fails() {
     let fixture = &Fixture::new();
     fixture.make_image(16);
     for options in ["", "-c"] {
+        // A negative length has `head` drop that much from the end.
         for keep in ["100", "200000", "-70000"] {
             fixture.sh(&format!(
                 "qemu-img convert {options} -O qcow2 raw whole; head -c {keep} whole >file"

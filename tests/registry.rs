@@ -14,17 +14,17 @@ pub fn start(fixture: &Fixture, more: &str) -> Service {
     Service::start(fixture, "registry.yml", &config, "docker-registry serve registry.yml").unwrap()
 }
 
-/// Such a registry, and a repository in it.
-fn registry(fixture: &Fixture, more: &str) -> (Service, String) {
-    let service = start(fixture, more);
-    let repository = format!("127.0.0.1:{}/os/disk", service.port);
-    (service, repository)
+/// The repository in `registry` that the tests use.
+fn repository_in(registry: &Service) -> String {
+    format!("127.0.0.1:{}/os/disk", registry.port)
 }
 
+/// Runs oras, which trusts the registry's CA.
 fn oras(fixture: &Fixture, arguments: &str) -> String {
     fixture.sh(&format!("HOME=$PWD oras {arguments} --ca-file registry-ca.crt"))
 }
 
+/// oci2disk, set to write `reference` to the file `disk`.
 fn pull(fixture: &Fixture, reference: &str) -> tinplate_rig::ActionRun {
     fixture.imaging_action("oci2disk", reference).set("CA_CERT", "registry-ca.crt")
 }
@@ -34,7 +34,8 @@ fn pull(fixture: &Fixture, reference: &str) -> tinplate_rig::ActionRun {
 fn a_layer_is_decoded_by_any_tag_or_by_digest() {
     let fixture = &Fixture::new();
     fixture.make_image(4);
-    let (_service, repository) = registry(fixture, "");
+    let registry = start(fixture, "");
+    let repository = repository_in(&registry);
     fixture.sh("gzip <raw >disk.raw.gz; sha256sum disk.raw.gz >SHA256SUMS");
     oras(fixture, &format!("push {repository}:v1 SHA256SUMS disk.raw.gz"));
     let digest = oras(fixture, &format!("resolve {repository}:v1"));
@@ -57,7 +58,8 @@ fn a_layer_is_decoded_by_any_tag_or_by_digest() {
 fn a_blob_that_is_damaged_in_the_registry_fails() {
     let fixture = &Fixture::new();
     fixture.make_image(4);
-    let (_service, repository) = registry(fixture, "");
+    let registry = start(fixture, "");
+    let repository = repository_in(&registry);
     oras(fixture, &format!("push {repository}:v1 raw"));
     fixture
         .sh("printf rot | dd of=$(find store -name data -size +1M) bs=1 seek=3000000 conv=notrunc");
@@ -75,7 +77,8 @@ fn an_index_is_chosen_from_by_platform_and_two_images_are_never_mixed() {
     let fixture = &Fixture::new();
     fixture.make_image(2);
     fixture.put("other", tinplate_rig::data::image(9, 1 << 21));
-    let (_service, repository) = registry(fixture, "");
+    let registry = start(fixture, "");
+    let repository = repository_in(&registry);
     let entries = [("arm64", "other"), ("amd64", "raw")].map(|(arch, file)| {
         oras(fixture, &format!("push {repository}:{arch} {file}"));
         let descriptor = oras(fixture, &format!("manifest fetch --descriptor {repository}:{arch}"));
@@ -110,12 +113,14 @@ fn a_private_registry_takes_credentials_also_through_a_proxy() {
     fixture.isolate().unwrap();
     fixture.make_image(2);
     fixture.sh("htpasswd -cbB users user hunter2");
-    let (_service, repository) = registry(fixture, "auth: {htpasswd: {realm: test, path: users}}");
+    let registry = start(fixture, "auth: {htpasswd: {realm: test, path: users}}");
+    let repository = repository_in(&registry);
     oras(fixture, &format!("push -u user -p hunter2 {repository}:v1 raw"));
     let config = "Port PORT\nListen 127.0.0.1\nLogLevel Connect\nLogFile \"proxy.log\"\n";
     let proxy =
         Service::start(fixture, "proxy.conf", config, "tinyproxy -d -c proxy.conf").unwrap();
     let login = |password| {
+        // A loopback address never goes through a proxy, so the registry is called by a name.
         let run = pull(fixture, &format!("{repository}:v1").replace("127.0.0.1", "images.test"));
         let run = run.set("HTTPS_PROXY", format!("http://127.0.0.1:{}", proxy.port));
         run.set("REGISTRY_USERNAME", "user").set("REGISTRY_PASSWORD", password)

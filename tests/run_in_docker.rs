@@ -1,31 +1,36 @@
 //! Templates under `tinplate run` with no machine, in the host's Docker.
 
-use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use tinplate_rig::{Finished, Nginx, needs, paths, talos};
+use tinplate_rig::{ActionRun, Finished, Nginx, needs, paths, talos};
 
 use crate::fixture::Fixture;
-use crate::run_in_vm::{shell, shell_image, template};
+use crate::process::Running;
+use crate::workflow::{Step, shell, template, write_shell_image};
 
 /// The run keeps its scratch files in the fixture, where a test can see that they go.
 fn command(fixture: &Fixture, template: &str, options: &str) -> Command {
     fixture.put("template.yaml", template);
-    let (tinplate, images) = (paths::built("tinplate").unwrap(), paths::tested());
+    let tinplate = paths::built("tinplate").unwrap();
+    let images = paths::tested();
     fixture.shell(&format!("TINPLATE_CACHE=cache exec {tinplate:?} run template.yaml --images {images:?} {options} 2>&1"))
 }
 
+/// Runs `template` in the host's Docker, with more `options` for `tinplate run`.
 pub fn run(fixture: &Fixture, template: &str, options: &str) -> Finished {
     command(fixture, template, options).output().into()
 }
 
 /// A Docker network, by its id. It is removed when this is dropped.
-struct Network<'a>(&'a Fixture, String);
+struct Network<'a> {
+    fixture: &'a Fixture,
+    id: String,
+}
 
 impl Drop for Network<'_> {
     fn drop(&mut self) {
-        let _ = self.0.run(&format!("docker network rm {}", self.1));
+        let _ = self.fixture.run(&format!("docker network rm {}", self.id));
     }
 }
 
@@ -36,16 +41,17 @@ fn by_default_a_template_reaches_nothing_of_the_hosts_whatever_it_asks_for() {
     if !needs::docker() {
         return;
     }
-    shell_image(fixture);
+    write_shell_image(fixture);
     fixture.put("private/file", "");
     let host = TcpListener::bind("127.0.0.1:0").unwrap();
     host.set_nonblocking(true).unwrap();
-    let (port, private) =
-        (host.local_addr().unwrap().port(), fixture.path("private").display().to_string());
+    let port = host.local_addr().unwrap().port();
+    let private = fixture.path("private").display().to_string();
     let greedy = format!(
         "pid: host, namespaces: {{network: host}}, volumes: ['{private}:/private', '/var/run/docker.sock:/docker.sock', '/:/host', '/sys:/s']"
     );
-    // Only looks: nothing here would do harm if the confinement failed.
+    // Only looks: nothing here would do harm if the confinement failed. The three capabilities are
+    // SYS_ADMIN, SYS_BOOT and MKNOD.
     let script = format!(
         "test $$ = 1; test -f /dev/vda; test -z \"$(find /dev -type b)$(ls /sys/block)$(ls /host)$(ls /private)\"
              test ! -e /docker.sock; test ! -e /s; test -z \"$(ip route)\"
@@ -53,14 +59,15 @@ fn by_default_a_template_reaches_nothing_of_the_hosts_whatever_it_asks_for() {
              if echo | nc -w 1 127.0.0.1 {port}; then exit 1; fi
              ln -s {private} /private/link; echo confined"
     );
+    // The link that the first step leaves must not lead the next step's volume to the host.
     let below =
         format!("volumes: ['{private}/link:/below'], {}", shell("test -z \"$(ls /below)\""));
     let stand_ins = "wget -qO- http://192.0.2.1:7080/2009-04-04/user-data; wget -qO- http://tinkerbell.test:7172/2009-04-04/meta-data/hostname
             wget -q -O /dev/null http://192.0.2.10:8080/healthz; echo ' and the node answer'";
     let steps = [
-        ("shell", &*format!("{greedy}, {}", shell(&script))),
-        ("shell", &below),
-        ("shell", &shell(stand_ins)),
+        Step::new("shell", &format!("{greedy}, {}", shell(&script))),
+        Step::new("shell", &below),
+        Step::new("shell", &shell(stand_ins)),
     ];
     let finished = run(fixture, &template(&steps), "--load shell.tar");
     finished.assert_succeeded();
@@ -82,7 +89,7 @@ fn the_agents_rules_hold_for_variables_volumes_workers_and_timeouts() {
     if !needs::docker() {
         return;
     }
-    shell_image(fixture);
+    write_shell_image(fixture);
     fixture.put("opened/in", "from the host");
     let text = r#"
 name: test
@@ -129,9 +136,15 @@ fn our_images_can_stand_in_for_upstreams_and_kexec_and_reboot_are_dry_runs() {
         "environment: {IMG_URL: 'https://images.test/a', DEST_DISK: '{{index .Hardware.Disks 0}}'}";
     let kexec = "IMAGE: quay.io/tinkerbell/actions/kexec, BLOCK_DEVICE: '{{formatPartition (index .Hardware.Disks 0) 3}}'";
     let steps = [
-        ("quay.io/tinkerbell/actions/oci2disk:latest", write),
-        ("tinplate/bootargs", "environment: {DEST_DISK: /dev/nvme0n1, CMD_LINE_APPEND: added}"),
-        ("ghcr.io/jacobweinstock/waitdaemon", &format!("pid: host, environment: {{ {kexec} }}")),
+        Step::new("quay.io/tinkerbell/actions/oci2disk:latest", write),
+        Step::new(
+            "tinplate/bootargs",
+            "environment: {DEST_DISK: /dev/nvme0n1, CMD_LINE_APPEND: added}",
+        ),
+        Step::new(
+            "ghcr.io/jacobweinstock/waitdaemon",
+            &format!("pid: host, environment: {{ {kexec} }}"),
+        ),
     ];
     let finished = run(fixture, &template(&steps), &format!("--substitute {image}"));
     finished.assert_logged(&[
@@ -149,7 +162,11 @@ fn our_images_can_stand_in_for_upstreams_and_kexec_and_reboot_are_dry_runs() {
     let finished = run(fixture, &template(&steps[1..]), &format!("--privileged {image}"));
     finished.assert_succeeded();
     finished.assert_logged(&["edited", "\"kernel\":\"/A/vmlinuz\"", "quiet added"]);
-    let finished = run(fixture, &template(&[("tinplate/reboot", ""), ("tinplate/reboot", "")]), "");
+    let finished = run(
+        fixture,
+        &template(&[Step::new("tinplate/reboot", ""), Step::new("tinplate/reboot", "")]),
+        "",
+    );
     finished.assert_logged(&["dry run", "Workflow RUNNING"]);
     finished.assert_failed_with(&["before the action \"step1\" was reported"]);
 }
@@ -163,23 +180,26 @@ fn the_network_flag_lets_a_real_image_in_and_keeps_the_stand_ins() {
         return;
     }
     fixture.make_image(2);
-    let network =
-        Network(fixture, fixture.sh("docker network create --internal tinplate-test-${PWD##*-}"));
+    let id = fixture.sh("docker network create --internal tinplate-test-${PWD##*-}");
+    let network = Network { fixture, id };
+    // Docker names the bridge for the first twelve digits of the id.
     let bridge = fixture.sh(&format!(
         "ip -4 -o address show br-{} | sed -E 's|.*inet ([0-9.]+).*|\\1|'",
-        &network.1[..12]
+        &network.id[..12]
     ));
     let port = tinplate_vm::process::free_port().unwrap();
     let _nginx = Nginx::start(fixture, &format!("listen {bridge}:{port};")).unwrap();
     let write =
         format!("environment: {{IMG_URL: 'http://{bridge}:{port}/raw', DEST_DISK: /dev/vda}}");
     let metadata = "environment: {ENDPOINT: 'http://192.0.2.1:7080/2009-04-04/user-data'}";
-    let text =
-        template(&[("tinplate/image2disk", &write), ("tinplate/wait-for-endpoint", metadata)]);
+    let text = template(&[
+        Step::new("tinplate/image2disk", &write),
+        Step::new("tinplate/wait-for-endpoint", metadata),
+    ]);
     run(fixture, &text, "").assert_failed_with(&["--image", "--network"]);
     run(fixture, &text, "--network=container:absent").assert_failed_with(&["docker network ls"]);
     let finished =
-        run(fixture, &text, &format!("--network={} --disk disk --disk-size 8M", network.1));
+        run(fixture, &text, &format!("--network={} --disk disk --disk-size 8M", network.id));
     finished.assert_succeeded();
     finished.assert_logged(&["fetched its user data"]);
     fixture.assert_written("the bridge");
@@ -192,23 +212,22 @@ fn an_interrupt_at_any_moment_leaves_nothing_behind() {
     if !needs::docker() {
         return;
     }
-    let text = template(&[(
+    let text = template(&[Step::new(
         "tinplate/wait-for-endpoint",
         "volumes: ['/worker:/worker'], environment: {ENDPOINT: '192.0.2.11:22'}",
     )]);
     for moment in ["is an empty one", "[1/1]", "waiting: "] {
-        let mut child = command(fixture, &text, "").stdout(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
-        assert!(lines.any(|line| line.contains(moment)), "{moment}");
+        let mut running = Running::start(ActionRun(command(fixture, &text, "")));
+        running.wait_for_line(&[moment]);
+        // All that the run makes in Docker is named for its scratch directory.
         let name = fixture.sh("ls cache").to_lowercase();
         let in_docker =
             || fixture.sh("docker ps -a; docker volume ls; docker images").contains(&name);
         assert!(moment != "waiting: " || in_docker());
-        fixture.sh(&format!("kill -INT {}", child.id()));
-        assert_eq!(
-            (lines.last().as_deref(), child.wait().unwrap().code()),
-            (Some("error: interrupted"), Some(1))
-        );
+        fixture.sh(&format!("kill -INT {}", running.pid()));
+        let finished = running.wait();
+        assert_eq!(finished.last_line(), "error: interrupted");
+        assert_eq!(finished.code, Some(1));
         assert!(!in_docker() && fixture.sh("ls cache").is_empty(), "{moment}");
     }
 }

@@ -3,76 +3,39 @@
 
 use std::net::TcpListener;
 
-use tinplate_rig::{Finished, paths, talos};
-use tinplate_vm::{Initramfs, Installer};
+use tinplate_rig::{Finished, paths};
 
 use crate::fixture::Fixture;
+use crate::workflow::{Step, shell, template, write_hardware, write_shell_image};
 
+/// Runs `template` in a virtual machine, with more `options` for `tinplate run`.
 pub fn run(fixture: &Fixture, template: &str, options: &str) -> Finished {
     fixture.put("template.yaml", template);
-    let (tinplate, images) = (paths::built("tinplate").unwrap(), paths::tested());
-    fixture
-        .shell(&format!("{tinplate:?} run --vm template.yaml --images {images:?} {options} 2>&1"))
-        .output()
-        .into()
-}
-
-/// A template of the given actions, each a line of flow-style fields after its name and image.
-pub fn template(actions: &[(&str, &str)]) -> String {
-    let mut text = "name: test\ntasks:\n- name: test\n  worker: '{{.device_1}}'\n  volumes: ['/dev:/dev']\n  actions:\n".to_owned();
-    for (index, (image, fields)) in actions.iter().enumerate() {
-        let timeout = if fields.contains("timeout:") { "" } else { "timeout: 300, " };
-        text += &format!("  - {{name: step{index}, image: '{image}', {timeout}{fields} }}\n");
-    }
-    text
-}
-
-pub fn hardware(fixture: &Fixture, disks: &[&str], user_data: &str) {
-    let disks: Vec<_> = disks.iter().map(|device| serde_json::json!({"device": device})).collect();
-    let dhcp = serde_json::json!({"mac": "02:00:00:00:00:07", "ip": {"address": "10.7.0.7", "netmask": "255.255.255.0"}});
-    let spec =
-        serde_json::json!({"disks": disks, "interfaces": [{"dhcp": dhcp}], "userData": user_data});
-    fixture.put("hardware.json", serde_json::json!({"kind": "Hardware", "spec": spec}).to_string());
-}
-
-/// Makes `shell.tar`: the image `shell`, also called `waitdaemon`, whose entrypoint is `sh -exc`, with the static actions.
-pub fn shell_image(fixture: &Fixture) {
-    let packages = Installer::prepare().unwrap().packages;
-    let mut root = Initramfs::new(&packages, "").unwrap();
-    root.program("ctr").unwrap();
-    root.write(&fixture.path("root.cpio")).unwrap();
-    let dist = paths::tested();
-    fixture.sh(&format!(
-        r#"bsdtar -cf layer.tar @root.cpio -C {dist:?} bootargs image2disk kexec reboot
-           printf '{{"architecture": "amd64", "os": "linux", "config": {{"Entrypoint": ["/bin/sh", "-exc"]}},
-               "rootfs": {{"type": "layers", "diff_ids": ["sha256:%s"]}}}}' $(sha256sum <layer.tar | cut -c -64) >config.json
-           echo '[{{"Config": "config.json", "RepoTags": ["shell:latest", "waitdaemon:latest"], "Layers": ["layer.tar"]}}]' >manifest.json
-           tar -cf shell.tar manifest.json config.json layer.tar"#
-    ));
-}
-
-pub fn shell(script: &str) -> String {
-    format!("command: [{}]", serde_json::json!(script))
+    let tinplate = paths::built("tinplate").unwrap();
+    let images = paths::tested();
+    let script = format!("{tinplate:?} run --vm template.yaml --images {images:?} {options} 2>&1");
+    Finished::from(fixture.shell(&script).output())
 }
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_bad_kernel_or_a_private_pid_namespace_fails_the_action() {
     let fixture = &Fixture::new();
-    shell_image(fixture);
+    write_shell_image(fixture);
     fixture.put("files/grub/grub.cfg", "menuentry 'Only' {\n linux /broken\n}");
     fixture.put("files/broken", tinplate_rig::data::noise(1, 100_000));
     fixture.sh("mke2fs -q -t ext4 -d files disk 16M");
+    // A step that succeeds only if kexec fails, so that the workflow goes on to the next case.
     let failing = |settings: &str| {
         shell(&format!("if BLOCK_DEVICE=/dev/vda {settings} /kexec; then exit 1; fi"))
     };
     let finished = run(
         fixture,
         &template(&[
-            ("shell", &failing("")),
-            ("shell", &format!("pid: host, {}", failing("KERNEL_PATH=/missing"))),
-            ("tinplate/kexec", "pid: host, environment: {BLOCK_DEVICE: /dev/vda}"),
-            ("shell", &shell("echo never")),
+            Step::new("shell", &failing("")),
+            Step::new("shell", &format!("pid: host, {}", failing("KERNEL_PATH=/missing"))),
+            Step::new("tinplate/kexec", "pid: host, environment: {BLOCK_DEVICE: /dev/vda}"),
+            Step::new("shell", &shell("echo never")),
         ]),
         "--disk disk --load shell.tar",
     );
@@ -93,7 +56,7 @@ fn a_bad_kernel_or_a_private_pid_namespace_fails_the_action() {
 /// The router's address leads to the host's loopback, which is as far as this traffic goes.
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn on_an_open_network_a_real_image_is_written_and_a_jump_that_beats_the_report_is_caught() {
+fn on_an_open_network_a_real_image_is_written_and_a_kexec_before_the_report_is_caught() {
     let fixture = &Fixture::new();
     fixture.make_image(1);
     let nginx = tinplate_rig::Nginx::start(fixture, "").unwrap();
@@ -101,12 +64,16 @@ fn on_an_open_network_a_real_image_is_written_and_a_jump_that_beats_the_report_i
         "environment: {{IMG_URL: 'http://192.0.2.1:{}/raw', DEST_DISK: /dev/vdb}}",
         nginx.service.port
     );
-    fixture.sh(&format!("zstd -q -d {:?} -o disk", talos::image().unwrap()));
+    fixture.make_talos_disk("disk");
     let settings = "BLOCK_DEVICE: /dev/vda3, FS_TYPE: xfs, KERNEL_PATH: /A/vmlinuz, INITRD_PATH: /A/initramfs.xz, CMD_LINE: quiet";
+    // With no wait, the new kernel starts before the agent has reported the action.
     let action = format!("pid: host, environment: {{ {settings}, WAIT_SECONDS: 0 }}");
     let finished = run(
         fixture,
-        &template(&[("tinplate/image2disk", &write), ("tinplate/kexec", &action)]),
+        &template(&[
+            Step::new("tinplate/image2disk", &write),
+            Step::new("tinplate/kexec", &action),
+        ]),
         "--network --disk disk --disk second --disk-size 1M",
     );
     finished.assert_logged(&["Workflow RUNNING", "step0  SUCCESS"]);
@@ -118,7 +85,7 @@ fn on_an_open_network_a_real_image_is_written_and_a_jump_that_beats_the_report_i
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn the_machine_reaches_only_what_is_served_and_a_timeout_stops_an_action() {
     let fixture = &Fixture::new();
-    shell_image(fixture);
+    write_shell_image(fixture);
     fixture.make_image(1);
     let host = TcpListener::bind("127.0.0.1:0").unwrap();
     host.set_nonblocking(true).unwrap();
@@ -131,8 +98,8 @@ fn the_machine_reaches_only_what_is_served_and_a_timeout_stops_an_action() {
     let finished = run(
         fixture,
         &template(&[
-            ("shell", &shell(&script)),
-            (
+            Step::new("shell", &shell(&script)),
+            Step::new(
                 "tinplate/image2disk",
                 "timeout: 30, environment: {IMG_URL: 'https://images.test/a', DEST_DISK: serial=late, RETRY_ENABLED: true}",
             ),
@@ -154,16 +121,17 @@ fn the_machine_reaches_only_what_is_served_and_a_timeout_stops_an_action() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn disks_with_4096_byte_sectors_are_chosen_by_serial_or_link() {
     let fixture = &Fixture::new();
-    shell_image(fixture);
+    write_shell_image(fixture);
     fixture.make_gpt_image(4096);
     let disks = ["nvme0", "nvme1", "virtio", "scsi"];
-    hardware(fixture, &["/dev/nvme0n1", "/dev/nvme1n1", "/dev/vda", "/dev/sda"], "");
-    disks
-        .iter()
-        .for_each(|name| tinplate_rig::data::write_used_disk(&fixture.path(name), 64).unwrap());
+    write_hardware(fixture, &["/dev/nvme0n1", "/dev/nvme1n1", "/dev/vda", "/dev/sda"], "");
+    for name in disks {
+        tinplate_rig::data::write_used_disk(&fixture.path(name), 64).unwrap();
+    }
     let write = |disk: &str| {
         format!("environment: {{IMG_URL: 'http://a', DEST_DISK: '{disk}', VERIFY_WRITE: true}}")
     };
+    // The nodes and links are there, and an ambiguous rule and a disk in use are refused.
     let refusals = "export IMG_URL=/dev/vda TEXT_LOGGING=1
             ls /dev/nvme*n1p2 /dev/sda2 /dev/disk/by-partlabel/META /dev/disk/by-id/nvme-*_disk1-part2 /dev/disk/by-id/scsi-* /dev/disk/by-path/*
             if DEST_DISK=model=QEMU_NVMe_Ctrl /image2disk; then exit 1; fi
@@ -175,10 +143,10 @@ fn disks_with_4096_byte_sectors_are_chosen_by_serial_or_link() {
     let finished = run(
         fixture,
         &template(&[
-            ("tinplate/image2disk", &write("serial=disk1")),
-            ("tinplate/image2disk", &write("serial=disk3")),
-            ("shell", &shell(refusals)),
-            ("tinplate/image2disk", &write("/dev/disk/by-id/virtio-disk2")),
+            Step::new("tinplate/image2disk", &write("serial=disk1")),
+            Step::new("tinplate/image2disk", &write("serial=disk3")),
+            Step::new("shell", &shell(refusals)),
+            Step::new("tinplate/image2disk", &write("/dev/disk/by-id/virtio-disk2")),
         ]),
         &options,
     );
@@ -189,12 +157,14 @@ fn disks_with_4096_byte_sectors_are_chosen_by_serial_or_link() {
         "/dev/sda2 is active swap",
         "same GUID",
     ]);
+    // Its serial is disk0, which no step names.
     assert!(tinplate_rig::data::is_all(&fixture.get("nvme0"), 0xff));
     for name in ["nvme1", "virtio"] {
         fixture.sh(&format!(
             "cmp -i 1M -n 30M raw {name}; fdisk -b 4096 -l {name} 2>&1 | tee listing"
         ));
-        let listing = String::from_utf8(fixture.get("listing")).unwrap();
+        // fdisk speaks of the backup GPT only if that is damaged or misplaced.
+        let listing = fixture.text("listing");
         assert!(
             listing.contains("16M Linux filesystem") && !listing.contains("backup"),
             "{listing}"
@@ -206,7 +176,7 @@ fn disks_with_4096_byte_sectors_are_chosen_by_serial_or_link() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn what_cannot_work_is_refused_before_a_machine_starts() {
     let fixture = &Fixture::new();
-    let write = template(&[(
+    let write = template(&[Step::new(
         "tinplate/image2disk",
         "environment: {IMG_URL: 'https://images.test/a', DEST_DISK: /dev/vda}",
     )]);
@@ -214,7 +184,7 @@ fn what_cannot_work_is_refused_before_a_machine_starts() {
         (&write, "", "give a file with --image"),
         (&write, "--image template.yaml --disk /dev/null", "not a regular file"),
         (&write, "--set device_1=other", "is for the worker \"other\""),
-        (&template(&[("tinplate/missing", "")]), "", "name their directory with --images"),
+        (&template(&[Step::new("tinplate/missing", "")]), "", "name their directory with --images"),
     ] {
         let finished = run(fixture, template, options);
         finished.assert_failed_with(&[cause]);

@@ -12,6 +12,7 @@ use crate::fixture::Fixture;
 #[path = "../../crates/tinkerbell/tests/go/cases.rs"]
 mod cases;
 
+/// The answer of a Go program to `questions`, whose `key` is `templates` or `actions`.
 fn ask_go(fixture: &Fixture, key: &str, questions: &[String]) -> Value {
     fixture.put("request.json", json!({"hardware": cases::HARDWARE, key: questions}).to_string());
     let answer = output(Command::new(go::judge().unwrap()).arg(fixture.path("request.json")));
@@ -21,11 +22,15 @@ fn ask_go(fixture: &Fixture, key: &str, questions: &[String]) -> Value {
 /// Compares each template, and returns how many of them rendered.
 fn compare(fixture: &Fixture, templates: &[String]) -> usize {
     let answer = ask_go(fixture, "templates", templates);
-    let (mut differences, mut rendered) = (Vec::new(), 0);
+    let mut differences = Vec::new();
+    let mut rendered = 0;
     for (index, template) in templates.iter().enumerate() {
-        let (ours, theirs) = (cases::render(template), answer["templates"][index].as_str());
+        let ours = cases::render(template);
+        // Go's answer is null if the template fails.
+        let theirs = answer["templates"][index].as_str();
         rendered += usize::from(ours.is_ok());
         let is_limit = ours.as_ref().is_err_and(|error| error.contains("a limit of tinplate"));
+        // Go prints a pointer as its address, which nothing can predict.
         let shows_an_address = theirs.is_some_and(|text| text.contains("0xc0"));
         if ours.as_deref().ok() != theirs && !is_limit && !shows_an_address {
             differences.push(format!("{template}\n  ours: {ours:?}\n  Go's: {theirs:?}"));
@@ -35,7 +40,7 @@ fn compare(fixture: &Fixture, templates: &[String]) -> usize {
     rendered
 }
 
-/// Sprig's and Tinkerbell's.
+/// The names of Sprig's and Tinkerbell's functions, as Go lists them.
 fn function_names(fixture: &Fixture) -> Vec<String> {
     let mut names: Vec<String> =
         serde_json::from_value(ask_go(fixture, "templates", &[])["functions"].take()).unwrap();
@@ -43,7 +48,18 @@ fn function_names(fixture: &Fixture) -> Vec<String> {
     names
 }
 
-/// A random operand: a `s`tring, an `i`nt, a `l`ist, a `m`ap or `a`nything.
+/// What a random string is made of.
+const STRING_PIECES: [&str; 15] =
+    ["a", "b", "Cd", "EF", "0", "12", " ", ".", "/", "_", "-", ": ", "\\n", "é", "*"];
+
+/// What an operand of any kind may be. A single letter is a kind, and the others stand as they are.
+const ANY_OPERAND: [&str; 12] =
+    ["s", "s", "k", "i", "i", "l", "m", "-1.5", "true", "nil", "(add 1 1)", ".Hardware.Disks"];
+
+/// The kinds of the arguments that each function is called with, a letter for each.
+const SIGNATURES: &str = "s ss sss is iis ssi iss sis iii l la il lii mm mka a aa aaa";
+
+/// A random operand of a kind: a `s`tring, an `i`nt, a `l`ist, a `m`ap, a map's `k`ey or `a`nything.
 fn operand(kind: char, random: &mut fastrand::Rng) -> String {
     let mut several = |kinds: &str| {
         let kinds = kinds.repeat(random.usize(..4));
@@ -55,31 +71,11 @@ fn operand(kind: char, random: &mut fastrand::Rng) -> String {
         'k' => format!("\"{}\"", random.char('a'..='c')),
         'i' => random.i8(-2..12).to_string(),
         's' => {
-            let pieces =
-                ["a", "b", "Cd", "EF", "0", "12", " ", ".", "/", "_", "-", ": ", "\\n", "é", "*"];
             let length = random.choice([0, 1, 1, 2, 4, 9]).unwrap();
-            format!(
-                "\"{}\"",
-                (0..length).map(|_| random.choice(pieces).unwrap()).collect::<String>()
-            )
+            let text: String = (0..length).map(|_| random.choice(STRING_PIECES).unwrap()).collect();
+            format!("\"{text}\"")
         }
-        _ => match random
-            .choice([
-                "s",
-                "s",
-                "k",
-                "i",
-                "i",
-                "l",
-                "m",
-                "-1.5",
-                "true",
-                "nil",
-                "(add 1 1)",
-                ".Hardware.Disks",
-            ])
-            .unwrap()
-        {
+        _ => match random.choice(ANY_OPERAND).unwrap() {
             kind if kind.len() == 1 => operand(kind.parse().unwrap(), random),
             fixed => fixed.into(),
         },
@@ -104,10 +100,9 @@ fn the_parser_knows_every_function_of_sprig_by_name() {
     let names = function_names(fixture);
     assert!(names.len() > 180, "{names:?}");
     for name in names {
-        assert_eq!(
-            cases::render(&format!("{{{{ if 0 }}}}{{{{ {name} }}}}{{{{ end }}}}")),
-            Ok(String::new())
-        );
+        // The call is parsed, but never made.
+        let template = format!("{{{{ if 0 }}}}{{{{ {name} }}}}{{{{ end }}}}");
+        assert_eq!(cases::render(&template), Ok(String::new()));
     }
 }
 
@@ -115,17 +110,18 @@ fn the_parser_knows_every_function_of_sprig_by_name() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn random_calls_agree_with_go() {
     let fixture = &Fixture::new();
-    let is_ours = |name: &String| {
+    let is_implemented = |name: &String| {
         !cases::render(&format!("{{{{ {name} }}}}"))
-            .is_err_and(|it| it.contains("limit of tinplate"))
+            .is_err_and(|error| error.contains("limit of tinplate"))
     };
-    let mut names: Vec<_> = function_names(fixture).into_iter().filter(is_ours).collect();
+    let mut names: Vec<_> = function_names(fixture).into_iter().filter(is_implemented).collect();
+    // text/template's own functions.
     names.extend(
         "and or not eq ne lt le gt ge index len print println html js urlquery"
             .split(' ')
             .map(Into::into),
     );
-    // Go leaves the order of two to chance, and Debian's camelcase is older than Tinkerbell's.
+    // Go lists keys and values in random order, and Debian's camelcase is older than Tinkerbell's.
     names.retain(|name| !["keys", "values", "camelcase"].contains(&&**name));
     let mut random = fastrand::Rng::with_seed(6);
     let mut templates = Vec::new();
@@ -134,7 +130,7 @@ fn random_calls_agree_with_go() {
             let operands: Vec<_> = kinds.chars().map(|kind| operand(kind, &mut random)).collect();
             format!("{{{{ {name} {} }}}}", operands.join(" "))
         };
-        for kinds in "s ss sss is iis ssi iss sis iii l la il lii mm mka a aa aaa".split(' ') {
+        for kinds in SIGNATURES.split(' ') {
             // More calls go where the function takes such arguments.
             let first = call(kinds);
             let more = if cases::render(&first).is_ok() { 3 } else { 0 };
@@ -150,7 +146,8 @@ fn damaged_templates_fail_where_go_fails() {
     let fixture = &Fixture::new();
     let templates: Vec<_> = cases::mutants(1500)
         .into_iter()
-        .filter(|it| !it.contains("keys") && !it.contains("camelcase"))
+        // Go has no one answer for these two: see `random_calls_agree_with_go`.
+        .filter(|template| !template.contains("keys") && !template.contains("camelcase"))
         .collect();
     assert!(compare(fixture, &templates) > 200);
 }
@@ -187,6 +184,7 @@ fn scalars_are_read_as_go_yaml_reads_them() {
         "08",
         "+7",
     ];
+    // Each scalar is tried in the place of each `@`.
     let places = [
         "timeout: @",
         "command: @",
@@ -199,7 +197,8 @@ fn scalars_are_read_as_go_yaml_reads_them() {
         scalars.map(|scalar| format!("{{name: a, image: a, {}}}", place.replace('@', scalar)))
     };
     let actions: Vec<_> = places.into_iter().flat_map(fill).collect();
-    let (answer, hardware) = (ask_go(fixture, "actions", &actions), Hardware::sample().unwrap());
+    let answer = ask_go(fixture, "actions", &actions);
+    let hardware = Hardware::sample().unwrap();
     for (index, action) in actions.iter().enumerate() {
         let template = Template::find(&format!(
             "name: a\ntasks: [{{name: a, worker: a, actions: [{action}]}}]"
@@ -210,13 +209,13 @@ fn scalars_are_read_as_go_yaml_reads_them() {
             json!({"Timeout": read.timeout, "Command": read.command, "Environment": read.environment})
         });
         let mut theirs = answer["actions"][index].clone();
+        // Go writes a nil slice or map as null, where ours is empty.
         for (key, empty) in [("Command", json!([])), ("Environment", json!({}))] {
-            theirs
-                .get_mut(key)
-                .filter(|it| it.is_null())
-                .into_iter()
-                .for_each(|it| *it = empty.clone());
+            if let Some(field @ Value::Null) = theirs.get_mut(key) {
+                *field = empty;
+            }
         }
+        // On both sides, null stands for an action that cannot be read.
         assert_eq!(ours.unwrap_or_default(), theirs, "{action}");
     }
 }

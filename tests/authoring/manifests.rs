@@ -9,12 +9,13 @@ use tinplate_yaml::Node;
 
 use crate::fixture::Fixture;
 
+/// What `tinplate new` prints for `arguments`.
 fn new(arguments: &str) -> String {
     output(Command::new(paths::built("tinplate").unwrap()).arg("new").args(arguments.split(' ')))
         .unwrap()
 }
 
-/// Only what the test needs. `cargo xtask crds` does the same with the real definitions.
+/// As much of Tinkerbell's Template CRD as the test needs. `cargo xtask crds` uses the real ones.
 const DEFINITION: &str = "
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -47,12 +48,16 @@ fn talosctl_accepts_each_role_only_with_its_patches() {
     ] {
         let resources =
             tinplate_yaml::parse(&new(&format!("talos --as cluster {options}"))).unwrap();
+        // Where a TalosControlPlane and a TalosConfigTemplate keep their config.
         let places = [["spec", "controlPlaneConfig", "controlplane"], ["spec", "template", "spec"]];
-        let configs = resources.iter().flat_map(|it| places.iter().filter_map(|path| it.at(path)));
+        let configs = resources
+            .iter()
+            .flat_map(|resource| places.iter().filter_map(|path| resource.at(path)));
         let mut roles = Vec::new();
-        for config in configs.filter(|it| it.at(&["generateType"]).is_some()) {
+        for config in configs.filter(|config| config.at(&["generateType"]).is_some()) {
             let [role, version] = ["generateType", "talosVersion"]
                 .map(|key| config.at(&[key]).and_then(Node::text).unwrap());
+            // Generates the config as the bootstrap provider does, with no install disk.
             let validate = |patches: &str| {
                 fixture.run(&format!(
                 "{talosctl} gen config c https://192.0.2.77:6443 --install-disk '' --with-secrets secrets.yaml \
@@ -63,6 +68,8 @@ fn talosctl_accepts_each_role_only_with_its_patches() {
             };
             let refusal = validate("").unwrap_err().to_string();
             assert!(refusal.contains("install disk or diskSelector"), "{refusal}");
+
+            // The patches name the disk.
             let mut patches = String::new();
             for (index, patch) in
                 config.at(&["strategicPatches"]).unwrap().items().iter().enumerate()

@@ -16,7 +16,9 @@ use tinplate_rig::needs;
 
 use crate::fixture::Fixture;
 use crate::kexec::loaders::{Firmware, dry_run, efi_program};
+use crate::random::pick;
 
+/// An entry's file is named by one each of these, the versions and the boot counters.
 const NAMES: &[&str] = &["os", "os", "x_linux", "os-v2"];
 const VERSIONS: &[&str] = &[
     "",
@@ -32,39 +34,38 @@ const VERSIONS: &[&str] = &[
     "_lts",
 ];
 const COUNTERS: &[&str] = &["", "", "", "+3", "+1-2", "+0-1", "+0"];
+/// Patterns for `default` in loader.conf.
 const DEFAULTS: &[&str] =
     &["os*", "*6.?.*", "OS-6.10*", "*[a-f].conf", "*-6.1[0-9]*", "*.efi", "@saved", "gone", "os"];
 /// An argument that GRUB would need escaped, and that systemd-boot must get as it is.
 const EXTRA: &str = "ds=nocloud;s=http://h/?a=$b&c";
 
-fn pick(random: &mut Rng, choices: &[&'static str]) -> &'static str {
-    choices[random.usize(..choices.len())]
-}
-
 /// `key` and one of `values` as a line, or nothing if the value is empty.
 fn line(random: &mut Rng, key: &str, values: &[&'static str]) -> String {
-    Some(pick(random, values))
-        .filter(|value| !value.is_empty())
-        .map_or(String::new(), |value| format!("{key}{value}\n"))
+    match pick(random, values) {
+        "" => String::new(),
+        value => format!("{key}{value}\n"),
+    }
 }
 
 /// Fills both partitions' directories, and describes them.
 fn generate(fixture: &Fixture, random: &mut Rng) -> String {
-    let has_keys = random.bool();
-    let keys: &[_] = if has_keys { &["", "debian", "fedora", "fedora"] } else { &[""] };
+    let has_sort_keys = random.bool();
+    let keys: &[_] = if has_sort_keys { &["", "debian", "fedora", "fedora"] } else { &[""] };
     let versions = &["", "6.9", "6.10", "6.10~rc1", "6.10-1", "6.10^p1", "6.10.1"];
     let family = pick(random, NAMES);
     let mut description = String::new();
     let mut ids = Vec::new();
     for (index, version) in random.choose_multiple(VERSIONS, 5).into_iter().enumerate() {
-        let top = pick(random, &[ESP, ESP, XBOOTLDR]);
+        let partition = pick(random, &[ESP, ESP, XBOOTLDR]);
         let stem =
             format!("{}{version}", if random.u32(..4) == 0 { pick(random, NAMES) } else { family });
         let counter = pick(random, COUNTERS);
-        let is_uki = has_keys && random.u32(..3) == 0;
-        let (directory, extension) =
-            if is_uki { ("EFI/Linux", "efi") } else { ("loader/entries", "conf") };
-        let path = format!("{top}/{directory}/{stem}{counter}.{extension}");
+        // A UKI always has a sort key, from its os-release.
+        let is_uki = has_sort_keys && random.u32(..3) == 0;
+        let directory = if is_uki { "EFI/Linux" } else { "loader/entries" };
+        let extension = if is_uki { "efi" } else { "conf" };
+        let path = format!("{partition}/{directory}/{stem}{counter}.{extension}");
         let mut text = String::new();
         if is_uki {
             text += &line(random, "ID=", &["debian", "\"fedora\""]);
@@ -109,6 +110,7 @@ fn generate(fixture: &Fixture, random: &mut Rng) -> String {
     description + &config
 }
 
+/// Asserts that kexec plans to boot bootctl's default entry, and returns that.
 #[track_caller]
 fn assert_kexec_agrees(fixture: &Fixture, bootctl: &Bootctl, case: &str) -> Entry {
     let default = bootctl.list().unwrap().into_iter().find(|entry| entry.is_default).expect(case);
@@ -152,6 +154,7 @@ fn generated_menus_have_bootctls_default_before_and_after_bootargs() {
                 .set("DEST_DISK", "disk")
                 .set("CMD_LINE_APPEND", EXTRA)
                 .succeeds();
+            // bootctl reads directories, so the edited files are copied back out.
             fixture.sh(&format!(
                 "mcopy -sno -i disk@@1M '::*' {ESP}; mcopy -sno -i disk@@2M '::*' {XBOOTLDR}"
             ));

@@ -4,21 +4,36 @@ use std::os::unix::fs::FileExt;
 use std::os::unix::process::ExitStatusExt;
 
 use tinplate_rig::data::noise;
-use tinplate_rig::{Finished, paths};
+use tinplate_rig::paths;
 
 use crate::fixture::Fixture;
+use crate::process::finish;
 
 /// The file that bootargs edits. Its copy under `files/` is what it should hold.
 const MENU: &str = "boot/grub/grub.cfg";
 
-/// mkfs.fat's options and the size in KiB: each width, and some of the less usual shapes.
-const SHAPES: [(&str, u32); 5] = [
-    ("-F 12 -s 1", 1024),
-    ("-F 12 -S 4096 -s 1 -f 1", 4096),
-    ("-F 16 -s 1", 4096),
-    ("-F 32 -s 1", 34_000),
-    ("-F 32 -s 2 -f 1", 68_000),
-];
+/// How mkfs.fat is to make a filesystem.
+#[derive(Clone, Copy)]
+struct Geometry {
+    options: &'static str,
+    kib: u32,
+}
+
+const FAT12: Geometry = Geometry { options: "-F 12 -s 1", kib: 1024 };
+const FAT12_WITH_LARGE_SECTORS: Geometry =
+    Geometry { options: "-F 12 -S 4096 -s 1 -f 1", kib: 4096 };
+const FAT16: Geometry = Geometry { options: "-F 16 -s 1", kib: 4096 };
+const FAT32: Geometry = Geometry { options: "-F 32 -s 1", kib: 34_000 };
+const FAT32_WITH_ONE_TABLE: Geometry = Geometry { options: "-F 32 -s 2 -f 1", kib: 68_000 };
+
+/// Where a directory entry has the low half of its first cluster. The file's length follows.
+const FIRST_CLUSTER_FIELD: usize = 26;
+
+/// A directory entry, and where it is on the disk.
+struct DirectoryEntry {
+    offset: u64,
+    bytes: [u8; 32],
+}
 
 /// How the lines start in which `fsck.fat` reports lost clusters, or their effect on the second
 /// table and on FAT32's cached count.
@@ -42,7 +57,8 @@ struct Case<'a> {
 
 impl<'a> Case<'a> {
     /// A filesystem whose free space is in pieces, with a menu that nearly fills its last cluster.
-    fn new(fixture: &'a Fixture, seed: u64, options: &str, kib: u32) -> Self {
+    fn new(fixture: &'a Fixture, seed: u64, geometry: Geometry) -> Self {
+        let Geometry { options, kib } = geometry;
         let mut random = fastrand::Rng::with_seed(seed);
         fixture.sh("rm -rf files disk; : >empty");
         let entry = "menuentry linux {\n  linux /boot/vmlinuz quiet\n}\n";
@@ -56,6 +72,7 @@ impl<'a> Case<'a> {
             fixture.put(&format!("files/data/a file with a long name {number}"), content);
         }
         fixture.put("files/data/OTHER.BIN", noise(random.u64(..), 20_000));
+        // Emptying some of the files leaves gaps between the others.
         fixture.sh(&format!(
             "mkfs.fat -C {options} disk {kib}; mcopy -s -i disk files/data files/boot ::
              for file in files/data/*[258]; do : >\"$file\"; done
@@ -64,6 +81,7 @@ impl<'a> Case<'a> {
         Self { fixture, name: format!("seed {seed}, mkfs.fat {options}"), menu }
     }
 
+    /// The menu as it should be once `arguments` have been added.
     fn menu_with(&self, arguments: &str) -> String {
         self.menu.replace(" quiet\n", &format!(" quiet {arguments}\n"))
     }
@@ -71,7 +89,7 @@ impl<'a> Case<'a> {
     /// Adds `argument`, after which the menu must have `all` that were added so far.
     fn edit(&self, argument: &str, all: &str) {
         let run = self.fixture.action("bootargs").set("DEST_DISK", "disk");
-        let finished = Finished::from(run.set("CMD_LINE_APPEND", argument).0.output());
+        let finished = finish(run.set("CMD_LINE_APPEND", argument));
         assert_eq!(finished.code, Some(0), "{}: {}", self.name, finished.log);
         assert!(self.check_files() == self.menu_with(all), "{}: no {all} in the menu", self.name);
     }
@@ -112,8 +130,8 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// Calls `judge` after a kill before each write in turn, each time on a new copy of the disk.
-    fn at_each_kill(&self, argument: &str, judge: impl Fn(&Case)) {
+    /// Calls `check` after a kill before each write in turn, each time on a new copy of the disk.
+    fn at_each_kill(&self, argument: &str, check: impl Fn(&Case)) {
         self.fixture.sh("cp --sparse=always disk start");
         let mut menus = Vec::new();
         for write in 1.. {
@@ -124,8 +142,9 @@ impl<'a> Case<'a> {
                 break;
             }
             menus.push(case.check_files());
-            judge(&case);
+            check(&case);
         }
+        // Kills up to some write leave the old menu, and all later ones the new.
         menus.dedup();
         let old_then_new = [self.menu.clone(), self.menu_with(argument)];
         assert!(
@@ -136,8 +155,8 @@ impl<'a> Case<'a> {
         );
     }
 
-    /// The place and the bytes of the first directory slot that starts with `start`.
-    fn slot(&self, start: &[u8]) -> (u64, [u8; 32]) {
+    /// The first directory entry that starts with `start`.
+    fn find_entry(&self, start: &[u8]) -> DirectoryEntry {
         let mut head = vec![0; 1 << 20];
         std::fs::File::open(self.fixture.path("disk"))
             .unwrap()
@@ -145,7 +164,7 @@ impl<'a> Case<'a> {
             .unwrap();
         let slots = head.as_chunks::<32>().0;
         let index = slots.iter().position(|slot| slot.starts_with(start)).unwrap();
-        (index as u64 * 32, slots[index])
+        DirectoryEntry { offset: index as u64 * 32, bytes: slots[index] }
     }
 
     fn patch(&self, at: u64, bytes: &[u8]) {
@@ -159,11 +178,12 @@ impl<'a> Case<'a> {
         let content = if leftover == Leftover::Whole { "files/boot/vmlinuz" } else { "empty" };
         // The small letter makes mtools write a long name too, as that version did.
         self.fixture.sh(&format!("mcopy -i disk {content} ::TINPLATE.TMp"));
-        let (long_name_at, _) = self.slot(b"\x41T\0I\0N\0");
-        self.patch(long_name_at + 28, b"P");
+        let long_name = self.find_entry(b"\x41T\0I\0N\0");
+        // That letter, the twelfth, then becomes a capital.
+        self.patch(long_name.offset + 28, b"P");
         let first_cluster_of = |name: &[u8]| {
-            let (_, slot) = self.slot(name);
-            u16::from_le_bytes([slot[26], slot[27]])
+            let bytes = self.find_entry(name).bytes;
+            u16::from_le_bytes([bytes[FIRST_CLUSTER_FIELD], bytes[FIRST_CLUSTER_FIELD + 1]])
         };
         let first_cluster = match leftover {
             Leftover::Whole => return,
@@ -173,8 +193,10 @@ impl<'a> Case<'a> {
             Leftover::InTheEditedFile => first_cluster_of(b"GRUB    CFG"),
             Leftover::InADirectory => first_cluster_of(b"DATA       "),
         };
-        let (at, _) = self.slot(NAME);
-        self.patch(at + 26, &[&first_cluster.to_le_bytes()[..], &5000_u32.to_le_bytes()].concat());
+        let field = self.find_entry(NAME).offset + FIRST_CLUSTER_FIELD as u64;
+        let length: u32 = 5000;
+        self.patch(field, &first_cluster.to_le_bytes());
+        self.patch(field + 2, &length.to_le_bytes());
     }
 }
 
@@ -193,8 +215,9 @@ enum Leftover {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_kill_before_any_write_costs_at_worst_lost_clusters() {
     let fixture = Fixture::new();
-    for (seed, (options, kib)) in (1..).zip(SHAPES) {
-        let case = Case::new(&fixture, seed, options, kib);
+    let geometries = [FAT12, FAT12_WITH_LARGE_SECTORS, FAT16, FAT32, FAT32_WITH_ONE_TABLE];
+    for (seed, geometry) in (1..).zip(geometries) {
+        let case = Case::new(&fixture, seed, geometry);
         case.at_each_kill("first=1234", |killed| {
             killed.check_structure(&LOST_CLUSTERS);
             killed.edit("first=1234", "first=1234");
@@ -212,8 +235,8 @@ fn a_kill_before_any_write_costs_at_worst_lost_clusters() {
 fn a_leftover_temporary_file_is_removed_without_harm_wherever_it_leads() {
     use Leftover::*;
     let fixture = Fixture::new();
-    for (seed, (options, kib)) in (11..).zip([SHAPES[0], SHAPES[2], SHAPES[3]]) {
-        let mut case = Case::new(&fixture, seed, options, kib);
+    for (seed, geometry) in (11..).zip([FAT12, FAT16, FAT32]) {
+        let mut case = Case::new(&fixture, seed, geometry);
         let name = case.name.clone();
         fixture.sh("cp --sparse=always disk clean");
         let kinds = [
@@ -242,9 +265,8 @@ fn a_leftover_temporary_file_is_removed_without_harm_wherever_it_leads() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn the_removal_of_a_leftover_can_be_killed_too() {
     let fixture = Fixture::new();
-    let (options, kib) = SHAPES[2];
     for (seed, leftover) in (21..).zip([Leftover::InAnotherFile, Leftover::Whole]) {
-        let case = Case::new(&fixture, seed, options, kib);
+        let case = Case::new(&fixture, seed, FAT16);
         case.leave(leftover);
         case.at_each_kill("first", |killed| {
             killed.add_file();
@@ -258,8 +280,7 @@ fn the_removal_of_a_leftover_can_be_killed_too() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_full_filesystem_is_left_exactly_as_it_was() {
     let fixture = Fixture::new();
-    let (options, kib) = SHAPES[0];
-    let case = Case::new(&fixture, 31, options, kib);
+    let case = Case::new(&fixture, 31, FAT12);
     // All but two clusters, by the `used/total clusters` of the last line.
     fixture.sh("free=$(fsck.fat -n disk | sed -nE 's,.* ([0-9]+)/([0-9]+) clusters,\\2-\\1,p')
         head -c $(((free - 2) * 512)) /dev/zero >files/boot/filler

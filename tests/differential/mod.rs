@@ -1,4 +1,5 @@
-//! Where an action predicts another program, that program judges it on generated inputs.
+//! Differential tests. Where an action predicts another program, both get the same generated
+//! inputs, and must agree. A failure prints the seed or the input.
 
 mod blkid;
 mod bootctl;

@@ -12,25 +12,27 @@ use std::os::unix::fs::FileExt;
 use fastrand::Rng;
 use tinplate_rig::data::{MIB, is_all};
 use tinplate_rig::scripted::{Reply, Server};
-use tinplate_rig::{Finished, LoopDevice, needs};
+use tinplate_rig::{LoopDevice, needs};
 
 use crate::fixture::Fixture;
+use crate::process::finish;
 
 const IMAGE_LEN: u64 = 24 * MIB as u64;
 
 /// A partition, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct Extent {
     number: u32,
     start: u64,
     end: u64,
 }
 
+/// The partitions of a table.
 #[derive(Debug, Default)]
 struct Listing {
     /// Those that can hold data.
-    partitions: Vec<Place>,
-    extended: Option<Place>,
+    partitions: Vec<Extent>,
+    extended: Option<Extent>,
 }
 
 /// What sfdisk finds on a device or in a file.
@@ -45,27 +47,28 @@ fn sfdisk(fixture: &Fixture, path: &str) -> Listing {
         let bytes = |key| entry[key].as_u64().unwrap() * table["sectorsize"].as_u64().unwrap();
         let number = entry["node"].as_str().unwrap()[path.len()..].trim_start_matches('p');
         let start = bytes("start");
-        let place = Place { number: number.parse().unwrap(), start, end: start + bytes("size") };
+        let extent = Extent { number: number.parse().unwrap(), start, end: start + bytes("size") };
         match entry["type"].as_str().unwrap() {
-            "5" | "f" | "85" => listing.extended = Some(place),
-            _ => listing.partitions.push(place),
+            // The MBR's three types of extended partition.
+            "5" | "f" | "85" => listing.extended = Some(extent),
+            _ => listing.partitions.push(extent),
         }
     }
     listing
 }
 
 /// The partitions that the kernel has been told of. It gives an extended one a sector or two.
-fn nodes(disk: &LoopDevice) -> Vec<Place> {
+fn nodes(disk: &LoopDevice) -> Vec<Extent> {
     let name = disk.path.trim_start_matches("/dev/");
-    let place = |number: u32| {
+    let extent = |number: u32| {
         let bytes = |attribute: &str| {
             let sectors = disk.attribute(&format!("{name}p{number}/{attribute}")).ok()?;
             Some(sectors.parse::<u64>().unwrap() * 512)
         };
         let start = bytes("start")?;
-        Some(Place { number, start, end: start + bytes("size")? })
+        Some(Extent { number, start, end: start + bytes("size")? })
     };
-    (1..=32).filter_map(place).filter(|place| place.end - place.start > 4096).collect()
+    (1..=32).filter_map(extent).filter(|extent| extent.end - extent.start > 4096).collect()
 }
 
 /// sfdisk's input for up to three primary partitions, then an extended one with logical ones.
@@ -92,8 +95,9 @@ fn gpt_script(random: &mut Rng, device: &str) -> String {
     script
 }
 
+/// A partition table, or a way for one to be odd or damaged.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Form {
+enum TableKind {
     Mbr,
     MbrOverGpt,
     MbrOverFat,
@@ -108,8 +112,8 @@ enum Form {
     GptWithDamagedEntries,
 }
 
-/// Makes the file `image`, with a table of the given form.
-fn make_image(fixture: &Fixture, random: &mut Rng, form: Form, sector_size: u64) {
+/// Makes the file `image`, with a table of the given kind.
+fn make_image(fixture: &Fixture, random: &mut Rng, kind: TableKind, sector_size: u64) {
     fixture.sh(&format!("rm -f image; truncate -s {IMAGE_LEN} image"));
     let device = LoopDevice::attach(fixture, "image", sector_size as u32).unwrap();
     let path = &device.path;
@@ -127,30 +131,34 @@ fn make_image(fixture: &Fixture, random: &mut Rng, form: Form, sector_size: u64)
     };
     let mbr = mbr_script(random);
     let gpt = gpt_script(random, path);
-    partition(if format!("{form:?}").starts_with("Mbr") { &mbr } else { &gpt });
-    match form {
-        Form::Mbr | Form::Gpt => {}
-        Form::MbrOverGpt => {
+    partition(if format!("{kind:?}").starts_with("Mbr") { &mbr } else { &gpt });
+    match kind {
+        TableKind::Mbr | TableKind::Gpt => {}
+        TableKind::MbrOverGpt => {
             let first_sector = read(0, 512);
             partition(&gpt);
             write(0, &first_sector);
         }
-        Form::MbrOverFat => {
+        TableKind::MbrOverFat => {
             fixture.sh("rm -f fat; mkfs.fat -C fat 8192");
+            // What is left of a FAT's boot sector when a table is written over it.
             write(0, &fixture.get("fat")[..90]);
         }
-        Form::MbrWithoutFirstLogical => {
+        TableKind::MbrWithoutFirstLogical => {
+            // Clears the first entry of the table at the extended partition's start.
             write(sfdisk(fixture, path).extended.unwrap().start + 446, &[0; 16]);
         }
-        Form::MbrWithTypeZero => {
+        TableKind::MbrWithTypeZero => {
             partition("label: dos\n,8MiB\n,2MiB,ef\n");
+            // The first entry's type.
             write(450, &[0]);
         }
-        Form::GptWithHybridMbr => drop(fixture.sh(&format!("sgdisk --hybrid 1 {path}"))),
-        Form::GptWithoutMbr => write(0, &[0; 512]),
-        Form::GptWithDamagedBackup => flip(IMAGE_LEN - sector_size + random.u64(..92)),
-        Form::GptWithDamagedHeader => flip(sector_size + random.u64(..92)),
-        Form::GptWithDamagedEntries => flip(2 * sector_size + random.u64(..4096)),
+        TableKind::GptWithHybridMbr => drop(fixture.sh(&format!("sgdisk --hybrid 1 {path}"))),
+        TableKind::GptWithoutMbr => write(0, &[0; 512]),
+        // A GPT header has 92 bytes.
+        TableKind::GptWithDamagedBackup => flip(IMAGE_LEN - sector_size + random.u64(..92)),
+        TableKind::GptWithDamagedHeader => flip(sector_size + random.u64(..92)),
+        TableKind::GptWithDamagedEntries => flip(2 * sector_size + random.u64(..4096)),
     }
     file.sync_all().unwrap();
 }
@@ -162,44 +170,47 @@ fn the_partitions_after_imaging_are_those_that_sfdisk_finds() {
         return;
     }
     let fixture = &Fixture::new();
-    let forms = [
-        Form::Mbr,
-        Form::MbrOverGpt,
-        Form::MbrOverFat,
-        Form::MbrWithoutFirstLogical,
-        Form::MbrWithTypeZero,
-        Form::Gpt,
-        Form::GptWithHybridMbr,
-        Form::GptWithoutMbr,
-        Form::GptWithDamagedBackup,
-        Form::GptWithDamagedHeader,
-        Form::GptWithDamagedEntries,
+    let kinds = [
+        TableKind::Mbr,
+        TableKind::MbrOverGpt,
+        TableKind::MbrOverFat,
+        TableKind::MbrWithoutFirstLogical,
+        TableKind::MbrWithTypeZero,
+        TableKind::Gpt,
+        TableKind::GptWithHybridMbr,
+        TableKind::GptWithoutMbr,
+        TableKind::GptWithDamagedBackup,
+        TableKind::GptWithDamagedHeader,
+        TableKind::GptWithDamagedEntries,
     ];
-    let cases = forms.into_iter().flat_map(|form| [(form, 512), (form, 4096)]);
-    for (seed, (form, sector_size)) in (0..).zip(cases) {
+    let cases = kinds.into_iter().flat_map(|kind| [(kind, 512), (kind, 4096)]);
+    for (seed, (kind, sector_size)) in (0..).zip(cases) {
         let random = &mut Rng::with_seed(seed);
-        make_image(fixture, random, form, sector_size);
+        make_image(fixture, random, kind, sector_size);
         let image = LoopDevice::attach(fixture, "image", sector_size as u32).unwrap();
         let expected = sfdisk(fixture, &image.path).partitions;
         let disk_len = IMAGE_LEN + random.u64(..2) * 8 * MIB as u64;
-        let story = format!("seed {seed}: {form:?}, {sector_size}-byte sectors, {disk_len} bytes");
-        assert_eq!(expected.is_empty(), form == Form::GptWithoutMbr, "{story}");
+        let context =
+            format!("seed {seed}: {kind:?}, {sector_size}-byte sectors, {disk_len} bytes");
+        assert_eq!(expected.is_empty(), kind == TableKind::GptWithoutMbr, "{context}");
 
         fixture.sh(&format!("rm -f disk; truncate -s {disk_len} disk"));
         let disk = LoopDevice::attach(fixture, "disk", sector_size as u32).unwrap();
-        let mut run =
-            fixture.action("image2disk").set("IMG_URL", "image").set("DEST_DISK", &disk.path);
-        let finished = Finished::from(run.0.output());
-        let story = format!("{story}:\n{}", finished.log);
-        assert_eq!(finished.code, Some(0), "{story}");
-        if matches!(form, Form::GptWithDamagedHeader | Form::GptWithDamagedEntries) {
-            assert!(nodes(&disk).is_empty() && finished.log.contains("GPT is damaged"), "{story}");
+        let run = fixture.action("image2disk").set("IMG_URL", "image").set("DEST_DISK", &disk.path);
+        let finished = finish(run);
+        let context = format!("{context}:\n{}", finished.log);
+        assert_eq!(finished.code, Some(0), "{context}");
+        if matches!(kind, TableKind::GptWithDamagedHeader | TableKind::GptWithDamagedEntries) {
+            assert!(
+                nodes(&disk).is_empty() && finished.log.contains("GPT is damaged"),
+                "{context}"
+            );
             let run =
                 fixture.action("writefile").set("DEST_DISK", &disk.path).set("PARTITION", "1");
             run.set("DEST_PATH", "/a").fails_with(&["primary GPT is damaged"]);
         } else {
-            assert_eq!(nodes(&disk), expected, "{story}");
-            assert_eq!(sfdisk(fixture, &disk.path).partitions, expected, "{story}");
+            assert_eq!(nodes(&disk), expected, "{context}");
+            assert_eq!(sfdisk(fixture, &disk.path).partitions, expected, "{context}");
         }
     }
 }
@@ -214,7 +225,7 @@ fn an_mbr_image_is_written_only_if_it_and_the_disk_hold_all_that_sfdisk_lists() 
         fixture.sh(&format!("rm -f image; truncate -s {IMAGE_LEN} image; sfdisk -q image <script"));
         let listing = sfdisk(fixture, "image");
         let extended = listing.extended.unwrap();
-        let needed = listing.partitions.iter().map(|place| place.end).max().unwrap();
+        let needed = listing.partitions.iter().map(|extent| extent.end).max().unwrap();
         let image = fixture.get("image");
         let too_little = random.u64(extended.start / 512 + 1..needed / 512) * 512;
         for (image_len, disk_len) in [
@@ -230,27 +241,32 @@ fn an_mbr_image_is_written_only_if_it_and_the_disk_hold_all_that_sfdisk_lists() 
             let server = Server::start(move |_| Reply::new(200, content.clone())).unwrap();
             for source in ["cut", "cut.zst", &server.url("cut")] {
                 fixture.put("disk", vec![0xff; disk_len as usize]);
-                let mut run =
+                let run =
                     fixture.action("image2disk").set("IMG_URL", source).set("DEST_DISK", "disk");
-                let finished = Finished::from(run.0.output());
-                let story = format!(
+                let finished = finish(run);
+                let context = format!(
                     "seed {seed}: {image_len} bytes from {source} onto {disk_len}, {listing:?}:\n{}",
                     finished.log
                 );
+                // A download cannot be read ahead, so its logical partitions are taken to fill the extended one.
                 let least_len = if source.starts_with("http") { extended.end } else { needed };
                 let is_whole = image_len >= least_len;
                 let fits = disk_len >= image_len;
-                assert_eq!(finished.code, Some(i32::from(!(is_whole && fits))), "{story}");
+                let expected_code = if is_whole && fits { 0 } else { 1 };
+                assert_eq!(finished.code, Some(expected_code), "{context}");
                 if is_whole && fits {
-                    assert_eq!(sfdisk(fixture, "disk").partitions, listing.partitions, "{story}");
+                    assert_eq!(sfdisk(fixture, "disk").partitions, listing.partitions, "{context}");
                     continue;
                 }
                 let cause = if fits { "truncated" } else { "too large" };
-                assert!(finished.last_line().contains(cause), "{story}");
+                assert!(finished.last_line().contains(cause), "{context}");
                 // A stream's length shows only at its end.
                 let is_found_late = fits && source == "cut.zst";
                 let disk = fixture.get("disk");
-                assert!(is_all(&disk, 0xff) || is_found_late && is_all(&disk[..MIB], 0), "{story}");
+                assert!(
+                    is_all(&disk, 0xff) || is_found_late && is_all(&disk[..MIB], 0),
+                    "{context}"
+                );
             }
         }
     }
@@ -263,7 +279,7 @@ fn an_mbr_for_smaller_sectors_is_refused_before_writing() {
         return;
     }
     let fixture = &Fixture::new();
-    make_image(fixture, &mut Rng::with_seed(1), Form::Mbr, 512);
+    make_image(fixture, &mut Rng::with_seed(1), TableKind::Mbr, 512);
     let disk = fixture.loop_device("disk", 32, 4096);
     let run = fixture.action("image2disk").set("IMG_URL", "image").set("DEST_DISK", &disk.path);
     run.fails_with(&["4096-byte sectors"]);

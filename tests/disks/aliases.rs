@@ -18,6 +18,7 @@ fn wipe_disks_never_damages_the_image() {
     }
     let fixture = &Fixture::new();
     fixture.sh("truncate -s 6M raw; sgdisk -n 1:1M:+2M -n 2:3M:+2M raw; truncate -s 16M disk");
+    // Five devices that all lead to the file `disk`.
     let whole = attach(fixture, "", "disk");
     let second = attach(fixture, "", "disk");
     let stacked = attach(fixture, "", &whole.path);
@@ -28,6 +29,7 @@ fn wipe_disks_never_damages_the_image() {
         write(fixture, "raw", target).set("WIPE_DISKS", wiped).set("FIX_GPT", "false")
     };
 
+    // Both start at the same byte of the file, so the wipe is skipped.
     for (target, wiped) in [
         ("disk", &*whole.path),
         (&whole.path, "disk"),
@@ -40,6 +42,7 @@ fn wipe_disks_never_damages_the_image() {
         fixture.assert_written(&format!("{target} with {wiped}"));
     }
 
+    // They overlap in another way, so nothing is written.
     let before = fixture.get("disk");
     for (target, wiped) in [
         ("disk", &*back.path),

@@ -9,8 +9,9 @@ use tinplate_rig::data::{MIB, is_all, noise};
 use tinplate_rig::scripted::{Reply, Server};
 use tinplate_rig::{ActionRun, needs, paths};
 
-use crate::fixture::Fixture;
+use crate::fixture::{Fixture, O_EXCL};
 
+/// image2disk, set to write `url` to `target` as it is.
 fn write(fixture: &Fixture, url: &str, target: &str) -> ActionRun {
     fixture.action("image2disk").set("IMG_URL", url).set("DEST_DISK", target)
 }
@@ -31,7 +32,8 @@ fn a_disk_in_use_is_refused_with_its_user() {
     let disk = fixture.loop_device("disk", 64, 512);
     let path = &disk.path;
     write(fixture, "raw", path).succeeds();
-    // The mount is in a namespace of its own, so that it cannot outlive the test.
+    // The mount is in a namespace of its own, so that it cannot outlive the test. The comparisons
+    // leave out the mounted partition, from 1 to 9 MiB, which the kernel may write to.
     let binary = paths::built("image2disk").unwrap();
     let script = format!(
         "mke2fs -qF -t ext4 {path}p1; mkdir point
@@ -53,8 +55,9 @@ fn the_disk_is_held_from_before_the_first_byte_arrives() {
     }
     let disk = fixture.loop_device("disk", 8, 512);
     let path = disk.path.clone();
+    // The server gives the image only if it finds the disk claimed.
     let server = Server::start(move |_| {
-        let claim = std::fs::File::options().read(true).custom_flags(0o200).open(&path);
+        let claim = std::fs::File::options().read(true).custom_flags(O_EXCL).open(&path);
         Reply::new(if claim.is_err() { 200 } else { 403 }, noise(1, MIB))
     })
     .unwrap();
@@ -75,6 +78,7 @@ fn a_partition_works_as_the_target() {
     fixture.sh("mke2fs -q -t ext4 -L fresh filesystem 8M");
     write(fixture, "filesystem", &format!("{}p1", disk.path)).succeeds();
     let after = fixture.get("disk");
+    // The partition runs from 1 to 9 MiB, and nothing else has changed.
     assert!(after == [&before[..MIB], &fixture.get("filesystem"), &before[9 * MIB..]].concat());
 }
 
@@ -112,7 +116,7 @@ fn old_signatures_at_the_end_are_removed() {
     fixture.sh(&format!("sgdisk -Z {0} || true; sgdisk -n 1:0:0 {0}", disk.path));
     let device = std::fs::File::options().write(true).open(&disk.path).unwrap();
     let end = 256 * MIB as u64;
-    // RAID 1.0: magic, version, and its own sector. ZFS: uberblocks in the last two labels.
+    // md's metadata 1.0: the magic number, the version, and at byte 144 its own sector.
     let raid = [
         &0xa92b_4efc_u32.to_le_bytes()[..],
         &1_u32.to_le_bytes(),
@@ -120,6 +124,7 @@ fn old_signatures_at_the_end_are_removed() {
         &(end / 512 - 16).to_le_bytes(),
     ];
     device.write_all_at(&raid.concat(), end - 8192).unwrap();
+    // ZFS: the magic numbers of uberblocks, in the second halves of the last two labels.
     for slot in 0..8 {
         for label in [end - (512 << 10), end - (256 << 10)] {
             device
@@ -148,6 +153,7 @@ fn the_backup_gpt_moves_to_the_end_and_nodes_appear() {
     fixture.make_gpt_image(512);
     let disk = fixture.loop_device("disk", 256, 512);
     let path = &disk.path;
+    // An earlier install with three partitions, whose third node must go.
     fixture.sh("truncate -s 256M old; sgdisk -n 1:0:+1M -n 2:0:+1M -n 3:0:0 old");
     write(fixture, "old", path).succeeds();
     write(fixture, "raw", path).succeeds();
@@ -158,7 +164,7 @@ fn the_backup_gpt_moves_to_the_end_and_nodes_appear() {
     assert!(fixture.get("disk")[MIB..31 * MIB] == fixture.get("raw")[MIB..31 * MIB]);
     let is_node = |number| {
         std::fs::metadata(format!("{path}p{number}"))
-            .is_ok_and(|it| it.file_type().is_block_device())
+            .is_ok_and(|metadata| metadata.file_type().is_block_device())
     };
     assert_eq!([1, 2, 3].map(is_node), [true, true, false]);
     fixture.sh(&format!("cmp -n 16M -i 0:9M {path}p2 raw"));
@@ -193,8 +199,10 @@ fn an_old_install_elsewhere_is_warned_of_and_wiped_only_when_named() {
         ["disk", "twin", "talos"].map(|name| fixture.loop_device(name, 40, 512));
     fixture.make_gpt_image(512);
     write(fixture, "raw", &talos.path).succeeds();
+    // The image is made anew, so only `twin` shares its GUID with what `disk` gets.
     fixture.make_gpt_image(512);
     write(fixture, "raw", &twin.path).succeeds();
+    // The warning about the disk at `path`, or nothing.
     let warning = |log: &str, path: &str| {
         let mut about =
             log.lines().filter(|line| line.contains("WARN") && line.contains(&format!("{path} (")));
@@ -221,35 +229,43 @@ fn the_kernel_sees_direct_writes_zero_outs_and_the_first_mib_last() {
     fixture.put("raw", [noise(1, 2 * MIB), vec![0; 40 * MIB], noise(2, MIB)].concat());
     let disk = fixture.loop_device("disk", 64, 512);
     let (path, binary) = (&disk.path, paths::built("image2disk").unwrap());
+    // sed leaves one call a line, without its process, descriptor, buffer and result.
     let trace = fixture.sh(&format!(
         "IMG_URL=raw DEST_DISK={path} strace -f -qq -s 0 -o trace -P {path} \
                  -e openat,fcntl,pwrite64,fsync,ioctl {binary:?} >/dev/null
              sed -nE 's/^[0-9]+ +//; s/ +=.*//; s/\\([0-9]+(, (\"\"\\.\\.\\., )?)?/(/; /O_EXCL|F_SETFL|write|sync|ZERO/p' trace"
     ));
-    let at = |len: usize, offset: usize| format!("pwrite64({}, {})", len * MIB, offset * MIB);
-    let sync = || "fsync()".to_owned();
     let calls: Vec<_> = trace.lines().collect();
     assert!(calls[0].contains("O_EXCL") && calls[1].contains("O_DIRECT"), "{trace}");
-    // The zero-outs fall where the disk happens to be idle.
+    let after_opening = &calls[2..];
+
+    // The zero-outs fall where the disk happens to be idle, so they are checked apart.
     let (zero_outs, others): (Vec<&str>, Vec<&str>) =
-        calls[2..].iter().partition(|call| call.contains("BLKZEROOUT"));
-    let expected = [
-        at(1, 0),
+        after_opening.iter().partition(|call| call.contains("BLKZEROOUT"));
+    let write_mib = |number: usize| format!("pwrite64({MIB}, {})", number * MIB);
+    let sync = || "fsync()".to_owned();
+    let up_to_the_data = [
+        // The old tables go first, at the start and at the end.
+        write_mib(0),
         sync(),
-        at(1, 63),
+        write_mib(63),
         sync(),
-        at(1, 1),
-        at(1, 42),
-        sync(),
-        at(1, 63),
-        sync(),
-        at(1, 0),
-        sync(),
+        // Then comes the image's data, without its first MiB.
+        write_mib(1),
+        write_mib(42),
     ];
-    assert_eq!(others[..11], expected, "{trace}");
-    assert_eq!(calls[6 + 2 + zero_outs.len()..][..5], expected[6..], "{trace}");
+    // The first MiB makes the disk bootable, so it follows when all else is synced.
+    let after_the_data = [sync(), write_mib(63), sync(), write_mib(0), sync()];
+    let expected = [&up_to_the_data[..], &after_the_data].concat();
+    assert_eq!(others[..expected.len()], expected, "{trace}");
+    // Every zero-out comes before the sync of the data.
+    let ending = &after_opening[up_to_the_data.len() + zero_outs.len()..];
+    assert_eq!(ending[..after_the_data.len()], after_the_data, "{trace}");
+
+    // A zero-out ends with `[offset, length])`.
     let length = |call: &&str| {
-        call.rsplit(' ').next().unwrap().trim_end_matches("])").parse::<usize>().unwrap()
+        let last_word = call.rsplit(' ').next().unwrap();
+        last_word.trim_end_matches("])").parse::<usize>().unwrap()
     };
     assert_eq!(zero_outs.iter().map(length).sum::<usize>(), 40 * MIB, "{trace}");
     fixture.assert_written("a traced run");

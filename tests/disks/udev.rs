@@ -1,15 +1,13 @@
 //! Actions beside udev, whose part the tests play: its locks, its rereads and its links.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::os::unix::fs::OpenOptionsExt;
 
 use tinplate_rig::{ActionRun, LoopDevice, needs, paths};
 
 use super::write;
-use crate::fixture::Fixture;
-
-const O_EXCL: i32 = 0o200;
+use crate::fixture::{Fixture, O_EXCL};
+use crate::process::Running;
 
 /// Makes `raw`, which has the filesystems `old` and `new name`, and a disk that holds it.
 fn imaged_disk(fixture: &Fixture) -> LoopDevice<'_> {
@@ -24,16 +22,10 @@ fn imaged_disk(fixture: &Fixture) -> LoopDevice<'_> {
 /// Starts `run`, calls `release` once it has logged all of `words` in a line, and expects success.
 #[track_caller]
 fn succeeds_after(run: ActionRun, words: &[&str], release: impl FnOnce()) {
-    let mut child = run.spawn().unwrap();
-    let mut release = Some(release);
-    let mut log = String::new();
-    for line in BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap) {
-        if let Some(release) = release.take_if(|_| words.iter().all(|word| line.contains(word))) {
-            release();
-        }
-        log += &format!("{line}\n");
-    }
-    assert!(child.wait().unwrap().success() && release.is_none(), "{log}");
+    let mut running = Running::start(run);
+    running.wait_for_line(words);
+    release();
+    running.wait().assert_succeeded();
 }
 
 #[test]
@@ -45,14 +37,15 @@ fn a_locked_disk_is_waited_for_and_opened_for_writing_once() {
     let fixture = &Fixture::new();
     let disk = imaged_disk(fixture);
     let path = &disk.path;
+    // udev holds a shared lock while it probes a disk.
     let probing = File::open(path).unwrap();
     probing.lock_shared().unwrap();
     let binary = paths::built("image2disk").unwrap();
-    let mut traced = ActionRun(fixture.shell(&format!(
+    let traced = ActionRun(fixture.shell(&format!(
         "IMG_URL=raw DEST_DISK={path} strace -f -qq -o trace -P {path} -e open,openat {binary:?}"
     )));
-    traced.0.stdout(std::process::Stdio::piped());
     succeeds_after(traced, &["waiting up to 40", path], || probing.unlock().unwrap());
+    // Each close after opening for writing would make udev probe again.
     assert_eq!(fixture.sh("grep -c O_RDWR trace"), "1");
 }
 
@@ -83,6 +76,7 @@ fn a_partition_that_a_reread_has_removed_is_waited_for() {
     let disk = imaged_disk(fixture);
     let path = &disk.path;
     fixture.make_image(1);
+    // udev holds an exclusive lock while it removes the partitions and adds them again.
     let rereading = File::open(path).unwrap();
     rereading.lock().unwrap();
     fixture.sh(&format!("partx --delete {path}"));
@@ -123,6 +117,7 @@ fn a_link_that_is_stale_or_late_leads_to_the_right_device() {
         r"mkdir -p links/{{by-id,by-label,by-partlabel}}
           ln -s {path}p1 'links/by-label/new\x20name'; ln -s {path}p1 links/by-partlabel/second"
     ));
+    // The first two links lead to the wrong partition, and the third does not exist yet.
     let links = [r"by-label/new\x20name", "by-partlabel/second", &format!("by-uuid/{uuid}")];
     for (index, link) in links.iter().enumerate() {
         let run = with_links(fixture, "writefile", &disk).set("DEST_PATH", format!("/file{index}"));

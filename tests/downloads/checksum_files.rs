@@ -1,12 +1,15 @@
-//! Sums files, as coreutils, OpenSSL and GnuPG write them.
+//! Checksum files, as coreutils, OpenSSL and GnuPG write them.
 
 use tinplate_vm::debian::SUITE;
 
 use crate::fixture::Fixture;
+use crate::process::finish;
 
-/// Algorithms by Gentoo's headings, each with a command that prints `<hex>  name`.
+/// The algorithms that the actions check, by Gentoo's headings, each with a command that prints
+/// `<hex>  name`.
 const CHECKED: [(&str, &str); 3] =
     [("SHA256", "sha256sum"), ("SHA384", "sha384sum"), ("SHA512", "sha512sum")];
+/// Those that they do not check. Most have digests as long as one of the above.
 const OTHERS: [(&str, &str); 7] = [
     ("MD5", "md5sum"),
     ("BLAKE2B", "b2sum"),
@@ -25,6 +28,7 @@ fn fixture_with_image() -> Fixture {
     fixture
 }
 
+/// image2disk, set to check `raw` against the checksum file `sums`.
 fn write(fixture: &Fixture, sums: &str) -> tinplate_rig::ActionRun {
     let run = fixture.action("image2disk").set("IMG_URL", "raw").set("DEST_DISK", "disk");
     run.set("IMG_CHECKSUM", format!("./{sums}"))
@@ -44,12 +48,13 @@ fn a_digest_counts_as_the_algorithm_that_its_section_names() {
         let mut sections = random.choose_multiple(&others, count);
         sections.extend(random.choice(&checked));
         random.shuffle(&mut sections);
+        // `@` stands for the algorithm's name.
         let heading = ["# @ HASH", "@:", "\n### @ checksums\n", "[@]"][random.usize(..4)];
         let section =
             |(name, lines): &&(&str, String)| format!("{}\n{lines}\n", heading.replace('@', name));
         let text: String = sections.iter().map(section).collect();
         fixture.put("DIGESTS", &text);
-        let finished = tinplate_rig::Finished::from(write(&fixture, "DIGESTS").0.output());
+        let finished = finish(write(&fixture, "DIGESTS"));
         assert!(finished.log.contains("checksum verified"), "seed {seed}:\n{text}{}", finished.log);
     }
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 use tinplate_rig::scripted::{Reply, Server};
 use tinplate_rig::{Nginx, needs};
 
-use super::Filesystem;
+use super::filesystem::Filesystem;
 use crate::fixture::Fixture;
 
 /// nginx, which serves `/as/ENCODINGS/FILE` with that Content-Encoding, and `FILE.gz` for `FILE`.
@@ -53,6 +53,7 @@ fn a_document_is_decoded_or_refused_by_name() {
     fetch("as/xz/zlib").fails_with(&["Content-Encoding xz"]);
     fetch("as/gzip/cut").fails_with(&["Content-Encoding gzip", "cannot be decoded"]);
     fetch("as/zstd/bomb").fails_with(&["16 MiB"]);
+    // The file is still what HEGEL_URLS gave: no failure has touched it.
     assert!(disk.read("/file") == fixture.get("text"));
 }
 
@@ -75,8 +76,7 @@ fn sums_files_and_talos_documents_are_decoded() {
 fn a_registrys_token_and_manifest_are_decoded_before_the_digest_is_checked() {
     let fixture = Fixture::new();
     fixture.make_image(1);
-    let digest_of =
-        |name| format!("sha256:{}", fixture.sh(&format!("sha256sum <{name} | cut -c -64")));
+    let digest_of = |name| format!("sha256:{}", fixture.sha256(name));
     let layer = json!({"mediaType": "application/octet-stream", "digest": digest_of("raw")});
     fixture.put("manifest", json!({"schemaVersion": 2, "layers": [layer]}).to_string());
     fixture.put("token", r#"{"token": "t"}"#);
@@ -115,6 +115,7 @@ fn an_image_in_an_unknown_encoding_is_refused_before_the_disk_is_touched() {
             .fails_with(&["Content-Encoding", name]);
         fixture.assert_untouched();
     }
+    // gzip's magic number starts with \037.
     fixture.sh(r"gzip <raw >damaged; printf '\036' | dd of=damaged conv=notrunc");
     fixture
         .image2disk(nginx.url("as/gzip/damaged"))

@@ -1,6 +1,5 @@
 //! Servers that ask for a wait.
 
-use std::io::{BufRead, BufReader};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -8,9 +7,11 @@ use serde_json::json;
 use tinplate_rig::scripted::{Reply, Request, Server};
 use tinplate_rig::{ActionRun, Nginx, needs};
 
-use super::Filesystem;
+use super::filesystem::Filesystem;
 use crate::fixture::Fixture;
+use crate::process::Running;
 
+/// The wait that the servers ask for.
 const WAIT: Duration = Duration::from_secs(1);
 
 /// Each way to ask for [`WAIT`]. The dates are far from this machine's clock.
@@ -22,13 +23,14 @@ fn refusals() -> [Reply; 2] {
     ]
 }
 
-/// A server that refuses one request, and notes when the others of that kind come.
+/// A server that refuses the first request of one kind, and notes when each of that kind comes.
 struct BusyServer {
     server: Server,
     arrivals: Arc<Mutex<Vec<Instant>>>,
 }
 
 impl BusyServer {
+    /// `is_busy_for` chooses the kind, and `script` answers every request that is not refused.
     fn start(
         refusal: Reply,
         is_busy_for: impl Fn(&Request) -> bool + Send + Sync + 'static,
@@ -49,8 +51,9 @@ impl BusyServer {
         Self { server: server.unwrap(), arrivals }
     }
 
+    /// Asserts that the refused request was not repeated before the wait was over.
     #[track_caller]
-    fn assert_was_left_alone(&self, what: &str) {
+    fn assert_client_waited(&self, what: &str) {
         let arrivals = self.arrivals.lock().unwrap();
         let gap = arrivals[1] - arrivals[0];
         assert!(gap >= WAIT, "{what} was asked for again after {gap:?}");
@@ -59,12 +62,34 @@ impl BusyServer {
 
 /// The first line of the log that holds `text`. The action is then stopped.
 fn first_line_with(run: ActionRun, text: &str) -> String {
-    let mut child = run.spawn().unwrap();
-    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let line = lines.find(|line| line.contains(text) || line.contains("ERROR"));
-    child.kill().unwrap();
-    child.wait().unwrap();
-    line.unwrap_or_default()
+    let mut running = Running::start(run);
+    let line = running.wait_for_line(&[text]);
+    running.kill();
+    line
+}
+
+/// The requests that a pull from a registry is made of.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum PullStep {
+    Challenge,
+    Token,
+    Manifest,
+    Blob,
+    RestOfBlob,
+    Checksums,
+}
+
+impl PullStep {
+    fn of(request: &Request) -> Self {
+        match &*request.target {
+            path if path.starts_with("/token") => Self::Token,
+            "/SUMS" => Self::Checksums,
+            _ if request.header("authorization").is_none() => Self::Challenge,
+            path if path.contains("/manifests/") => Self::Manifest,
+            _ if request.header("range").is_none() => Self::Blob,
+            _ => Self::RestOfBlob,
+        }
+    }
 }
 
 #[test]
@@ -80,35 +105,30 @@ fn each_request_of_a_pull_waits_as_long_as_the_server_asks() {
     // The blob is cut once, so that its rest is a request of its own.
     let registry = move |request: &Request| {
         let realm = format!("Bearer realm=\"http://{}/token\"", request.header("host").unwrap());
-        match step_of(request) {
-            "token" => Reply::new(200, r#"{"token": "t"}"#),
-            "sums" => Reply::new(200, &*sums),
-            "challenge" => Reply::new(401, "").with("WWW-Authenticate", &realm),
-            "manifest" => Reply::new(200, &*manifest),
-            "blob" => Reply::ranged(request, &raw, Some("\"a\"")).cut_after(9999),
-            _ => Reply::ranged(request, &raw, Some("\"a\"")),
+        match PullStep::of(request) {
+            PullStep::Token => Reply::new(200, r#"{"token": "t"}"#),
+            PullStep::Checksums => Reply::new(200, &*sums),
+            PullStep::Challenge => Reply::new(401, "").with("WWW-Authenticate", &realm),
+            PullStep::Manifest => Reply::new(200, &*manifest),
+            PullStep::Blob => Reply::ranged(request, &raw, Some("\"a\"")).cut_after(9999),
+            PullStep::RestOfBlob => Reply::ranged(request, &raw, Some("\"a\"")),
         }
     };
-    let steps = ["token", "manifest", "blob", "rest of the blob", "sums"];
+    let steps = [
+        PullStep::Token,
+        PullStep::Manifest,
+        PullStep::Blob,
+        PullStep::RestOfBlob,
+        PullStep::Checksums,
+    ];
     for (step, refusal) in steps.into_iter().zip(refusals().into_iter().cycle()) {
-        let is_step = move |request: &Request| step_of(request) == step;
+        let is_step = move |request: &Request| PullStep::of(request) == step;
         let busy = BusyServer::start(refusal, is_step, registry.clone());
         let run = fixture.action("image2disk").set("IMG_CHECKSUM", busy.server.url("SUMS"));
         let run = run.set("IMG_URL", format!("oci://{}/os:v1", busy.server.address()));
         let finished = run.set("DEST_DISK", "disk").succeeds();
-        busy.assert_was_left_alone(step);
+        busy.assert_client_waited(&format!("{step:?}"));
         finished.assert_logged(&["Retry-After asks for a wait of 1.0 s", "checksum verified"]);
-    }
-}
-
-fn step_of(request: &Request) -> &'static str {
-    match &*request.target {
-        path if path.starts_with("/token") => "token",
-        "/SUMS" => "sums",
-        _ if request.header("authorization").is_none() => "challenge",
-        path if path.contains("/manifests/") => "manifest",
-        _ if request.header("range").is_none() => "blob",
-        _ => "rest of the blob",
     }
 }
 
@@ -119,7 +139,7 @@ fn wait_for_endpoint_waits_as_long_as_the_server_asks() {
     for refusal in refusals() {
         let busy = BusyServer::start(refusal, |_| true, |_| Reply::new(200, ""));
         fixture.action("wait-for-endpoint").set("ENDPOINT", busy.server.url("")).succeeds();
-        busy.assert_was_left_alone("the endpoint");
+        busy.assert_client_waited("the endpoint");
     }
 }
 
@@ -166,7 +186,7 @@ fn a_metadata_service_that_asks_for_a_wait_gets_it_and_holds_up_no_other() {
     let urls = [overloaded.url(""), busy.server.url("")].join(",");
     disk.write_file().set("HEGEL_URLS", urls).succeeds();
     assert_eq!(disk.read("/file"), b"content");
-    busy.assert_was_left_alone("the user data");
+    busy.assert_client_waited("the user data");
     assert_eq!(overloaded.requests().len(), 1);
 }
 
@@ -201,6 +221,6 @@ fn userdata2disk_waits_for_the_metadata_service_and_for_kubernetes() {
     let disk = Filesystem::bottlerocket(&fixture);
     let run = disk.user_data(&busy.server.url("2009-04-04/user-data"));
     let line = first_line_with(run, "cluster-info");
-    busy.assert_was_left_alone("the host name");
+    busy.assert_client_waited("the host name");
     assert!(line.contains("retrying in 5 min"), "{line}");
 }

@@ -1,8 +1,9 @@
 //! Passwords and tokens, which no log line may hold.
 
-use tinplate_rig::{ActionRun, Finished};
+use tinplate_rig::ActionRun;
 
 use crate::fixture::Fixture;
+use crate::process::finish;
 
 /// Kernel arguments with `§` for a password: first as documented, then mistyped.
 const ARGUMENTS: &[&str] = &[
@@ -71,10 +72,11 @@ fn password(random: &mut fastrand::Rng) -> String {
     password
 }
 
-/// Runs it for JSON and for text. The log must hold `expected`, and nothing of the password.
+/// Runs an action with logs in JSON and in text. Each must hold `expected`, and nothing of the
+/// password. `input` is for a failure's message.
 fn assert_hidden(run: impl Fn() -> ActionRun, expected: &str, input: &str) {
     for text_logging in ["false", "true"] {
-        let finished = Finished::from(run().set("TEXT_LOGGING", text_logging).0.output());
+        let finished = finish(run().set("TEXT_LOGGING", text_logging));
         assert!(finished.log.contains(expected), "{input}\n{}", finished.log);
         assert!(!finished.log.contains(MARK), "{input}\n{}", finished.log);
     }
@@ -116,6 +118,7 @@ fn a_dry_run_of_kexec_does_not_show_a_password() {
         let line = format!("before=1 {} after=2", form.replace('§', &password(&mut random)));
         let kexec = fixture.action("kexec").set("DRY_RUN", "true").set("BLOCK_DEVICE", "start");
         let finished = kexec.set("CMD_LINE_APPEND", &line).succeeds();
+        // The last line is the dry run's result, which gives the command line as it is.
         let shown = finished.log.replace(finished.last_line(), "");
         assert!(shown.contains("before=1") && !shown.contains(MARK), "{line}\n{shown}");
     }

@@ -60,29 +60,35 @@ fn a_proxy_is_used_unless_no_proxy_names_the_host() {
     let proxy =
         Service::start(fixture, "proxy.conf", config, "tinyproxy -d -c proxy.conf").unwrap();
     let address = format!("user:hunter2@127.0.0.1:{}", proxy.port);
-    let proxied =
+    let proxied_requests =
         || fixture.sh("grep -c 'Request (file' proxy.log || true").parse::<usize>().unwrap();
-    let far = |nginx: &Nginx| nginx.url("raw").replace("127.0.0.1", "images.test");
+    // A loopback address never goes through a proxy, so these two reach the servers in other ways.
+    let by_name = |nginx: &Nginx| nginx.url("raw").replace("127.0.0.1", "images.test");
     let by_address = || "http://192.0.2.7/raw".to_owned();
 
-    for (url, variable, exceptions, expected) in [
-        (far(&plain), "HTTP_PROXY", "192.0.2.1, 10.0.0.0/8, .example.com", 1),
-        (far(&plain), "http_proxy", "", 1),
-        (far(&tls), "HTTPS_PROXY", "", 1),
-        (far(&plain), "HTTPS_PROXY", "", 0),
+    for (url, variable, exceptions, expected_requests) in [
+        (by_name(&plain), "HTTP_PROXY", "192.0.2.1, 10.0.0.0/8, .example.com", 1),
+        (by_name(&plain), "http_proxy", "", 1),
+        (by_name(&tls), "HTTPS_PROXY", "", 1),
+        (by_name(&plain), "HTTPS_PROXY", "", 0),
         (by_address(), "HTTP_PROXY", "192.0.2.1, 10.0.0.0/8, .test", 1),
         (by_address(), "HTTP_PROXY", ".example.com,192.0.2.7", 0),
         (by_address(), "HTTP_PROXY", "192.0.2.0/24", 0),
-        (far(&tls), "HTTPS_PROXY", ".test", 0),
+        (by_name(&tls), "HTTPS_PROXY", ".test", 0),
         (plain.url("raw"), "HTTP_PROXY", "", 0),
     ] {
-        let before = proxied();
+        let before = proxied_requests();
         let run = fixture.image2disk(&url).set(variable, &address).set("NO_PROXY", exceptions);
         run.set("CA_CERT", "server-ca.crt").succeeds();
         fixture.assert_written(&url);
-        assert_eq!(proxied() - before, expected, "{url} with {variable} except {exceptions}");
+        assert_eq!(
+            proxied_requests() - before,
+            expected_requests,
+            "{url} with {variable} except {exceptions}"
+        );
     }
-    let run = fixture.image2disk(far(&tls)).set("HTTPS_PROXY", address.replace("user", "nobody"));
+    let run =
+        fixture.image2disk(by_name(&tls)).set("HTTPS_PROXY", address.replace("user", "nobody"));
     let finished = run.set("RETRY_ENABLED", "false").fails_with(&["through the proxy"]);
     assert!(!finished.log.contains("hunter2"), "{}", finished.log);
 }
@@ -92,18 +98,20 @@ fn a_proxy_is_used_unless_no_proxy_names_the_host() {
 fn a_private_ca_is_added_to_the_other_roots() {
     let fixture = &Fixture::new();
     fixture.make_image(1);
+    // Three servers with a CA each. The system's roots have a's, CA_CERT has b's, and none has c's.
     let servers = ["a", "b", "c"].map(|name| {
         fixture.certificate(name).unwrap();
         Nginx::start_tls(fixture, name).unwrap()
     });
-    let pem = String::from_utf8(fixture.get("b-ca.crt")).unwrap();
+    let pem = fixture.text("b-ca.crt");
     fixture.sh("mkdir roots; cp a-ca.crt roots; openssl x509 -in b-ca.crt -outform der -out b.cer");
-    let extras = ["b-ca.crt", "b.cer", &pem, &pem.replace('\n', " "), &pem.replace('\n', "\r\n  ")];
-    for (bundle, extra) in
-        [("SSL_CERT_FILE", "a-ca.crt"), ("SSL_CERT_DIR", "roots")].iter().cycle().zip(extras)
-    {
+    // CA_CERT as a PEM file, as a DER file, and as text that YAML has folded or indented.
+    let ca_certs =
+        ["b-ca.crt", "b.cer", &pem, &pem.replace('\n', " "), &pem.replace('\n', "\r\n  ")];
+    let system_roots = [("SSL_CERT_FILE", "a-ca.crt"), ("SSL_CERT_DIR", "roots")];
+    for ((variable, roots), ca_cert) in system_roots.into_iter().cycle().zip(ca_certs) {
         let write = |server: &Nginx| {
-            fixture.image2disk(server.url("raw")).set(bundle.0, bundle.1).set("CA_CERT", extra)
+            fixture.image2disk(server.url("raw")).set(variable, roots).set("CA_CERT", ca_cert)
         };
         for server in &servers[..2] {
             write(server).succeeds();
@@ -122,6 +130,7 @@ fn a_self_signed_certificate_works_once_it_is_trusted_and_within_its_dates() {
     fixture.make_image(1);
     fixture.put("ca.cnf", "[ca]\ndefault_ca=c\n[c]\ndatabase=index\nnew_certs_dir=.\nrand_serial=yes\nunique_subject=no\n\
                              default_md=sha256\npolicy=p\ncopy_extensions=copy\n[p]\ncommonName=supplied\n");
+    // A server whose certificate signs itself, and is valid between the starts of two years.
     let serve = |name: &str, from: u32, to: u32| {
         fixture.sh(&format!(
             "touch index; openssl req -config /dev/null -new -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key \
@@ -131,8 +140,9 @@ fn a_self_signed_certificate_works_once_it_is_trusted_and_within_its_dates() {
         ));
         Nginx::start_tls(fixture, name).unwrap()
     };
-    let (now, future, past) =
-        (serve("now", 2020, 2999), serve("future", 2998, 2999), serve("past", 2020, 2021));
+    let now = serve("now", 2020, 2999);
+    let future = serve("future", 2998, 2999);
+    let past = serve("past", 2020, 2021);
     fixture.image2disk(now.url("raw")).set("CA_CERT", "now.crt").succeeds();
     fixture.image2disk(now.url("raw")).set("CA_CERT", "past.crt").fails_with(&["unknown issuer"]);
     fixture

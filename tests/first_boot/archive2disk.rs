@@ -1,9 +1,9 @@
 //! archive2disk against GNU tar.
 
+use tinplate_rig::ActionRun;
 use tinplate_rig::scripted::{Reply, Server};
-use tinplate_rig::{ActionRun, needs};
 
-use super::Host;
+use super::host::Host;
 use crate::fixture::Fixture;
 
 /// A tree with one of everything. The capability's bytes, like every ACL, hold a newline.
@@ -27,11 +27,13 @@ const LISTING: &str = r"
     find . -type f -printf '%p %S\n' | awk '$NF < 0.5 {print $1, has_holes}' has_holes=sparse | sort
     list | xargs -0 getfattr -h -d -m - -e hex";
 
+/// GNU tar, set to keep all that archive2disk keeps.
 const GNU_TAR: &str = "tar --numeric-owner --xattrs --xattrs-include='*' --acls --keep-directory-symlink --delay-directory-restore -xpf";
 
 impl Host<'_> {
+    /// archive2disk, set to check `archive` and unpack it on `device`.
     fn unpack(&self, archive: &str, device: &str) -> ActionRun {
-        let checksum = format!("sha256:{}", self.sh(&format!("sha256sum <{archive} | cut -c -64")));
+        let checksum = format!("sha256:{}", self.sha256(archive));
         let run = self.action("archive2disk").set("ARCHIVE_URL", archive).set("DEST_DISK", device);
         run.set("TARFILE_CHECKSUM", checksum).set("ARCHIVE_TYPE", "targz").set("FS_TYPE", "ext4")
     }
@@ -43,8 +45,10 @@ fn every_tar_dialect_unpacks_to_what_gnu_tar_makes_even_when_repeated() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
     host.sh(TREE);
-    let (ours, theirs) = (host.filesystem("ours"), host.filesystem("theirs"));
-    for (name, pack, sign) in [
+    let ours = host.attach_ext4("ours");
+    let theirs = host.attach_ext4("theirs");
+    // `feature` is in the listing only if the archive holds what the dialect is here for.
+    for (name, pack, feature) in [
         (
             "all",
             "tar --xattrs --xattrs-include='*' --acls --sparse",
@@ -69,17 +73,17 @@ fn every_tar_dialect_unpacks_to_what_gnu_tar_makes_even_when_repeated() {
                 .set("DEST_PATH", format!("/{name}"))
                 .succeeds();
         }
-        let expected = host.inside(
+        let expected = host.sh_on(
             &theirs,
             &format!("mkdir {name}; cd {name}; {GNU_TAR} ../../{name}.tar; {LISTING}"),
         );
         assert!(
-            expected.contains(sign) && expected.contains("./holes sparse"),
+            expected.contains(feature) && expected.contains("./holes sparse"),
             "{name}: {expected}"
         );
-        let made = host.inside(&ours, &format!("cd {name}; {LISTING}"));
+        let made = host.sh_on(&ours, &format!("cd {name}; {LISTING}"));
         let differences: Vec<_> =
-            made.lines().zip(expected.lines()).filter(|(a, b)| a != b).collect();
+            made.lines().zip(expected.lines()).filter(|(ours, theirs)| ours != theirs).collect();
         assert!(made == expected, "{name}: {differences:#?}");
     }
     host.assert_released(&ours);
@@ -95,14 +99,15 @@ fn nothing_lands_outside_the_target() {
     host.put("outside/file", "original");
     host.sh("ln -s usr/lib files/lib; mkdir -p a/lib; echo new | tee a/x >a/lib/new; ln a/x a/y
             ln -s /work/outside a/absolute; ln -s ../../../../../../../work/outside a/climbing; ln -s /etc a/system; ln -s /etc/passwd a/replaced");
-    let disk = host.filesystem("disk");
+    let disk = host.attach_ext4("disk");
     // Each takes links from `a`, and then the file x under other names.
     let archive = |name: &str, links: &str, names: &[&str]| {
         host.sh(&format!("tar -cf {name} -C a {links}"));
-        names.iter().for_each(|to| {
-            drop(host.sh(&format!("tar -Prf {name} -C a --transform 's,x,{to},' x")))
-        });
+        for new_name in names {
+            host.sh(&format!("tar -Prf {name} -C a --transform 's,x,{new_name},' x"));
+        }
     };
+    // Links resolve as they will on the booted system, so even /work/outside is on the target.
     archive(
         "root.tar",
         "lib absolute climbing replaced",
@@ -113,11 +118,12 @@ fn nothing_lands_outside_the_target() {
     host.unpack("below.tar", &disk)
         .set("DEST_PATH", "/opt")
         .fails_with(&["system/passwd", "leads out of DEST_PATH"]);
+    // `RS` rewrites only the hard link's target.
     host.sh("tar -Pcf hard.tar -C a --transform 's,x,../etc/passwd,RS' x y");
     host.unpack("hard.tar", &disk).set("DEST_PATH", "/opt").fails_with(&["leads out of DEST_PATH"]);
 
     assert_eq!(host.sh("ls outside; cat outside/file"), "file\noriginal");
-    let found = host.inside(&disk, "find . -type f | sort | xargs; readlink lib; cat etc/passwd");
+    let found = host.sh_on(&disk, "find . -type f | sort | xargs; readlink lib; cat etc/passwd");
     let files = "./etc/passwd ./opt/x ./replaced ./usr/lib/new ./usr/lib/old ./work/outside/file ./work/outside/other ./work/outside/third";
     assert_eq!(found, format!("{files}\nusr/lib\noriginal"));
 }
@@ -127,14 +133,14 @@ fn nothing_lands_outside_the_target() {
 fn a_hard_link_before_its_file_gets_the_new_content_over_an_old_one() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
-    let disk = host.filesystem("disk");
+    let disk = host.attach_ext4("disk");
     for content in ["old", "new"] {
         host.put("tree/file", content);
         // The link's header is the third block, and moves to the front.
         host.sh("ln -f tree/file tree/link; tar -cf a.tar -C tree file link
                 (dd if=a.tar skip=2 count=1; head -c 1024 a.tar; head -c 1024 /dev/zero) >early.tar");
         host.unpack("early.tar", &disk).succeeds();
-        assert_eq!(host.inside(&disk, "stat -c %h file; cat link"), format!("2\n{content}"));
+        assert_eq!(host.sh_on(&disk, "stat -c %h file; cat link"), format!("2\n{content}"));
     }
 }
 
@@ -145,7 +151,7 @@ fn every_codec_is_read_and_each_of_three_digests_is_taken() {
     let Some(host) = &mut Host::new(fixture) else { return };
     host.put("tree/file", "content");
     host.sh("tar -cf a.tar -C tree file");
-    let disk = host.filesystem("disk");
+    let disk = host.attach_ext4("disk");
     for codec in ["gzip", "zstd", "xz", "bzip2", "lz4"] {
         host.sh(&format!("(head -c 700 a.tar | {codec}; tail -c +701 a.tar | {codec}) >packed"));
         host.unpack("packed", &disk).set("DEST_PATH", codec).succeeds();
@@ -160,6 +166,8 @@ fn every_codec_is_read_and_each_of_three_digests_is_taken() {
             .set("TARFILE_CHECKSUM", checksum)
             .succeeds();
     }
+
+    // The first request is cut, and the second resumes it.
     let packed = host.get("packed");
     let server = Server::start(move |request| {
         let reply = Reply::ranged(request, &packed, Some("\"a\""));
@@ -172,7 +180,8 @@ fn every_codec_is_read_and_each_of_three_digests_is_taken() {
         .set("DEST_PATH", "cut")
         .succeeds();
     assert!(!finished.log.contains("hunter2"), "{}", finished.log);
-    assert_eq!(host.inside(&disk, "grep -lx content */file | wc -l"), "8");
+    // One copy for each of five codecs, two digests and the resumed download.
+    assert_eq!(host.sh_on(&disk, "grep -lx content */file | wc -l"), "8");
 }
 
 #[test]
@@ -183,7 +192,7 @@ fn a_wrong_or_cut_archive_is_an_error_and_with_a_checksum_changes_nothing() {
     host.put("tree/file", "content");
     host.put("tree/large", vec![1; 40 << 20]);
     host.sh("tar -cf a.tar -C tree file; head -c 1024 a.tar >cut.tar; gzip <a.tar | head -c -4 >cut.tgz; echo '<html>' >page; tar -czf large.tgz -C tree large");
-    let disk = host.filesystem("disk");
+    let disk = host.attach_ext4("disk");
     let wrong = || host.unpack("a.tar", &disk).set("TARFILE_CHECKSUM", "0".repeat(64));
     wrong().fails_with(&["checksum mismatch", "nothing was unpacked"]);
     host.unpack("a.tar", &disk)
@@ -191,7 +200,7 @@ fn a_wrong_or_cut_archive_is_an_error_and_with_a_checksum_changes_nothing() {
         .fails_with(&["TARFILE_CHECKSUM must be set"]);
     host.unpack("cut.tgz", &disk).fails_with(&["truncated"]);
     host.unpack("page", &disk).fails_with(&["not a tar"]);
-    assert_eq!(host.inside(&disk, "ls"), "lost+found");
+    assert_eq!(host.sh_on(&disk, "ls"), "lost+found");
 
     let unchecked = |run: ActionRun| run.set("INSECURE_NO_TARFILE_CHECKSUM_VERIFICATION", "true");
     unchecked(wrong()).succeeds();
@@ -215,14 +224,11 @@ const AWKWARD: &str = r#"
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn attributes_that_cannot_be_stored_are_left_out_with_a_warning_as_gnu_tar_does() {
-    if !needs::root() {
-        return;
-    }
-    let fixture = Fixture::new();
-    let mut host = Host { fixture: &fixture, disks: Vec::new() };
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
     host.sh(AWKWARD);
-    let ours = host.filesystem("ours");
-    let theirs = host.filesystem("theirs");
+    let ours = host.attach_ext4("ours");
+    let theirs = host.attach_ext4("theirs");
     let finished = host.unpack("awkward.tar", &ours).set("DEST_PATH", "/top").succeeds();
     for loss in [
         "file is without user.large, which cannot be stored here (too large)",
@@ -237,24 +243,22 @@ fn attributes_that_cannot_be_stored_are_left_out_with_a_warning_as_gnu_tar_does(
     // The archive has no entry for the directory, whose time is therefore that of the run.
     let listing = format!("touch -d @0 .; {LISTING}");
     let script = format!("mkdir top; cd top; {GNU_TAR} ../../awkward.tar; {listing}");
-    let expected = host.inside(&theirs, &script);
+    let expected = host.sh_on(&theirs, &script);
     assert!(expected.contains("user.small=0x31"), "{expected}");
-    assert_eq!(host.inside(&ours, &format!("cd top; {listing}")), expected);
+    assert_eq!(host.sh_on(&ours, &format!("cd top; {listing}")), expected);
 }
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn an_attribute_that_a_full_disk_has_no_room_for_is_an_error() {
-    if !needs::root() {
-        return;
-    }
-    let fixture = Fixture::new();
-    let mut host = Host { fixture: &fixture, disks: Vec::new() };
+    let fixture = &Fixture::new();
+    let Some(host) = &mut Host::new(fixture) else { return };
     // The file is empty, and the attribute needs a block of its own.
     host.sh("touch file; tar -cf a.tar --format pax --pax-option SCHILY.xattr.user.a:=$(printf %03000d 0) file");
-    let disk = host.filesystem("disk");
-    host.inside(&disk, "cat /dev/zero >filler || sync -f .; while head -c 4096 /dev/zero >>filler; do sync -f .; done");
+    let disk = host.attach_ext4("disk");
+    // A sync frees blocks that ext4 had only reserved, so the filling goes on until none is left.
+    host.sh_on(&disk, "cat /dev/zero >filler || sync -f .; while head -c 4096 /dev/zero >>filler; do sync -f .; done");
     host.unpack("a.tar", &disk).fails_with(&["cannot set user.a", "larger filesystem"]);
-    host.inside(&disk, "rm filler");
+    host.sh_on(&disk, "rm filler");
     assert!(!host.unpack("a.tar", &disk).succeeds().log.contains("WARN"));
 }

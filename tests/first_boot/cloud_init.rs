@@ -1,9 +1,10 @@
 //! The real cloud-init, in a debootstrapped Debian.
 
-use tinplate_rig::{Service, debian, paths};
+use tinplate_rig::{Service, debian};
 
-use super::Host;
-use super::workflow::{MAC, hardware, shipped};
+use super::host::{Host, MAC};
+use super::workflow::{hardware, shipped};
+use crate::checkout;
 use crate::fixture::Fixture;
 use crate::run_in_vm;
 
@@ -104,14 +105,14 @@ fn on_a_machine_the_providers_steps_boot_debian_and_cloud_init_applies_the_host_
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
     host.put("hardware.json", hardware(&["/dev/vda"], USER_DATA));
-    let last = "      - name: kexec image\n";
-    let more = [
+    let last_step = "      - name: kexec image\n";
+    let more_steps = [
         ("userdata2disk", format!("DEST_DISK: /dev/vda, USER_DATA_URL: 'http://192.0.2.1:7080/2009-04-04/user-data', NODE_HOSTNAME: node1, NODE_MAC: '{MAC}'")),
         ("writefile", "DEST_DISK: /dev/vda15, DEST_PATH: /EFI/a/note, CONTENTS: on FAT, UID: 7, MODE: 0600".into()),
         ("cexec", "BLOCK_DEVICE: /dev/vda1, CHROOT: y, CMD_LINE: 'grep -H . /boot/efi/EFI/a/note; ls /sys/firmware/efi/efivars'".into()),
     ];
-    let more = more.map(|(name, settings)| format!("      - {{name: {name}, image: tinplate/{name}, timeout: 120, environment: {{ {settings} }} }}\n"));
-    let template = PROVIDERS_DEFAULT.replace(last, &(more.concat() + last));
+    let more_steps = more_steps.map(|(name, settings)| format!("      - {{name: {name}, image: tinplate/{name}, timeout: 120, environment: {{ {settings} }} }}\n"));
+    let template = PROVIDERS_DEFAULT.replace(last_step, &(more_steps.concat() + last_step));
     let options = format!(
         "--uefi --hardware hardware.json --image {:?} --boot-timeout 600 --expect 'booting as'",
         debian::cloud_image().unwrap()
@@ -142,11 +143,11 @@ fn the_providers_default_template_pulls_from_a_registry_and_points_cloud_init_at
         Service::start(host, "registry.yml", config, "docker-registry serve registry.yml").unwrap();
     let registry = format!("127.0.0.1:{}", registry.port);
     host.sh(&format!("HOME=$PWD oras push --plain-http {registry}/debian:v1.zs image"));
-    let root = format!("{}p1", host.plug("disk"));
+    let root = format!("{}p1", host.attach("disk"));
     let steps = host.run_template(&PROVIDERS_DEFAULT.replace("REGISTRY", &registry));
     assert!(steps[3].last_record()["kernel"].as_str().unwrap().starts_with("/boot/vmlinuz"));
     assert_eq!(
-        host.inside(&root, "stat -c %a etc/cloud etc/cloud/ds-identify.cfg | xargs"),
+        host.sh_on(&root, "stat -c %a etc/cloud etc/cloud/ds-identify.cfg | xargs"),
         "755 600"
     );
     let log = host.after_cloud_init("");
@@ -162,8 +163,9 @@ fn the_debian_template_with_the_manuals_static_address_configures_cloud_init_by_
     host.sh(&format!("cp {:?} image; truncate -s 512M disk", debian::cloud_image().unwrap()));
     let _service = host.metadata_service(USER_DATA);
     host.sh(&format!("ip link add lan address {MAC} type veth peer name other"));
-    let disk = host.plug("disk");
-    let manual = std::fs::read_to_string(paths::workspace("docs/other-systems.md")).unwrap();
+    let disk = host.attach("disk");
+    let manual = checkout::read("docs/other-systems.md");
+    // The manual's example, indented to stand among the step's variables.
     let settings: String = manual
         .lines()
         .filter(|line| line.starts_with("NODE_"))
@@ -174,6 +176,7 @@ fn the_debian_template_with_the_manuals_static_address_configures_cloud_init_by_
             .replace("          NODE_MAC:", &format!("{settings}          NODE_MAC:")),
     );
     assert!(steps[2].last_record()["cmdline"].as_str().unwrap().starts_with("root=UUID="));
+    // Prints the network config, and then resets the system for a second first boot.
     let report =
         "cat /etc/network/interfaces.d/*; cloud-init clean; rm /joined /etc/network/interfaces.d/*";
     let log = host.after_cloud_init(report);
@@ -187,13 +190,14 @@ fn the_debian_template_with_the_manuals_static_address_configures_cloud_init_by_
         assert!(log.contains(text), "no {text} in:\n{log}");
     }
 
+    // With ec2, the seed must go, since it would win over the service.
     let run = host
-        .configure(&disk, "")
+        .userdata2disk(&disk, "")
         .set("CLOUD_INIT_DATASOURCE", "ec2")
         .set("NODE_HOSTNAME", "no")
         .set("NODE_ADDRESS", "192.0.2.11/24");
     run.set("USER_DATA_URL", "http://192.0.2.1:7080/2009-04-04/user-data").succeeds();
-    assert_eq!(host.inside(&format!("{disk}p1"), "find var/lib/cloud/seed -type f"), "");
+    assert_eq!(host.sh_on(&format!("{disk}p1"), "find var/lib/cloud/seed -type f"), "");
     let log = host.after_cloud_init(report);
     assert!(
         log.contains("joining as from-metadata on no by ec2")

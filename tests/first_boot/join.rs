@@ -1,19 +1,22 @@
 //! Bottlerocket's settings from kubeadm's join data, against a real control plane.
 
-use std::io::{BufRead, BufReader};
-
 use serde_json::json;
 use tinplate_rig::Nginx;
 use tinplate_rig::kubernetes::Cluster;
 
-use super::{Host, layouts};
+use super::host::Host;
+use super::layouts;
 use crate::fixture::Fixture;
+use crate::process::Running;
 
+/// A bootstrap token is an id and a secret.
 const TOKEN: &str = "abcdef.0123456789abcdef";
+const TOKEN_ID: &str = "abcdef";
+const TOKEN_SECRET: &str = "0123456789abcdef";
 const CLUSTER_INFO: &str = "api/v1/namespaces/kube-public/configmaps/cluster-info";
 
-/// What `kubeadm init` leaves in a cluster for nodes that join.
-fn prepare(host: &Host, cluster: &Cluster, ca_data: &str) {
+/// Creates what `kubeadm init` leaves in a cluster for nodes that join.
+fn create_join_objects(host: &Host, cluster: &Cluster, ca_data: &str) {
     let server = json!({"server": format!("https://{}", cluster.endpoint), "certificate-authority-data": ca_data});
     let kubeconfig = json!({"apiVersion": "v1", "kind": "Config", "clusters": [{"name": "", "cluster": server}]});
     let object = |kind, namespace, name, body: serde_json::Value| {
@@ -23,12 +26,13 @@ fn prepare(host: &Host, cluster: &Cluster, ca_data: &str) {
             "rbac.authorization.k8s.io/v1"
         };
         let mut object = body;
-        (object["apiVersion"], object["kind"]) = (json!(version), json!(kind));
+        object["apiVersion"] = json!(version);
+        object["kind"] = json!(kind);
         object["metadata"] = json!({"namespace": namespace, "name": name});
         object
     };
     let token = json!({
-        "token-id": &TOKEN[..6], "token-secret": &TOKEN[7..], "usage-bootstrap-signing": "true", "usage-bootstrap-authentication": "true",
+        "token-id": TOKEN_ID, "token-secret": TOKEN_SECRET, "usage-bootstrap-signing": "true", "usage-bootstrap-authentication": "true",
     });
     let mut objects = vec![object(
         "Secret",
@@ -65,6 +69,7 @@ fn prepare(host: &Host, cluster: &Cluster, ca_data: &str) {
     cluster.kubectl("create --validate=false -f objects.json").unwrap();
 }
 
+/// The user data that Cluster API's kubeadm provider gives a worker.
 fn join_data(endpoint: &str, token: &str, hash: &str) -> String {
     format!(
         "## template: jinja
@@ -112,24 +117,24 @@ fn token_discovery_finds_the_real_clusters_ca_and_no_impostors() {
     let Some(mut cluster) = Cluster::start(host.fixture).unwrap() else { return };
     let ca_data = host.sh(&format!("base64 -w0 {:?}", cluster.ca));
     let hash = host.sh(&format!("openssl x509 -pubkey -noout -in {:?} | openssl pkey -pubin -outform der | sha256sum | cut -c -64", cluster.ca));
-    prepare(host, &cluster, &ca_data);
+    create_join_objects(host, &cluster, &ca_data);
     layouts::bottlerocket(host, "disk", &["A", "B"]);
-    let (disk, endpoint) = (host.plug("disk"), cluster.endpoint.clone());
-    let private = |script| host.inside(&format!("{disk}p12"), script);
+    let disk = host.attach("disk");
+    let endpoint = cluster.endpoint.clone();
+    let private = |script| host.sh_on(&format!("{disk}p12"), script);
     let join = |endpoint: &str, token: &str, hash: &str| {
-        host.configure(&disk, &join_data(endpoint, token, hash)).set("NODE_HOSTNAME", "node1")
+        host.userdata2disk(&disk, &join_data(endpoint, token, hash)).set("NODE_HOSTNAME", "node1")
     };
 
     // The signer starts only when the action has been seen to wait for it.
-    let mut child = join(&endpoint, TOKEN, &hash).spawn().unwrap();
-    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let mut log: String =
-        lines.by_ref().take_while(|line| !line.contains("no signature")).collect();
+    let mut running = Running::start(join(&endpoint, TOKEN, &hash));
+    running.wait_for_line(&["no signature"]);
     cluster.start_controllers(&["bootstrap-signer-controller"]).unwrap();
-    log.extend(lines);
-    assert!(child.wait().unwrap().success(), "{log}");
+    let finished = running.wait();
+    finished.assert_succeeded();
+    let log = finished.log;
     assert!(log.contains("the file /etc/motd") && log.contains("command 1 of runcmd"), "{log}");
-    assert!(!log.contains("hunter2") && !log.contains(&TOKEN[7..]), "{log}");
+    assert!(!log.contains("hunter2") && !log.contains(TOKEN_SECRET), "{log}");
 
     let written = private("cat user-data.toml");
     for line in [
@@ -140,11 +145,15 @@ fn token_discovery_finds_the_real_clusters_ca_and_no_impostors() {
         "hostname = \"node1\"",
         "\"node.cluster.x-k8s.io/uninitialized\" = [\":NoSchedule\"]",
     ] {
-        assert!(written.lines().any(|it| it == line), "no {line} in:\n{written}");
+        assert!(
+            written.lines().any(|written_line| written_line == line),
+            "no {line} in:\n{written}"
+        );
     }
     // With the written settings and nothing else, as the kubelet would start.
     let setting = |key: &str| {
-        written.split_once(&format!("{key} = \"")).unwrap().1.split('"').next().unwrap()
+        let (_, from_the_value) = written.split_once(&format!("{key} = \"")).unwrap();
+        from_the_value.split('"').next().unwrap()
     };
     let server = json!({"server": setting("api-server"), "certificate-authority-data": setting("cluster-certificate")});
     host.put("kubelet.json", json!({
@@ -156,6 +165,7 @@ fn token_discovery_finds_the_real_clusters_ca_and_no_impostors() {
         .unwrap();
     assert_eq!(user, "system:bootstrap:abcdef");
 
+    // A wrong secret, a wrong CA and an unknown token.
     join(&endpoint, "abcdef.0123456789abcdee", &hash).fails_with(&["bad signature"]);
     join(&endpoint, TOKEN, &"0".repeat(64)).fails_with(&["none of the caCertHashes"]);
     join(&endpoint, "zzzzzz.0123456789abcdef", &hash)
@@ -172,6 +182,7 @@ fn token_discovery_finds_the_real_clusters_ca_and_no_impostors() {
     assert_eq!(other.requests().unwrap(), [format!("/{CLUSTER_INFO} 200 range=- auth=-")]);
     assert_eq!(private("cat user-data.toml"), written);
 
+    // Without the kubelet's ConfigMap, the address of the DNS service must be given.
     cluster.kubectl("delete configmap -n kube-system kubelet-config").unwrap();
     join(&endpoint, TOKEN, &hash).fails_with(&["404", "CLUSTER_DNS"]);
     join(&endpoint, TOKEN, &hash.to_uppercase()).set("CLUSTER_DNS", "10.0.0.9").succeeds();

@@ -2,22 +2,68 @@
 
 use crate::fixture::Fixture;
 
-/// A partition's number, size in MiB, GPT name and type, and the command that fills the file `part`.
-type Partition<'a> = (u32, u32, &'a str, &'a str, &'a str);
+// Partition types, as sgdisk takes them.
+pub const EFI_SYSTEM: &str = "ef00";
+pub const LVM: &str = "8e00";
+pub const BOTTLEROCKET_DATA: &str = "626f7474-6c65-6474-6861-726d61726b73";
+const BIOS_BOOT: &str = "ef02";
+const BOTTLEROCKET_PRIVATE: &str = "440408bb-eb0b-4328-a6e5-a29038fad706";
+const EXTENDED_BOOT: &str = "ea00";
+const LINUX: &str = "8300";
 
-/// Makes the file `name`, with `partitions` in the order given.
-pub fn disk(fixture: &Fixture, name: &str, partitions: &[Partition]) {
-    let (mut start, mut table, mut fill) = (1, String::new(), String::new());
-    for (number, mib, label, kind, command) in partitions {
-        table += &format!(" -n {number}:{start}M:+{mib}M -c '{number}:{label}' -t {number}:{kind}");
-        if !command.is_empty() {
-            fill += &format!(
-                "truncate -s {mib}M part; {command}; dd if=part of={name} bs=1M seek={start} conv=notrunc,sparse; rm part\n"
+/// A partition to make.
+pub struct Partition {
+    number: u32,
+    mib: u32,
+    name: String,
+    type_code: &'static str,
+    /// A command that makes the partition's content in the file `part`. Empty leaves it blank.
+    fill_command: &'static str,
+}
+
+impl Partition {
+    /// A blank Linux partition with no name.
+    pub fn new(number: u32, mib: u32) -> Self {
+        Self { number, mib, name: String::new(), type_code: LINUX, fill_command: "" }
+    }
+
+    /// Sets its name in the GPT.
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.to_owned(), ..self }
+    }
+
+    pub fn of_type(self, type_code: &'static str) -> Self {
+        Self { type_code, ..self }
+    }
+
+    /// Sets the command that makes its content in the file `part`.
+    pub fn filled_by(self, fill_command: &'static str) -> Self {
+        Self { fill_command, ..self }
+    }
+}
+
+/// Makes `file` a GPT disk, with `partitions` in the order given.
+pub fn write_disk(fixture: &Fixture, file: &str, partitions: &[Partition]) {
+    let mut sgdisk_options = String::new();
+    let mut fill_script = String::new();
+    let mut start_mib = 1;
+    for Partition { number, mib, name, type_code, fill_command } in partitions {
+        sgdisk_options += &format!(
+            " -n {number}:{start_mib}M:+{mib}M -c '{number}:{name}' -t {number}:{type_code}"
+        );
+        if !fill_command.is_empty() {
+            fill_script += &format!(
+                "truncate -s {mib}M part; {fill_command}
+                 dd if=part of={file} bs=1M seek={start_mib} conv=notrunc,sparse; rm part\n"
             );
         }
-        start += mib;
+        start_mib += mib;
     }
-    fixture.sh(&format!("truncate -s {}M {name}; sgdisk {table} {name}\n{fill}", start + 1));
+    // The last MiB holds the backup GPT.
+    let disk_mib = start_mib + 1;
+    fixture.sh(&format!(
+        "truncate -s {disk_mib}M {file}; sgdisk {sgdisk_options} {file}\n{fill_script}"
+    ));
 }
 
 /// Ubuntu 24.04: the root is first in the table and last on the disk, and /boot is apart.
@@ -33,65 +79,63 @@ pub fn ubuntu(fixture: &Fixture, name: &str) {
     );
     fixture.put("boot/vmlinuz", "kernel");
     fixture.put("boot/initrd.img", "initrd");
-    disk(
+    write_disk(
         fixture,
         name,
         &[
-            (14, 1, "", "ef02", ""),
-            (15, 4, "", "ef00", "mkfs.fat -n UEFI part"),
-            (16, 8, "", "ea00", "mke2fs -q -t ext4 -L BOOT -d boot part"),
-            (1, 16, "", "8300", "mke2fs -q -t ext4 -L cloudimg-rootfs -d root part"),
+            Partition::new(14, 1).of_type(BIOS_BOOT),
+            Partition::new(15, 4).of_type(EFI_SYSTEM).filled_by("mkfs.fat -n UEFI part"),
+            Partition::new(16, 8)
+                .of_type(EXTENDED_BOOT)
+                .filled_by("mke2fs -q -t ext4 -L BOOT -d boot part"),
+            Partition::new(1, 16).filled_by("mke2fs -q -t ext4 -L cloudimg-rootfs -d root part"),
         ],
     );
 }
 
+/// Flatcar: the config goes to the OEM partition, and a flag on the ESP marks the first boot.
 pub fn flatcar(fixture: &Fixture, name: &str) {
     let esp = "mkfs.fat -n EFI-SYSTEM part; mmd -i part flatcar; touch first_boot; mcopy -i part first_boot ::flatcar";
-    disk(
+    write_disk(
         fixture,
         name,
         &[
-            (1, 4, "EFI-SYSTEM", "ef00", esp),
-            (2, 1, "BIOS-BOOT", "ef02", ""),
-            (3, 1, "USR-A", "8300", ""),
-            (4, 1, "USR-B", "8300", ""),
-            (6, 32, "OEM", "8300", "mkfs.btrfs -q --mixed -L OEM part"),
-            (7, 1, "OEM-CONFIG", "8300", ""),
-            (9, 8, "ROOT", "8300", "mke2fs -q -t ext4 -L ROOT part"),
+            Partition::new(1, 4).named("EFI-SYSTEM").of_type(EFI_SYSTEM).filled_by(esp),
+            Partition::new(2, 1).named("BIOS-BOOT").of_type(BIOS_BOOT),
+            Partition::new(3, 1).named("USR-A"),
+            Partition::new(4, 1).named("USR-B"),
+            Partition::new(6, 32).named("OEM").filled_by("mkfs.btrfs -q --mixed -L OEM part"),
+            Partition::new(7, 1).named("OEM-CONFIG"),
+            Partition::new(9, 8).named("ROOT").filled_by("mke2fs -q -t ext4 -L ROOT part"),
         ],
     );
 }
 
-/// With two banks the private partition is 12, and with one it is 7. It has a bootconfig.data.
+/// Bottlerocket. With two banks the private partition is 12, and with one it is 7. It has a bootconfig.data.
 pub fn bottlerocket(fixture: &Fixture, name: &str, banks: &[&str]) {
     fixture.put("private/bootconfig.data", "from the build");
-    let mut names = vec![("BIOS-BOOT".to_owned(), "ef02")];
+    let mut partitions = vec![Partition::new(1, 1).named("BIOS-BOOT").of_type(BIOS_BOOT)];
+    let mut add = |name: &str, type_code| {
+        let number = partitions.len() as u32 + 1;
+        partitions.push(Partition::new(number, 1).named(name).of_type(type_code));
+    };
     for bank in banks {
-        names.push(if *bank == "A" {
-            ("EFI-SYSTEM".into(), "ef00")
+        if *bank == "A" {
+            add("EFI-SYSTEM", EFI_SYSTEM);
         } else {
-            ("EFI-BACKUP".into(), "8300")
-        });
-        names.extend(
-            ["BOOT", "ROOT", "HASH", "RESERVED"]
-                .map(|part| (format!("BOTTLEROCKET-{part}-{bank}"), "8300")),
-        );
+            add("EFI-BACKUP", LINUX);
+        }
+        for role in ["BOOT", "ROOT", "HASH", "RESERVED"] {
+            add(&format!("BOTTLEROCKET-{role}-{bank}"), LINUX);
+        }
     }
-    let mut partitions: Vec<Partition> = names
-        .iter()
-        .zip(1..)
-        .map(|((name, kind), number)| (number, 1, &**name, *kind, ""))
-        .collect();
     let next = partitions.len() as u32 + 1;
     partitions.extend([
-        (
-            next,
-            8,
-            "BOTTLEROCKET-PRIVATE",
-            "440408bb-eb0b-4328-a6e5-a29038fad706",
-            "mke2fs -q -t ext4 -d private part",
-        ),
-        (next + 1, 1, "", "626f7474-6c65-6474-6861-726d61726b73", ""),
+        Partition::new(next, 8)
+            .named("BOTTLEROCKET-PRIVATE")
+            .of_type(BOTTLEROCKET_PRIVATE)
+            .filled_by("mke2fs -q -t ext4 -d private part"),
+        Partition::new(next + 1, 1).of_type(BOTTLEROCKET_DATA),
     ]);
-    disk(fixture, name, &partitions);
+    write_disk(fixture, name, &partitions);
 }

@@ -2,21 +2,10 @@
 
 use serde_json::{Value, json};
 use tinplate_rig::scripted::{Reply, Server};
-use tinplate_rig::{ActionRun, talos};
 
-use super::workflow::MAC;
-use super::{Host, layouts};
+use super::host::{Host, MAC};
+use super::layouts::{self, Partition};
 use crate::fixture::Fixture;
-
-impl Host<'_> {
-    pub(super) fn configure(&self, disk: &str, user_data: &str) -> ActionRun {
-        self.put("user-data", user_data);
-        self.action("userdata2disk")
-            .set("DEST_DISK", disk)
-            .set("USER_DATA_URL", "user-data")
-            .set("NODE_MAC", MAC)
-    }
-}
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
@@ -27,13 +16,13 @@ fn empty_data_or_another_systems_is_refused_and_changes_nothing() {
     layouts::flatcar(host, "flatcar");
     layouts::bottlerocket(host, "bottlerocket", &["A"]);
     let [ubuntu, flatcar, bottlerocket] =
-        ["ubuntu", "flatcar", "bottlerocket"].map(|name| host.plug(name));
-    let sums = || host.sh(&format!("cksum {ubuntu} {flatcar} {bottlerocket}"));
-    let before = sums();
+        ["ubuntu", "flatcar", "bottlerocket"].map(|name| host.attach(name));
+    let checksums = || host.sh(&format!("cksum {ubuntu} {flatcar} {bottlerocket}"));
+    let before = checksums();
     let unset = Server::start(|_| Reply::new(200, "")).unwrap();
     let url = unset.url("2009-04-04/user-data?hunter2");
     let finished = host
-        .configure(&ubuntu, "")
+        .userdata2disk(&ubuntu, "")
         .set("USER_DATA_URL", url)
         .fails_with(&["is empty", "spec.userData"]);
     assert!(!finished.log.contains("hunter2"), "{}", finished.log);
@@ -57,30 +46,30 @@ fn empty_data_or_another_systems_is_refused_and_changes_nothing() {
             "control-plane",
         ),
     ] {
-        let finished = host.configure(disk, user_data).fails_with(&[cause]);
+        let finished = host.userdata2disk(disk, user_data).fails_with(&[cause]);
         assert!(!finished.log.contains("hunter2"), "{}", finished.log);
     }
-    host.configure(&bottlerocket, "[settings]")
+    host.userdata2disk(&bottlerocket, "[settings]")
         .set("NODE_MAC", "")
         .fails_with(&["NODE_MAC must be set"]);
-    host.configure(&ubuntu, "#!")
+    host.userdata2disk(&ubuntu, "#!")
         .set("TARGET_OS", "flatcar")
         .fails_with(&["no OEM partition", "partition 16 (BOOT, ext4)"]);
-    host.configure(&ubuntu, "#!")
+    host.userdata2disk(&ubuntu, "#!")
         .set("NODE_GATEWAY", "192.0.2.1")
         .fails_with(&["needs NODE_ADDRESS"]);
-    host.configure(&ubuntu, "#!")
+    host.userdata2disk(&ubuntu, "#!")
         .set("CLOUD_INIT_DATASOURCE", "ec2")
         .fails_with(&["ends in /2009-04-04/user-data"]);
-    assert_eq!(sums(), before);
+    assert_eq!(checksums(), before);
 
-    host.configure(&bottlerocket, "[settings]").succeeds();
+    host.userdata2disk(&bottlerocket, "[settings]").succeeds();
     assert_eq!(
-        host.inside(&format!("{bottlerocket}p7"), "cat user-data.toml bootconfig.data"),
+        host.sh_on(&format!("{bottlerocket}p7"), "cat user-data.toml bootconfig.data"),
         "[settings]from the build"
     );
-    host.inside(&format!("{ubuntu}p1"), "mv etc/cloud/cloud.cfg etc/os-release");
-    host.configure(&ubuntu, "#!").fails_with(&["partition 1", "has no cloud-init"]);
+    host.sh_on(&format!("{ubuntu}p1"), "mv etc/cloud/cloud.cfg etc/os-release");
+    host.userdata2disk(&ubuntu, "#!").fails_with(&["partition 1", "has no cloud-init"]);
 }
 
 #[test]
@@ -90,14 +79,14 @@ fn the_host_name_comes_from_the_metadata_service_if_there_is_one() {
     let Some(host) = &mut Host::new(fixture) else { return };
     let _service = host.metadata_service("#!/bin/sh");
     layouts::ubuntu(host, "disk");
-    let disk = host.plug("disk");
+    let disk = host.attach("disk");
     let hostname = || {
-        host.configure(&disk, "")
+        host.userdata2disk(&disk, "")
             .set("USER_DATA_URL", "http://192.0.2.1:7080/2009-04-04/user-data")
             .set("RETRY_ENABLED", "true")
             .succeeds();
         let meta_data: Value = host
-            .inside(&format!("{disk}p1"), "cat var/lib/cloud/seed/nocloud/meta-data")
+            .sh_on(&format!("{disk}p1"), "cat var/lib/cloud/seed/nocloud/meta-data")
             .parse()
             .unwrap();
         meta_data["local-hostname"].clone()
@@ -114,20 +103,20 @@ fn the_seed_follows_a_separate_var() {
     let Some(host) = &mut Host::new(fixture) else { return };
     host.put("root/etc/cloud/cloud.cfg", "");
     host.put("root/etc/fstab", "PARTLABEL=var /var ext4 defaults 0 2");
-    layouts::disk(
+    layouts::write_disk(
         host,
         "disk",
         &[
-            (1, 8, "", "8300", "mke2fs -q -t ext4 -d root part"),
-            (2, 8, "var", "8300", "mke2fs -q -t ext4 part"),
+            Partition::new(1, 8).filled_by("mke2fs -q -t ext4 -d root part"),
+            Partition::new(2, 8).named("var").filled_by("mke2fs -q -t ext4 part"),
         ],
     );
-    let disk = host.plug("disk");
-    host.configure(&disk, "#!/bin/sh\r\necho PROVIDER_ID\r\n")
+    let disk = host.attach("disk");
+    host.userdata2disk(&disk, "#!/bin/sh\r\necho PROVIDER_ID\r\n")
         .set("PROVIDER_ID", "tinkerbell://a/b")
         .succeeds();
     assert_eq!(
-        host.inside(&format!("{disk}p2"), "cat lib/cloud/seed/nocloud/user-data"),
+        host.sh_on(&format!("{disk}p2"), "cat lib/cloud/seed/nocloud/user-data"),
         "#!/bin/sh\necho tinkerbell://a/b"
     );
 }
@@ -137,21 +126,22 @@ fn the_seed_follows_a_separate_var() {
 fn talos_gets_one_cidata_partition_that_other_tools_can_read() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
-    host.sh(&format!("zstd -q -d {:?} -o disk", talos::image().unwrap()));
-    let disk = host.plug("disk");
+    host.make_talos_disk("disk");
+    let disk = host.attach("disk");
     let entries = || host.sh(&format!("sfdisk --dump {disk} | grep -o 'start=.*'"));
-    let (before, config) = (entries(), "version: v1alpha1\nmachine:\n  type: worker");
-    host.configure(&disk, config).fails_with(&["not nocloud", "talos.config="]);
+    let before = entries();
+    let config = "version: v1alpha1\nmachine:\n  type: worker";
+    host.userdata2disk(&disk, config).fails_with(&["not nocloud", "talos.config="]);
     host.action("bootargs")
         .set("DEST_DISK", &disk)
         .set("CMD_LINE_APPEND", "talos.platform=nocloud")
         .succeeds();
-    host.configure(&disk, "#cloud-config").fails_with(&["takes a Talos machine config"]);
+    host.userdata2disk(&disk, "#cloud-config").fails_with(&["takes a Talos machine config"]);
     assert_eq!(entries(), before);
 
     let read = |name: &str| host.sh(&format!("mcopy -i {disk}p5 ::{name} -"));
     let with_id = |text: &str| {
-        host.configure(&disk, text)
+        host.userdata2disk(&disk, text)
             .set("NODE_HOSTNAME", "node1")
             .set("PROVIDER_ID", "tinkerbell://a/b")
     };
@@ -197,14 +187,18 @@ fn a_talos_that_has_saved_a_config_gets_a_warning() {
         ("configured", "mke2fs -q -t ext4 -d saved part", true),
         ("encrypted", r"printf 'LUKS\xba\xbe' | dd of=part conv=notrunc", true),
     ] {
-        layouts::disk(
+        layouts::write_disk(
             host,
             name,
-            &[(1, 1, "EFI", "ef00", ""), (4, 1, "META", "8300", ""), (5, 8, "STATE", "8300", fill)],
+            &[
+                Partition::new(1, 1).named("EFI").of_type(layouts::EFI_SYSTEM),
+                Partition::new(4, 1).named("META"),
+                Partition::new(5, 8).named("STATE").filled_by(fill),
+            ],
         );
         host.sh(&format!("truncate -s 64M {name}"));
-        let disk = host.plug(name);
-        let log = host.configure(&disk, "version: v1alpha1\nmachine: {}").succeeds().log;
+        let disk = host.attach(name);
+        let log = host.userdata2disk(&disk, "version: v1alpha1\nmachine: {}").succeeds().log;
         assert_eq!(log.contains("has booted before"), has_booted, "{name}: {log}");
     }
 }
@@ -215,15 +209,24 @@ fn a_talos_that_has_saved_a_config_gets_a_warning() {
 fn new_partitions_get_identifiers_of_their_own_without_dev_urandom() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
-    layouts::disk(host, "image", &[(1, 1, "EFI", "ef00", ""), (4, 1, "META", "8300", "")]);
+    layouts::write_disk(
+        host,
+        "image",
+        &[
+            Partition::new(1, 1).named("EFI").of_type(layouts::EFI_SYSTEM),
+            Partition::new(4, 1).named("META"),
+        ],
+    );
     let [first, second] = ["first", "second"].map(|name| {
         host.sh(&format!("cp image {name}; truncate -s 64M {name}"));
-        let disk = host.plug(name);
-        host.configure(&disk, "version: v1alpha1\nmachine: {}").succeeds();
-        [format!("partx -g -o UUID -n 5 {disk}"), format!("blkid -p -o value -s UUID {disk}p5")]
-            .map(|it| host.sh(&it))
+        let disk = host.attach(name);
+        host.userdata2disk(&disk, "version: v1alpha1\nmachine: {}").succeeds();
+        disk
     });
-    assert!(first[0] != second[0] && first[1] != second[1], "{first:?} {second:?}");
+    let partition_guid = |disk| host.sh(&format!("partx -g -o UUID -n 5 {disk}"));
+    assert_ne!(partition_guid(&first), partition_guid(&second));
+    let volume_id = |disk| host.sh(&format!("blkid -p -o value -s UUID {disk}p5"));
+    assert_ne!(volume_id(&first), volume_id(&second));
 }
 
 #[test]
@@ -231,16 +234,22 @@ fn new_partitions_get_identifiers_of_their_own_without_dev_urandom() {
 fn an_older_talos_keeps_room_to_grow_and_a_full_disk_is_refused() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
-    layouts::disk(
+    layouts::write_disk(
         host,
         "full",
-        &[(1, 1, "EFI", "ef00", ""), (4, 1, "META", "8300", ""), (6, 1, "EPHEMERAL", "8300", "")],
+        &[
+            Partition::new(1, 1).named("EFI").of_type(layouts::EFI_SYSTEM),
+            Partition::new(4, 1).named("META"),
+            Partition::new(6, 1).named("EPHEMERAL"),
+        ],
     );
     host.sh("cp full roomy; truncate -s 100M roomy");
-    let (full, roomy, config) =
-        (host.plug("full"), host.plug("roomy"), "version: v1alpha1\nmachine: {}");
-    host.configure(&full, config).fails_with(&["less than 32 MiB free"]);
-    host.configure(&roomy, config).succeeds();
+    let full = host.attach("full");
+    let roomy = host.attach("roomy");
+    let config = "version: v1alpha1\nmachine: {}";
+    host.userdata2disk(&full, config).fails_with(&["less than 32 MiB free"]);
+    host.userdata2disk(&roomy, config).succeeds();
+    // The new partition is at the disk's end, so that EPHEMERAL can still grow. A MiB is 2048 sectors.
     assert_eq!(host.sh(&format!("partx -g -o START -n 7 {roomy}")), (67 * 2048).to_string());
     assert!(host.sh(&format!("sgdisk -v {roomy}")).starts_with("No problems found"));
 }

@@ -3,18 +3,18 @@
 use serde_json::{Value, json};
 use tinplate_rig::{Finished, Nginx, paths};
 
-use super::Host;
-
-pub const MAC: &str = "52:54:00:12:34:56";
+use super::host::{Host, MAC};
+use crate::checkout;
 
 /// A shipped template whose first `IMG_URL` is the file `image`.
 pub fn shipped(name: &str, image: &str) -> String {
-    let text =
-        std::fs::read_to_string(paths::workspace(&format!("templates/{name}.yaml"))).unwrap();
-    let (before, after) = text.split_once("IMG_URL: ").unwrap();
-    format!("{before}IMG_URL: http://192.0.2.1:7080/{image}\n{}", after.split_once('\n').unwrap().1)
+    let text = checkout::read(&format!("templates/{name}.yaml"));
+    let (before, from_the_url) = text.split_once("IMG_URL: ").unwrap();
+    let (_, later_lines) = from_the_url.split_once('\n').unwrap();
+    format!("{before}IMG_URL: http://192.0.2.1:7080/{image}\n{later_lines}")
 }
 
+/// The Hardware resource of the machine `node1`, as JSON.
 pub fn hardware(disks: &[&str], user_data: &str) -> String {
     let disks: Vec<_> = disks.iter().map(|device| json!({"device": device})).collect();
     let dhcp = json!({"mac": MAC, "hostname": "node1", "name_servers": ["192.0.2.53"], "ip": {"address": "192.0.2.10", "netmask": "255.255.255.0", "gateway": "192.0.2.254"}});
@@ -41,7 +41,7 @@ impl Host<'_> {
         Nginx::start(self, "listen 192.0.2.1:7080; listen 192.0.2.1:50061;").unwrap()
     }
 
-    /// Renders `template` and runs each action, none of which may fail. Jumps are dry runs.
+    /// Renders `template` and runs each action, none of which may fail. kexec and reboot are dry runs.
     #[track_caller]
     pub(super) fn run_template(&self, template: &str) -> Vec<Finished> {
         let disks: Vec<_> = self.disks.iter().map(|disk| &*disk.path).collect();
@@ -54,12 +54,13 @@ impl Host<'_> {
         let workflow = tinplate_yaml::parse_first(&text).unwrap().unwrap().to_json();
         let run = |action: &Value| {
             let image = action["image"].as_str().unwrap();
-            let name = image.split_once("tinplate/").unwrap().1.split(':').next().unwrap();
-            let variables = action["environment"].as_object().unwrap().iter();
-            let run = self.action(name).set("DRY_RUN", "true");
-            variables
-                .fold(run, |run, (name, value)| run.set(name, value.as_str().unwrap()))
-                .succeeds()
+            let (_, name_and_tag) = image.split_once("tinplate/").unwrap();
+            let name = name_and_tag.split(':').next().unwrap();
+            let mut run = self.action(name).set("DRY_RUN", "true");
+            for (variable, value) in action["environment"].as_object().unwrap() {
+                run = run.set(variable, value.as_str().unwrap());
+            }
+            run.succeeds()
         };
         workflow["tasks"][0]["actions"].as_array().unwrap().iter().map(run).collect()
     }

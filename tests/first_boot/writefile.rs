@@ -3,10 +3,11 @@
 use tinplate_rig::ActionRun;
 use tinplate_rig::scripted::{Reply, Server};
 
-use super::Host;
+use super::host::Host;
 use crate::fixture::Fixture;
 
 impl Host<'_> {
+    /// writefile, set to write `path` on the first disk.
     fn write_file(&self, path: &str) -> ActionRun {
         self.action("writefile").set("DEST_DISK", &self.disks[0].path).set("DEST_PATH", path)
     }
@@ -18,8 +19,8 @@ fn contents_modes_and_owners_are_exactly_as_given() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
     host.put("files/etc/secret", "old");
-    let disk = host.filesystem("disk");
-    host.inside(&disk, "chown 5:6 etc/secret; setfattr -n user.kept -v 1 etc/secret; setcap cap_net_raw=p etc/secret
+    let disk = host.attach_ext4("disk");
+    host.sh_on(&disk, "chown 5:6 etc/secret; setfattr -n user.kept -v 1 etc/secret; setcap cap_net_raw=p etc/secret
             setfattr -n security.selinux -v etc_t etc; ln -s /../etc/secret link");
     let text = "  \u{feff}-a: '$b' \\n é\r\n\n";
     let run = host
@@ -38,11 +39,12 @@ fn contents_modes_and_owners_are_exactly_as_given() {
     host.write_file("/../empty").succeeds();
     host.assert_released(&disk);
 
+    // The `x` keeps the text's leading spaces from being trimmed.
     assert_eq!(
-        host.inside(&disk, "echo x; cat etc/new/deep/file etc/secret"),
+        host.sh_on(&disk, "echo x; cat etc/new/deep/file etc/secret"),
         format!("x\n{text}hunter2")
     );
-    let listing = host.inside(&disk, "stat -c '%n %a %u:%g' etc etc/new etc/new/deep/file etc/secret empty; getfattr -dm - etc/secret etc/new/deep/file");
+    let listing = host.sh_on(&disk, "stat -c '%n %a %u:%g' etc etc/new etc/new/deep/file etc/secret empty; getfattr -dm - etc/secret etc/new/deep/file");
     let expected = "etc 755 0:0\netc/new 1777 1000:1001\netc/new/deep/file 4777 1000:1001\netc/secret 600 5:6\nempty 644 0:0\n\
                         # file: etc/secret\nuser.kept=\"1\"\n\n# file: etc/new/deep/file\nsecurity.selinux=\"etc_t\"";
     assert_eq!(listing, expected);
@@ -54,12 +56,12 @@ fn a_write_that_fails_leaves_the_old_file() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
     host.put("files/file", "old");
-    let disk = host.filesystem("disk");
-    host.inside(&disk, "fallocate -l 20M ballast");
+    let disk = host.attach_ext4("disk");
+    host.sh_on(&disk, "fallocate -l 20M ballast");
     host.put("large", vec![1; 15 << 20]);
     host.write_file("/file").set("CONTENTS_URL", "large").fails_with(&["/file", "No space left"]);
     host.write_file("/file/below").fails_with(&["Not a directory"]);
-    assert_eq!(host.inside(&disk, "cat file; ls -A | xargs"), "oldballast file lost+found");
+    assert_eq!(host.sh_on(&disk, "cat file; ls -A | xargs"), "oldballast file lost+found");
 }
 
 #[test]
@@ -67,7 +69,7 @@ fn a_write_that_fails_leaves_the_old_file() {
 fn the_content_is_synced_before_it_takes_the_name_and_the_filesystem_after() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
-    let disk = host.filesystem("disk");
+    let disk = host.attach_ext4("disk");
     let binary = tinplate_rig::paths::built("writefile").unwrap();
     let calls = host.sh(&format!(
         "DEST_DISK={disk} DEST_PATH=/a CONTENTS=b strace -o calls -e trace=fsync,syncfs,renameat,renameat2 {binary:?} >&2; grep -o '^[a-z]*' calls | xargs"
@@ -80,7 +82,7 @@ fn the_content_is_synced_before_it_takes_the_name_and_the_filesystem_after() {
 fn eks_anywheres_variables_work_or_are_an_error() {
     let fixture = &Fixture::new();
     let Some(host) = &mut Host::new(fixture) else { return };
-    let disk = host.filesystem("disk");
+    let disk = host.attach_ext4("disk");
     let server = Server::start(|request| match &*request.target {
         "/good/2009-04-04/user-data" => Reply::new(200, "[settings]"),
         "/unset/2009-04-04/user-data" => Reply::new(200, ""),
@@ -108,10 +110,11 @@ fn eks_anywheres_variables_work_or_are_an_error() {
     ] {
         host.write_file("/net.toml").set(name, value).fails_with(&[name, "not supported"]);
     }
-    let written = host.inside(
+    let written = host.sh_on(
         &disk,
         "stat -c '%n %a' *.*; cat user-data.toml; od -An -tx1 bootconfig.data | tr -d ' \\n'",
     );
+    // The text, padding, its length and checksum, and `#BOOTCONFIG`.
     let bootconfig = "6b65726e656c207b7d0a00000c000000a303000023424f4f54434f4e4649470a";
     assert_eq!(written, format!("bootconfig.data 644\nuser-data.toml 600\n[settings]{bootconfig}"));
 }

@@ -3,6 +3,7 @@
 use tinplate_rig::{ActionRun, Finished, needs};
 
 use crate::fixture::Fixture;
+use crate::process::finish;
 
 /// How the machine that the actions see has started.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,6 +22,7 @@ impl Firmware {
         }
     }
 
+    /// A new fixture, on a machine that has started this way.
     fn fixture(self) -> Fixture {
         let fixture = Fixture::new();
         self.pretend(&fixture);
@@ -28,15 +30,17 @@ impl Firmware {
     }
 }
 
+/// A dry run of kexec on the file `disk`.
 fn kexec(fixture: &Fixture) -> ActionRun {
     super::dry_run(fixture, "disk")
 }
 
 /// What kexec makes of the file `disk`.
 pub fn dry_run(fixture: &Fixture) -> Finished {
-    Finished::from(kexec(fixture).0.output())
+    finish(kexec(fixture))
 }
 
+/// bootargs, set to add `extra` on the file `disk`.
 fn bootargs(fixture: &Fixture, extra: &str) -> ActionRun {
     fixture.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", extra)
 }
@@ -46,29 +50,30 @@ pub fn efi_program(sections: &[(&str, &str)]) -> Vec<u8> {
     let mut file = vec![0; 1024 + 512 * sections.len()];
     let mut put = |at: usize, bytes: &[u8]| file[at..at + bytes.len()].copy_from_slice(bytes);
     let word = |value: usize| u32::try_from(value).unwrap().to_le_bytes();
+    // The DOS header, which points to the PE signature and the machine type.
     put(0, b"MZ");
     put(60, &word(64));
     put(64, b"PE\0\0\x64\x86");
-    // The optional header: its length and kind, the alignments, the image's size, the subsystem
-    // and the number of data directories.
-    let count = sections.len();
-    let image_len = 4096 * (count + 1);
-    let fields = [
-        (70, count),
-        (84, 240),
-        (88, 0x20b),
-        (120, 4096),
-        (124, 512),
-        (144, image_len),
-        (148, 1024),
-        (156, 10),
-        (196, 16),
-    ];
-    fields.into_iter().for_each(|(at, value)| put(at, &word(value)));
+
+    let image_len = 4096 * (sections.len() + 1);
+    put(70, &word(sections.len())); // NumberOfSections
+    put(84, &word(240)); // SizeOfOptionalHeader
+    put(88, &word(0x20b)); // Magic: PE32+
+    put(120, &word(4096)); // SectionAlignment
+    put(124, &word(512)); // FileAlignment
+    put(144, &word(image_len)); // SizeOfImage
+    put(148, &word(1024)); // SizeOfHeaders
+    put(156, &word(10)); // Subsystem: an EFI application
+    put(196, &word(16)); // NumberOfRvaAndSizes
+
     for (index, (name, content)) in sections.iter().enumerate() {
+        let header = 328 + 40 * index;
         let offset = 1024 + 512 * index;
-        put(328 + 40 * index, name.as_bytes());
-        put(336 + 40 * index, &[content.len(), 4096 * (index + 1), 512, offset].map(word).concat());
+        put(header, name.as_bytes());
+        put(header + 8, &word(content.len())); // VirtualSize
+        put(header + 12, &word(4096 * (index + 1))); // VirtualAddress
+        put(header + 16, &word(512)); // SizeOfRawData
+        put(header + 20, &word(offset)); // PointerToRawData
         put(offset, content.as_bytes());
     }
     file
@@ -78,15 +83,19 @@ pub fn efi_program(sections: &[(&str, &str)]) -> Vec<u8> {
 fn write_disk<T: AsRef<[u8]>>(fixture: &Fixture, files: &[(&str, T)]) {
     fixture.sh("rm -rf files disk");
     fixture.put("files/kernel", "kernel");
-    files.iter().for_each(|(path, content)| fixture.put(&format!("files/{path}"), content));
+    for (path, content) in files {
+        fixture.put(&format!("files/{path}"), content);
+    }
     fixture.sh("truncate -s 3M disk; echo 2048,2048,ef | sfdisk -q disk
         mkfs.fat --offset 2048 disk 1024; mcopy -s -i disk@@1M files/* ::");
 }
 
+/// Puts the text `code` in the MBR's boot code, where a BIOS loader is recognised by its messages.
 fn write_boot_code(fixture: &Fixture, code: &str) {
     fixture.sh(&format!("printf '%-440s' '{code}' | dd of=disk conv=notrunc status=none"));
 }
 
+/// Asserts that only the firmware can boot the disk, and that every refusal names the loader.
 #[track_caller]
 fn assert_needs_firmware(fixture: &Fixture, name: &str) {
     kexec(fixture).fails_with(&[name, "FALLBACK=reboot"]);
@@ -96,6 +105,7 @@ fn assert_needs_firmware(fixture: &Fixture, name: &str) {
     assert_bootargs_refuses(fixture, name);
 }
 
+/// Asserts that bootargs fails with `name` in its message, and changes nothing.
 #[track_caller]
 fn assert_bootargs_refuses(fixture: &Fixture, name: &str) {
     let before = fixture.get("disk");
@@ -103,7 +113,8 @@ fn assert_bootargs_refuses(fixture: &Fixture, name: &str) {
     assert!(fixture.get("disk") == before, "bootargs changed a disk with {name}");
 }
 
-const ORDINARY: &str = "menuentry os {\n linux /kernel root=x\n}\n";
+/// A GRUB entry that kexec can boot.
+const LINUX_ENTRY: &str = "menuentry os {\n linux /kernel root=x\n}\n";
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
@@ -120,7 +131,7 @@ fn a_bios_loader_that_is_not_supported_leads_to_the_firmware() {
         ("multiboot2 /xen.gz\n module2 /kernel", "multiboot2"),
         ("linux (lvm/vg-root)/boot/vmlinuz", "lvm/vg-root"),
     ] {
-        for others in ["", ORDINARY] {
+        for others in ["", LINUX_ENTRY] {
             write_disk(
                 &fixture,
                 &[("grub/grub.cfg", format!("menuentry a {{\n {commands}\n}}\n{others}"))],
@@ -137,6 +148,7 @@ fn a_bios_loader_that_is_not_supported_leads_to_the_firmware() {
     write_disk::<&str>(&fixture, &[]);
     write_boot_code(&fixture, "LILO");
     assert_needs_firmware(&fixture, "MBR");
+    // A generic MBR, which starts the active partition's boot sector.
     write_boot_code(&fixture, "Missing operating system");
     fixture.sh("sfdisk -q --activate disk 1
         printf '%-400s' NTLDR | dd of=disk bs=1 seek=$((1048576 + 90)) conv=notrunc status=none");
@@ -146,7 +158,7 @@ fn a_bios_loader_that_is_not_supported_leads_to_the_firmware() {
     let entry = ("loader/entries/os.conf", "linux /kernel\noptions root=x\n");
     write_disk(&fixture, &[("extlinux/extlinux.conf", ""), entry]);
     assert_bootargs_refuses(&fixture, "extlinux");
-    write_disk(&fixture, &[("extlinux/extlinux.conf", ""), ("grub/grub.cfg", ORDINARY)]);
+    write_disk(&fixture, &[("extlinux/extlinux.conf", ""), ("grub/grub.cfg", LINUX_ENTRY)]);
     write_boot_code(&fixture, "SYSLINUX");
     assert_bootargs_refuses(&fixture, "extlinux");
     write_boot_code(&fixture, "GRUB");
@@ -164,7 +176,7 @@ fn an_efi_loader_that_is_not_supported_leads_to_the_firmware() {
     let other = efi_program(&[(".text", "another loader")]);
     write_disk(&fixture, &[(loader, &other)]);
     assert_needs_firmware(&fixture, loader);
-    write_disk(&fixture, &[(loader, &other[..]), ("grub/grub.cfg", ORDINARY.as_bytes())]);
+    write_disk(&fixture, &[(loader, &other[..]), ("grub/grub.cfg", LINUX_ENTRY.as_bytes())]);
     assert_bootargs_refuses(&fixture, loader);
 
     let systemd_boot = efi_program(&[(".sdmagic", "systemd-boot")]);
@@ -269,7 +281,7 @@ fn suses_names_for_shim_and_its_fallback_lead_to_grub() {
             ("EFI/boot/fallback.efi", &shim),
             ("EFI/opensuse/shim.efi", &shim),
             ("EFI/opensuse/grub.efi", &grub),
-            ("EFI/opensuse/grub.cfg", ORDINARY.as_bytes()),
+            ("EFI/opensuse/grub.cfg", LINUX_ENTRY.as_bytes()),
         ],
     );
     bootargs(&fixture, "a=1").succeeds();
@@ -281,7 +293,7 @@ fn suses_names_for_shim_and_its_fallback_lead_to_grub() {
 fn red_hats_empty_list_of_users_does_not_hide_an_entry() {
     let fixture = Fixture::new();
     let first = "menuentry first --users $grub_users --unrestricted {\n linux /kernel first\n}\n";
-    write_disk(&fixture, &[("grub2/grub.cfg", format!("{first}{ORDINARY}"))]);
+    write_disk(&fixture, &[("grub2/grub.cfg", format!("{first}{LINUX_ENTRY}"))]);
     assert_eq!(kexec(&fixture).succeeds().last_record()["entry"], "first");
 }
 

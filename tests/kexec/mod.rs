@@ -4,10 +4,11 @@ mod command;
 pub mod loaders;
 
 use serde_json::json;
-use tinplate_rig::{ActionRun, LoopDevice, needs, talos};
+use tinplate_rig::{ActionRun, LoopDevice, needs};
 
 use crate::fixture::Fixture;
 
+/// kexec, set to print its plan for `device` and do nothing.
 fn dry_run(fixture: &Fixture, device: &str) -> ActionRun {
     fixture.action("kexec").set("DRY_RUN", "true").set("BLOCK_DEVICE", device)
 }
@@ -19,9 +20,9 @@ fn a_whole_disk_gives_its_default_entry_and_is_left_as_it_was() {
     if !needs::root() {
         return;
     }
-    fixture.sh(&format!("zstd -q -d {:?} -o disk", talos::image().unwrap()));
-    let stamp = || fixture.path("disk").metadata().unwrap().modified().unwrap();
-    let before = stamp();
+    fixture.make_talos_disk("disk");
+    let modified = || fixture.path("disk").metadata().unwrap().modified().unwrap();
+    let before = modified();
     let disk = LoopDevice::attach(fixture, "disk", 512).unwrap();
     for (device, partition) in [("disk", ""), (&disk.path, ""), (&disk.path, "3"), ("disk", "BOOT")]
     {
@@ -29,19 +30,18 @@ fn a_whole_disk_gives_its_default_entry_and_is_left_as_it_was() {
         let finished =
             run.set("CMD_LINE_APPEND", "talos.config=http://h/u?hunter2 pti=off").succeeds();
         let plan = finished.last_record();
-        assert_eq!(
-            (&plan["kernel"], &plan["initrds"]),
-            (&json!("/A/vmlinuz"), &json!(["/A/initramfs.xz"]))
-        );
+        assert_eq!(plan["kernel"], "/A/vmlinuz");
+        assert_eq!(plan["initrds"], json!(["/A/initramfs.xz"]));
         let cmdline = plan["cmdline"].as_str().unwrap();
         assert!(
             cmdline.starts_with("talos.platform=metal") && cmdline.ends_with("u?hunter2 pti=off"),
             "{cmdline}"
         );
         assert!(!cmdline.contains("pti=on") && !cmdline.contains("wipe"), "{cmdline}");
+        // The plan itself holds the secret, and no log line does.
         assert_eq!(finished.log.matches("hunter2").count(), 1, "{}", finished.log);
     }
-    assert_eq!(stamp(), before);
+    assert_eq!(modified(), before);
     dry_run(fixture, "disk")
         .set("PARTITION", "ROOT")
         .fails_with(&["PARTITION=ROOT", "partition 3 (BOOT, xfs)"]);
@@ -57,6 +57,7 @@ fn a_filesystem_is_found_by_node_label_or_uuid() {
     if !needs::root() {
         return;
     }
+    // The label is looked for on all of the host's disks, so it must be unique.
     let name = format!("tin{}", fastrand::u32(..));
     fixture.put("files/boot/grub/grub.cfg", "menuentry a {\n linux /boot/k root=x\n}");
     fixture.put("files/boot/k", "kernel");
@@ -76,11 +77,8 @@ fn a_filesystem_is_found_by_node_label_or_uuid() {
         format!("PARTUUID={}", id("PART_ENTRY_UUID").to_uppercase()),
     ] {
         let plan = dry_run(fixture, &device).set("FS_TYPE", "ext4").succeeds().last_record();
-        assert_eq!(
-            (&plan["kernel"], &plan["cmdline"]),
-            (&json!("/boot/k"), &json!("root=x")),
-            "{device}"
-        );
+        assert_eq!(plan["kernel"], "/boot/k", "{device}");
+        assert_eq!(plan["cmdline"], "root=x", "{device}");
     }
     assert!(!fixture.sh("cat /proc/mounts").contains(&node));
 }

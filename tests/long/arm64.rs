@@ -10,7 +10,7 @@ use tinplate_vm::process::Tethered;
 use tinplate_vm::{Initramfs, Installer};
 
 use super::system::{self, STARTED, System};
-use super::wait_until;
+use super::wait_for_machine;
 use crate::fixture::Fixture;
 
 const GUEST_PACKAGES: [&str; 5] = [
@@ -48,7 +48,7 @@ fn a_blank_disk_is_imaged_and_boots_through_the_firmware_past_the_installer() {
     qemu.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
     let mut qemu = Tethered::spawn(&mut qemu).unwrap();
     let console = || String::from_utf8_lossy(&fixture.get("console")).into_owned();
-    wait_until(|| {
+    wait_for_machine(|| {
         let text = console();
         let is_installer_back = text.matches("installer on").count() > 1;
         text.contains(STARTED) || is_installer_back || qemu.0.try_wait().unwrap().is_some()

@@ -6,6 +6,7 @@ use tinplate_vm::{Initramfs, Installer};
 
 use crate::fixture::Fixture;
 use crate::run_in_vm;
+use crate::workflow::{Step, template, write_hardware, write_image_archive};
 
 /// Runs in the machine. A command that fails ends it, and with it the workflow.
 const SCRIPT: &str = r#"
@@ -81,27 +82,24 @@ fn make_container_image(fixture: &Fixture) {
     fixture.put("script", SCRIPT);
     let dist = paths::tested();
     fixture.sh(&format!(
-        r#"mkdir -p root/run/mdadm; bsdtar -xf modules.cpio -C root; bsdtar -xf programs.cpio -C root
-           cp raw script user-data {dist:?}/{{bootargs,image2disk,kexec,userdata2disk,writefile}} root
-           tar -cf layer.tar -C root .
-           printf '{{"architecture": "amd64", "os": "linux", "config": {{"Entrypoint": ["/bin/sh", "-e", "/script"]}},
-               "rootfs": {{"type": "layers", "diff_ids": ["sha256:%s"]}}}}' $(sha256sum <layer.tar | cut -c -64) >config.json
-           echo '[{{"Config": "config.json", "RepoTags": ["mdadm:latest"], "Layers": ["layer.tar"]}}]' >manifest.json
-           tar -cf mdadm.tar manifest.json config.json layer.tar"#
+        "mkdir -p root/run/mdadm; bsdtar -xf modules.cpio -C root; bsdtar -xf programs.cpio -C root
+         cp raw script user-data {dist:?}/{{bootargs,image2disk,kexec,userdata2disk,writefile}} root
+         tar -cf layer.tar -C root ."
     ));
+    write_image_archive(fixture, "mdadm.tar", &["mdadm:latest"], &["/bin/sh", "-e", "/script"]);
 }
 
 #[test]
-#[ignore = "needs the rig; run `cargo xtask test --long`"]
+#[ignore = "slow; run `cargo xtask test --long`"]
 fn a_mirror_is_written_through_its_array_and_never_through_one_member() {
     let fixture = &Fixture::new();
     make_disk_image(fixture);
     make_container_image(fixture);
-    run_in_vm::hardware(fixture, &["/dev/vda", "/dev/vdb"], "");
+    write_hardware(fixture, &["/dev/vda", "/dev/vdb"], "");
     fixture.sh("truncate -s 64M first second");
     let options = "--hardware hardware.json --load mdadm.tar --disk first --disk second";
     let finished =
-        run_in_vm::run(fixture, &run_in_vm::template(&[("mdadm", "timeout: 900")]), options);
+        run_in_vm::run(fixture, &template(&[Step::new("mdadm", "timeout: 900")]), options);
     finished.assert_succeeded();
     finished.assert_logged(&["1.0 passed", "0.90 passed", "imsm passed", "ddf passed"]);
 }

@@ -7,15 +7,14 @@ mod secure_boot;
 mod system;
 mod udev;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use crate::poll;
 
 /// Ample for a machine to start twice, also on a busy host.
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 /// Returns when `condition` holds or the time is up. The caller then checks what has happened.
-fn wait_until(mut condition: impl FnMut() -> bool) {
-    let deadline = Instant::now() + TIME_LIMIT;
-    while !condition() && Instant::now() < deadline {
-        std::thread::sleep(Duration::from_millis(200));
-    }
+fn wait_for_machine(condition: impl FnMut() -> bool) {
+    poll::holds_within(TIME_LIMIT, condition);
 }

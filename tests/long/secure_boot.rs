@@ -9,9 +9,10 @@ use tinplate_vm::{
 };
 
 use super::system::{STARTED, System};
-use super::wait_until;
+use super::wait_for_machine;
 use crate::fixture::Fixture;
-use crate::run_in_vm::{hardware, run, shell, shell_image, template};
+use crate::run_in_vm::run;
+use crate::workflow::{Step, shell, template, write_hardware, write_shell_image};
 
 /// Makes a disk for each way to be signed or not, named for it.
 fn write_disks(fixture: &Fixture) {
@@ -56,7 +57,7 @@ fn cold_start(fixture: &Fixture, disk: &str, words: &str) -> String {
     let mut machine =
         Machine::start_by(method, &installer, accelerator, &spec, BootOrder::DisksOnly).unwrap();
     let mut console = String::new();
-    wait_until(|| {
+    wait_for_machine(|| {
         while let Ok(line) = machine.console.try_recv() {
             console += &format!("{line}\n");
         }
@@ -85,9 +86,10 @@ fn the_machine_itself_refuses_each_unsigned_program() {
 fn a_signed_kernel_is_jumped_to_and_an_unsigned_one_is_refused() {
     let fixture = &Fixture::new();
     write_disks(fixture);
-    shell_image(fixture);
-    hardware(fixture, &["/dev/vda", "/dev/vdb", "/dev/vdc", "/dev/vdd", "/dev/vde"], "");
+    write_shell_image(fixture);
+    write_hardware(fixture, &["/dev/vda", "/dev/vdb", "/dev/vdc", "/dev/vdd", "/dev/vde"], "");
     let disks = "--disk signed --disk unsigned-kernel --disk unsigned-grub --disk unsigned-shim --disk other-signer";
+    // The long wait keeps the runs that succeed from leaving the installer.
     let script = r#"export WAIT_SECONDS=9999; mount -t efivarfs efivarfs /tmp; set +x
         refused() { echo "case: $*"; if env "$@"; then exit 1; fi; }
         refused BLOCK_DEVICE=/dev/vdb FALLBACK=fail /kexec
@@ -99,8 +101,8 @@ fn a_signed_kernel_is_jumped_to_and_an_unsigned_one_is_refused() {
         echo case: other signer; BLOCK_DEVICE=/dev/vde FALLBACK=reboot /kexec
         echo case: signed; BOOT_DISK=/dev/vda /reboot"#;
     let steps = [
-        ("shell", &*format!("pid: host, {}", shell(script))),
-        ("tinplate/kexec", "pid: host, environment: {BLOCK_DEVICE: /dev/vda}"),
+        Step::new("shell", &format!("pid: host, {}", shell(script))),
+        Step::new("tinplate/kexec", "pid: host, environment: {BLOCK_DEVICE: /dev/vda}"),
     ];
     let options = format!(
         "--secure-boot --power-cycle --hardware hardware.json {disks} --load shell.tar --expect '{STARTED}'"

@@ -1,13 +1,15 @@
-//! talos-apply.
+//! talos-apply against simulated nodes.
 
 use std::time::Duration;
 
 use tinplate_rig::{Finished, Nginx};
 use tinplate_talos_sim::{Options, Phase};
 
-use super::Site;
+use super::grpc;
+use super::site::{ReceivedConfig, Site};
 use crate::fixture::Fixture;
 
+/// The gRPC method that sends a config.
 const APPLY: &str = "ApplyConfiguration";
 
 #[test]
@@ -21,7 +23,7 @@ fn every_version_takes_a_config_in_maintenance_and_again_by_mutual_tls() {
         let waiting =
             site.apply(node, &nginx.url("controlplane.yaml?token=private")).spawn().unwrap();
         site.lan.boot(node);
-        let first = site.checked(waiting.wait_with_output().into());
+        let first = site.assert_no_secrets(waiting.wait_with_output().into());
         assert!(
             first.code == Some(0)
                 && first.log.contains("leaves maintenance")
@@ -29,17 +31,22 @@ fn every_version_takes_a_config_in_maintenance_and_again_by_mutual_tls() {
             "{}",
             first.log
         );
-        site.reach(node, Phase::Preparing);
+        site.wait_for_phase(node, Phase::Preparing);
         site.ok(site.apply(node, "controlplane.yaml")).assert_logged(&["without a reboot"]);
         let config = site.text("controlplane.yaml");
-        assert!(site.received(node) == [(config.clone(), false), (config, true)]);
+        let sent = |by_mutual_tls| ReceivedConfig { config: config.clone(), by_mutual_tls };
+        assert!(site.configs_received(node) == [sent(false), sent(true)]);
     }
+
+    // Talos 1.13 reboots for these changes, and 1.14 no longer has the mode that asks for a reboot.
+    let talos_1_13 = 5;
+    let talos_1_14 = 6;
     let reboots =
         |node| site.apply(node, "controlplane.yaml").set("CONFIG_PATCH", "machine: {env: {A: b}}");
-    let rotates = reboots(5).set("CONFIG_PATCH", "machine: {env: {A: b}, token: another}");
+    let rotates = reboots(talos_1_13).set("CONFIG_PATCH", "machine: {env: {A: b}, token: another}");
     site.fails(rotates.set("APPLY_MODE", "no-reboot"), &["without a reboot"]);
-    site.ok(reboots(5)).assert_logged(&["and reboots"]);
-    site.fails(reboots(6).set("APPLY_MODE", "reboot"), &["APPLY_MODE=auto"]);
+    site.ok(reboots(talos_1_13)).assert_logged(&["and reboots"]);
+    site.fails(reboots(talos_1_14).set("APPLY_MODE", "reboot"), &["APPLY_MODE=auto"]);
 }
 
 #[test]
@@ -47,7 +54,7 @@ fn every_version_takes_a_config_in_maintenance_and_again_by_mutual_tls() {
 fn no_config_is_sent_to_the_wrong_node_or_from_the_wrong_document() {
     let fixture = &Fixture::new();
     let two_cards = |options| Options {
-        macs: ["02:00:00:00:00:01", "02:00:00:00:00:02"].map(|it| it.parse().unwrap()).into(),
+        macs: ["02:00:00:00:00:01", "02:00:00:00:00:02"].map(|mac| mac.parse().unwrap()).into(),
         ..options
     };
     let Some(site) = Site::with(fixture, &[12, 12], 0, two_cards) else { return };
@@ -61,7 +68,7 @@ fn no_config_is_sent_to_the_wrong_node_or_from_the_wrong_document() {
     );
     // A node in maintenance would ignore the routing header and take the other's config.
     site.fails(
-        apply("TALOS_NODE", &site.list(&[1])).set("TIMEOUT_SECONDS", "1"),
+        apply("TALOS_NODE", &site.addresses(&[1])).set("TIMEOUT_SECONDS", "1"),
         &["cannot relay"],
     );
     for (config, words) in
@@ -83,11 +90,12 @@ fn no_config_is_sent_to_the_wrong_node_or_from_the_wrong_document() {
         site.apply(0, &url).set("TIMEOUT_SECONDS", "1"),
         &["did not arrive within TIMEOUT_SECONDS"],
     );
-    assert!(site.received(0).is_empty());
+    assert!(site.configs_received(0).is_empty());
 
+    // With what the refusals have told, the config goes through. A SHA-256 is 44 characters of base64.
     let fingerprint = &refusal.last_line().split_once("fingerprint ").unwrap().1[..44];
     site.ok(apply("CERT_FINGERPRINT", fingerprint).set("EXPECT_MAC", "02-00-00-00-00-02"));
-    site.reach(0, Phase::Preparing);
+    site.wait_for_phase(0, Phase::Preparing);
     site.ok(apply("REQUIRE_MTLS", "yes").set("DRY_RUN", "1"));
 }
 
@@ -99,7 +107,7 @@ fn a_configured_node_that_fails_verification_is_sent_nothing() {
     let Some(site) = Site::with(fixture, &[12, 12], 0, ahead) else { return };
     site.sh("talosctl gen config other https://192.0.2.1:6443 -o other");
     site.lan.boot_with(0, &site.text("other/controlplane.yaml")).unwrap();
-    site.reach(0, Phase::Preparing);
+    site.wait_for_phase(0, Phase::Preparing);
     site.fails(site.apply(0, "controlplane.yaml"), &["another cluster's CA"]);
     site.fails(
         site.apply(0, "worker.yaml").set("TALOSCONFIG", "talosconfig"),
@@ -108,12 +116,12 @@ fn a_configured_node_that_fails_verification_is_sent_nothing() {
 
     site.lan.hold(1, Some(Phase::AwaitingTime));
     site.lan.boot_with(1, &site.text("controlplane.yaml")).unwrap();
-    site.reach(1, Phase::AwaitingTime);
+    site.wait_for_phase(1, Phase::AwaitingTime);
     site.fails(
         site.apply(1, "controlplane.yaml").set("TIMEOUT_SECONDS", "1"),
         &["gave up", "this machine's clock"],
     );
-    assert!(site.received(0).is_empty() && site.received(1).is_empty());
+    assert!(site.configs_received(0).is_empty() && site.configs_received(1).is_empty());
     site.lan.hold(1, None);
     site.ok(site.apply(1, "controlplane.yaml"));
 }
@@ -123,6 +131,7 @@ fn a_configured_node_that_fails_verification_is_sent_nothing() {
 fn ipv6_and_names_work_and_a_name_must_be_in_the_certificate() {
     let fixture = &Fixture::new();
     let port = tinplate_vm::process::free_port().unwrap();
+    // Node 0 listens on ::1, and node 1 on the address of `localhost`.
     let place = |options: Options| match options.minor {
         12 => Options {
             address: "::1".parse().unwrap(),
@@ -137,20 +146,20 @@ fn ipv6_and_names_work_and_a_name_must_be_in_the_certificate() {
     };
     site.lan.boot(1);
     site.ok(at("localhost"));
-    site.reach(1, Phase::Preparing);
+    site.wait_for_phase(1, Phase::Preparing);
     site.fails(at("localhost"), &["does not name localhost", "machine.certSANs"]);
     site.lan.reimage(1);
     site.lan.boot(1);
     for _ in 0..2 {
         site.ok(at("localhost").set("CONFIG_PATCH", "machine: {certSANs: [localhost]}"));
-        site.reach(1, Phase::Preparing);
+        site.wait_for_phase(1, Phase::Preparing);
     }
     site.lan.power_off(1);
     if tinplate_rig::needs::have("IPv6 on loopback", std::net::TcpListener::bind("[::1]:0").is_ok())
     {
         site.lan.boot(0);
         site.ok(at("[::1]"));
-        site.reach(0, Phase::Preparing);
+        site.wait_for_phase(0, Phase::Preparing);
         let credentials = |name| {
             fixture
                 .action(name)
@@ -171,17 +180,17 @@ fn a_worker_is_done_once_it_accepts_and_can_be_reached_through_a_control_plane()
     let Some(site) = Site::new(fixture, &[12, 12]) else { return };
     site.lan.boot(1);
     site.ok(site.apply(1, "worker.yaml"));
-    site.reach(1, Phase::Switching);
-    site.prepare(&[0]);
-    site.reach(1, Phase::Running);
+    site.wait_for_phase(1, Phase::Switching);
+    site.boot_control_planes(&[0]);
+    site.wait_for_phase(1, Phase::Running);
     site.fails(site.apply(1, "worker.yaml"), &["configured already", "TALOSCONFIG"]);
     for credentials in ["talosconfig", "controlplane.yaml", "secrets.yaml"] {
         site.ok(site
             .apply(0, "worker.yaml")
-            .set("TALOS_NODE", site.list(&[1]))
+            .set("TALOS_NODE", site.addresses(&[1]))
             .set("TALOSCONFIG", credentials));
     }
-    assert_eq!((site.received(0).len(), site.received(1).len()), (0, 4));
+    assert_eq!((site.configs_received(0).len(), site.configs_received(1).len()), (0, 4));
 }
 
 #[test]
@@ -189,7 +198,9 @@ fn a_worker_is_done_once_it_accepts_and_can_be_reached_through_a_control_plane()
 fn an_apply_whose_reply_is_lost_succeeds_and_is_not_sent_twice_in_maintenance() {
     let fixture = &Fixture::new();
     let Some(site) = Site::new(fixture, &[12, 13, 12, 14]) else { return };
-    (0..4).for_each(|node| site.lan.lose_reply(node, APPLY));
+    for node in 0..4 {
+        site.lan.lose_reply(node, APPLY);
+    }
     // With no control plane, this worker's API never comes back.
     site.sh("talosctl machineconfig patch worker.yaml -p \"machine: {ca: {crt: $(grep -A1 '^    etcd:' secrets.yaml | sed -n 's/.*crt: //p')}}\" -o lone.yaml");
     site.lan.boot(3);
@@ -197,7 +208,7 @@ fn an_apply_whose_reply_is_lost_succeeds_and_is_not_sent_twice_in_maintenance() 
     for (node, config) in [(0, "controlplane.yaml"), (1, "controlplane.yaml"), (2, "worker.yaml")] {
         site.lan.boot(node);
         site.ok(site.apply(node, config)).assert_logged(&["the reply was lost"]);
-        assert_eq!(site.received(node).len(), 1);
+        assert_eq!(site.configs_received(node).len(), 1);
     }
     site.lan.lose_reply(0, APPLY);
     site.ok(site.apply(0, "controlplane.yaml"))
@@ -206,9 +217,9 @@ fn an_apply_whose_reply_is_lost_succeeds_and_is_not_sent_twice_in_maintenance() 
     // A request that never arrived is sent again.
     site.lan.reimage(1);
     site.lan.boot(1);
-    site.lan.fail(1, APPLY, 14, "the connection was reset");
+    site.lan.fail(1, APPLY, grpc::UNAVAILABLE, "the connection was reset");
     site.ok(site.apply(1, "controlplane.yaml")).assert_logged(&["reset", "leaves maintenance"]);
-    let lone: Finished = site.checked(lone.wait_with_output().into());
+    let lone: Finished = site.assert_no_secrets(lone.wait_with_output().into());
     assert!(lone.code == Some(0) && lone.last_line().contains("kept it closed"), "{}", lone.log);
 }
 

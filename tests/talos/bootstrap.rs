@@ -1,8 +1,9 @@
-//! talos-bootstrap.
+//! talos-bootstrap against simulated nodes. Above all, it must never found a second cluster.
 
 use tinplate_talos_sim::{Event, Options, Phase};
 
-use super::{Site, VIP};
+use super::grpc;
+use super::site::{Site, VIP};
 use crate::fixture::Fixture;
 
 fn called(name: &str) -> Event {
@@ -15,18 +16,18 @@ fn a_single_node_of_any_version_is_waited_for_and_bootstrapped_once() {
     let fixture = &Fixture::new();
     for minor in [8, 12, 13, 14] {
         let Some(site) = Site::new(fixture, &[minor]) else { return };
-        site.generate("https://$N0:6443");
+        site.generate_configs("https://$N0:6443");
         let bootstrap = || {
             site.action("talos-bootstrap", 0)
                 .set("TALOS_CONFIG", "controlplane.yaml")
                 .set("KUBECONFIG_OUTPUT", "kubeconfig")
         };
         site.lan.boot(0);
-        site.reach(0, Phase::Maintenance);
+        site.wait_for_phase(0, Phase::Maintenance);
         site.fails(bootstrap().set("TIMEOUT_SECONDS", "1"), &["in maintenance", "talos-apply"]);
         site.lan.hold(0, Some(Phase::AwaitingTime));
         site.ok(site.apply(0, "controlplane.yaml"));
-        site.reach(0, Phase::AwaitingTime);
+        site.wait_for_phase(0, Phase::AwaitingTime);
         site.fails(bootstrap().set("TIMEOUT_SECONDS", "1"), &["not in sync", "NTP"]);
         site.fails(
             bootstrap().set("KUBECONFIG_OUTPUT", "absent/kubeconfig"),
@@ -51,37 +52,52 @@ fn a_single_node_of_any_version_is_waited_for_and_bootstrapped_once() {
 fn a_transient_refusal_is_retried_and_a_permanent_one_fails_with_advice() {
     let fixture = &Fixture::new();
     let Some(site) = Site::new(fixture, &[14, 12]) else { return };
-    site.prepare(&[0]);
+    site.boot_control_planes(&[0]);
     let refuse = |code, message| site.lan.fail(0, "Bootstrap", code, message);
+
+    // These are permanent.
     for (code, message, advice) in [
-        (7, "not authorized", "os:admin"),
-        (3, "etcd is not configured", "whole config"),
-        (9, "can only be performed on a control plane node", "BOOTSTRAP_NODE"),
-        (12, "is only available on control plane nodes", "BOOTSTRAP_NODE"),
+        (grpc::PERMISSION_DENIED, "not authorized", "os:admin"),
+        (grpc::INVALID_ARGUMENT, "etcd is not configured", "whole config"),
+        (
+            grpc::FAILED_PRECONDITION,
+            "can only be performed on a control plane node",
+            "BOOTSTRAP_NODE",
+        ),
+        (grpc::UNIMPLEMENTED, "is only available on control plane nodes", "BOOTSTRAP_NODE"),
     ] {
         refuse(code, message);
         site.fails(site.bootstrap(0, &[0]), &[message, advice]);
     }
-    (0..5).for_each(|_| refuse(2, "error stopping etcd"));
+
+    // An unknown error is retried, but not for ever.
+    for _ in 0..5 {
+        refuse(grpc::UNKNOWN, "error stopping etcd");
+    }
     site.fails(site.bootstrap(0, &[0]), &["error stopping etcd"]);
-    for (code, message) in
-        [(6, "etcd data directory is not empty"), (2, "the directory is not empty")]
-    {
+
+    // These mean that the node has been bootstrapped, so the action goes on to wait for etcd.
+    for (code, message) in [
+        (grpc::ALREADY_EXISTS, "etcd data directory is not empty"),
+        (grpc::UNKNOWN, "the directory is not empty"),
+    ] {
         refuse(code, message);
         site.fails(site.bootstrap(0, &[0]).set("TIMEOUT_SECONDS", "1"), &["not healthy yet"])
             .assert_logged(&["bootstrapped already"]);
     }
     site.assert_founded(0);
-    let passing = [
-        (14, "closing"),
-        (9, "not available yet"),
-        (12, "machine type is not set"),
-        (2, "unattended install runs"),
-        (2, "error starting etcd"),
+    let transient = [
+        (grpc::UNAVAILABLE, "closing"),
+        (grpc::FAILED_PRECONDITION, "not available yet"),
+        (grpc::UNIMPLEMENTED, "machine type is not set"),
+        (grpc::UNKNOWN, "unattended install runs"),
+        (grpc::UNKNOWN, "error starting etcd"),
     ];
-    passing.iter().for_each(|(code, message)| refuse(*code, message));
+    for (code, message) in transient {
+        refuse(code, message);
+    }
     site.lan.lose_reply(0, "Bootstrap");
-    site.ok(site.bootstrap(0, &[0])).assert_logged(&passing.map(|(_, message)| message));
+    site.ok(site.bootstrap(0, &[0])).assert_logged(&transient.map(|(_, message)| message));
     site.assert_founded(1);
 
     site.lan.boot_with(1, &site.text("worker.yaml")).unwrap();
@@ -93,7 +109,8 @@ fn a_transient_refusal_is_retried_and_a_permanent_one_fails_with_advice() {
 fn settings_that_could_found_two_clusters_or_none_are_refused() {
     let fixture = &Fixture::new();
     let Some(site) = Site::new(fixture, &[12, 12, 12]) else { return };
-    site.prepare(&[0, 1, 2]);
+    site.boot_control_planes(&[0, 1, 2]);
+    // On any machine but the bootstrap node, the action needs no credentials and calls nobody.
     for other in [1, 2, 7] {
         site.ok(site.bootstrap(other, &[0, 1, 2]).set("TALOSCONFIG", ""))
             .assert_logged(&["nothing to do"]);
@@ -111,7 +128,7 @@ fn settings_that_could_found_two_clusters_or_none_are_refused() {
     );
     site.fails(without("TALOSCONFIG"), &["no credentials"]);
     site.fails(
-        site.bootstrap(0, &[0, 1, 2]).set("BOOTSTRAP_NODE", site.list(&[5])),
+        site.bootstrap(0, &[0, 1, 2]).set("BOOTSTRAP_NODE", site.addresses(&[5])),
         &["none of CONTROL_PLANE_NODES"],
     );
     site.fails(
@@ -136,19 +153,22 @@ fn with_no_list_any_sign_of_another_control_plane_stops_it() {
     let fixture = &Fixture::new();
     // The second node is reached at an address that is not its own, as through a load balancer.
     let balancer = ([127, 0, 0, 1], tinplate_vm::process::free_port().unwrap()).into();
-    let place = |it: Options| if it.minor == 13 { Options { listen: balancer, ..it } } else { it };
+    let place = |options: Options| match options.minor {
+        13 => Options { listen: balancer, ..options },
+        _ => options,
+    };
     let Some(site) = Site::with(fixture, &[12, 13], 0, place) else { return };
     let bare = || site.action("talos-bootstrap", 0).set("TALOSCONFIG", "talosconfig");
-    site.generate("https://127.0.0.1:1 --additional-sans 127.0.0.1");
-    site.prepare(&[1]);
+    site.generate_configs("https://127.0.0.1:1 --additional-sans 127.0.0.1");
+    site.boot_control_planes(&[1]);
     site.fails(
         bare().set("TALOS_ENDPOINT", balancer.to_string()),
         &["not this node's own address", "CONTROL_PLANE_NODES"],
     );
-    site.generate("https://$N0:6443");
-    site.prepare(&[0]);
+    site.generate_configs("https://$N0:6443");
+    site.boot_control_planes(&[0]);
     site.fails(
-        bare().set("BOOTSTRAP_NODE", site.list(&[0])),
+        bare().set("BOOTSTRAP_NODE", site.addresses(&[0])),
         &["BOOTSTRAP_NODE is set", "CONTROL_PLANE_NODES"],
     );
     site.lan.enable_discovery();
@@ -162,27 +182,30 @@ fn a_reimaged_first_node_joins_and_an_unknown_peer_is_never_taken_for_empty() {
     let fixture = &Fixture::new();
     let Some(site) = Site::new(fixture, &[12, 12, 12]) else { return };
     let briefly = || site.bootstrap(0, &[0, 1, 2]).set("TIMEOUT_SECONDS", "1");
-    site.prepare(&[0, 1]);
-    site.fails(briefly(), &["cannot tell whether", &site.list(&[2]), "refuses the connection"]);
+    site.boot_control_planes(&[0, 1]);
+    site.fails(
+        briefly(),
+        &["cannot tell whether", &site.addresses(&[2]), "refuses the connection"],
+    );
     site.lan.boot(2);
     site.lan.fail_etcd(1, Some("Condition failed"));
     site.fails(briefly(), &["cannot tell whether", "Condition failed"]);
     site.lan.fail_etcd(1, Some("Failed to run pre stage: no cluster to join"));
     site.ok(site.bootstrap(0, &[0, 1, 2]));
     site.lan.fail_etcd(1, None);
-    site.reach(1, Phase::Running);
+    site.wait_for_phase(1, Phase::Running);
 
     // The only node with the cluster's data is off, then early in its boot, then without quorum.
     site.lan.reimage(0);
     site.lan.power_off(1);
-    site.prepare(&[0]);
-    site.fails(briefly(), &["cannot tell whether", &site.list(&[1])]);
+    site.boot_control_planes(&[0]);
+    site.fails(briefly(), &["cannot tell whether", &site.addresses(&[1])]);
     site.lan.hold(1, Some(Phase::AwaitingRuntime));
     site.lan.boot(1);
-    site.reach(1, Phase::AwaitingRuntime);
+    site.wait_for_phase(1, Phase::AwaitingRuntime);
     site.fails(briefly(), &["still starting"]);
     site.lan.hold(1, Some(Phase::Preparing));
-    site.reach(1, Phase::Preparing);
+    site.wait_for_phase(1, Phase::Preparing);
     site.fails(briefly(), &["not healthy yet", "remove-member"])
         .assert_logged(&["not bootstrapping"]);
     site.lan.hold(1, None);
@@ -197,12 +220,13 @@ fn a_cluster_that_the_list_leaves_out_is_found_by_discovery_or_at_its_endpoint()
     let fixture = &Fixture::new();
     let Some(site) = Site::new(fixture, &[12, 12]) else { return };
     let port = tinplate_vm::process::free_port().unwrap();
-    site.generate(&format!("https://127.0.0.1:{port}"));
-    site.prepare(&[0, 1]);
+    site.generate_configs(&format!("https://127.0.0.1:{port}"));
+    site.boot_control_planes(&[0, 1]);
     site.lan.hold(0, Some(Phase::Preparing));
     site.ok(site.bootstrap(1, &[1]));
     let alone = || site.bootstrap(0, &[0]).set("TIMEOUT_SECONDS", "1");
 
+    // Something with a certificate of the cluster's Kubernetes CA answers at the endpoint.
     site.sh("for part in crt key; do grep -A2 '^    k8s:' secrets.yaml | sed -n \"s/.*$part: //p\" | base64 -d >ca.$part; done
             openssl req -x509 -newkey ed25519 -nodes -keyout api.key -out api.crt -CA ca.crt -CAkey ca.key -subj /CN=api \
                 -addext basicConstraints=CA:false -addext subjectAltName=DNS:kubernetes");

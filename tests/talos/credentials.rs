@@ -3,9 +3,11 @@
 use tinplate_rig::ActionRun;
 use tinplate_talos_sim::Phase;
 
-use super::{Site, VIP};
+use super::site::{Site, VIP};
 use crate::fixture::Fixture;
+use crate::poll::wait_until;
 
+/// talos-credentials, set to take its CA from `file` by `variable`, and to write the file `issued`.
 fn issue(site: &Site, variable: &str, file: &str) -> ActionRun {
     site.fixture
         .action("talos-credentials")
@@ -19,6 +21,7 @@ fn info(site: &Site) -> serde_json::Value {
     serde_json::from_str(&site.sh("talosctl --talosconfig issued config info -o json")).unwrap()
 }
 
+/// The endpoints in the file `issued`, with commas between them.
 fn endpoints(site: &Site) -> String {
     let all = info(site)["endpoints"].as_array().unwrap().clone();
     all.iter().map(|endpoint| endpoint.as_str().unwrap()).collect::<Vec<_>>().join(",")
@@ -34,7 +37,7 @@ fn vips_are_left_out_in_every_spelling_with_no_node_at_hand() {
               {interface: b, vip: {ip: 127.0.0.1}}]}}\n\
             ---\n{apiVersion: v1alpha1, kind: Layer2VIPConfig, name: 192.0.2.53, link: a}\n\
             ---\n{apiVersion: v1alpha1, kind: HCloudVIPConfig, name: 192.0.2.54, link: a, apiToken: t}");
-    site.generate("https://192.0.2.51:6443 --config-patch-control-plane @vips");
+    site.generate_configs("https://192.0.2.51:6443 --config-patch-control-plane @vips");
     let offline = || issue(&site, "MACHINE_CONFIG", "controlplane.yaml");
     let all = "192.0.2.51 [2001:db8::52]:50000 192.0.2.53:50000 https://192.0.2.54 localhost 192.0.2.1 2001:db8::2 192.0.2.3:7 192.0.2.1 192.0.2.70 192.0.2.80";
     site.ok(offline()
@@ -66,13 +69,13 @@ fn vips_are_left_out_in_every_spelling_with_no_node_at_hand() {
 fn talosctl_works_with_issued_credentials_and_no_further_than_their_roles() {
     let fixture = &Fixture::new();
     let Some(site) = Site::new(fixture, &[12]) else { return };
-    site.prepare(&[0]);
+    site.boot_control_planes(&[0]);
     for (variable, file) in [
         ("MACHINE_CONFIG", "controlplane.yaml"),
         ("TALOSCONFIG", "secrets.yaml"),
         ("TALOS_CONFIG", "talosconfig"),
     ] {
-        let run = || issue(&site, variable, file).set("TALOS_ENDPOINTS", site.list(&[0]));
+        let run = || issue(&site, variable, file).set("TALOS_ENDPOINTS", site.addresses(&[0]));
         site.ok(run().set("ROLES", "reader, os:etcd:backup os:operator").set("TTL", "1h31m"));
         let read = info(&site);
         assert_eq!(
@@ -102,7 +105,11 @@ fn talosctl_works_with_issued_credentials_and_no_further_than_their_roles() {
     site.ok(issue(&site, "MACHINE_CONFIG", "controlplane.yaml")
         .set("TALOS_ENDPOINTS", "192.0.2.1")
         .set("TTL", "1"));
-    std::thread::sleep(std::time::Duration::from_secs(2));
+    wait_until("the certificate has expired", || {
+        let script = "sed -n 's/.* crt: //p' issued | base64 -d >crt
+            openssl x509 -in crt -noout -checkend 0 || true";
+        site.sh(script).contains("Certificate will expire")
+    });
     site.fails(
         site.bootstrap(0, &[0]).set("TALOSCONFIG", "issued"),
         &["expired at", "talos-credentials"],
@@ -120,8 +127,10 @@ fn a_ca_with_an_ecdsa_or_rsa_key_issues_credentials_too() {
                  talosctl machineconfig patch controlplane.yaml -o own.yaml -p \"machine: {{ca: {{crt: $(base64 -w0 ca.crt), key: $(base64 -w0 ca.key)}}}}\""
         ));
         site.lan.boot_with(0, &site.text("own.yaml")).unwrap();
-        site.reach(0, Phase::Preparing);
-        site.ok(issue(&site, "MACHINE_CONFIG", "own.yaml").set("TALOS_ENDPOINTS", site.list(&[0])));
+        site.wait_for_phase(0, Phase::Preparing);
+        site.ok(
+            issue(&site, "MACHINE_CONFIG", "own.yaml").set("TALOS_ENDPOINTS", site.addresses(&[0]))
+        );
         site.sh("talosctl --talosconfig issued -n $N0 service");
     }
 }
@@ -132,26 +141,28 @@ fn a_talosconfig_that_lists_only_the_vip_is_mended_from_a_live_node() {
     let fixture = &Fixture::new();
     for minor in [8, 14] {
         let Some(site) = Site::new(fixture, &[minor; 4]) else { return };
-        site.prepare(&[0, 1, 2]);
+        site.boot_control_planes(&[0, 1, 2]);
         site.lan.boot_with(3, &site.text("worker.yaml")).unwrap();
         site.ok(site.bootstrap(0, &[0, 1, 2]));
-        (0..4).for_each(|node| site.reach(node, Phase::Running));
+        for node in 0..4 {
+            site.wait_for_phase(node, Phase::Running);
+        }
         site.sh(&format!("talosctl config endpoint {}", site.address(VIP)));
         site.ok(issue(&site, "TALOSCONFIG", "talosconfig")).assert_logged(&["which is a VIP"]);
-        assert_eq!(endpoints(&site), site.list(&[0, 1, 2]));
+        assert_eq!(endpoints(&site), site.addresses(&[0, 1, 2]));
         assert_eq!(info(&site)["context"], "admin@test");
         // As in an upgrade of the VIP's holder.
         site.lan.power_off(0);
         site.sh("talosctl --talosconfig issued -n $N1 etcd members");
 
         // The VIP came from a patch, so that only the nodes know of it.
-        site.generate("https://192.0.2.1:6443");
+        site.generate_configs("https://192.0.2.1:6443");
         let both = issue(&site, "MACHINE_CONFIG", "controlplane.yaml")
-            .set("TALOS_ENDPOINT", site.list(&[2]));
-        site.ok(both.set("TALOS_ENDPOINTS", site.list(&[VIP, 1])));
-        assert_eq!(endpoints(&site), site.list(&[1]));
+            .set("TALOS_ENDPOINT", site.addresses(&[2]));
+        site.ok(both.set("TALOS_ENDPOINTS", site.addresses(&[VIP, 1])));
+        assert_eq!(endpoints(&site), site.addresses(&[1]));
         site.fails(
-            issue(&site, "TALOSCONFIG", "talosconfig").set("TALOS_ENDPOINTS", site.list(&[3])),
+            issue(&site, "TALOSCONFIG", "talosconfig").set("TALOS_ENDPOINTS", site.addresses(&[3])),
             &["name a control plane"],
         );
     }

@@ -2,7 +2,7 @@
 
 use tinplate_rig::paths;
 
-use super::Site;
+use super::site::Site;
 use crate::fixture::Fixture;
 
 /// Makes a generated config hold something for every rule.
@@ -26,6 +26,7 @@ cluster:
 {apiVersion: v1alpha1, kind: ExtensionServiceConfig, name: e, configFiles: [{mountPath: /a, content: x}], environment: [A=1]}
 "#;
 
+/// Strategic merge patches, each of which changes the config.
 const MERGES: &[&str] = &[
     "machine: {certSANs: [a, c], sysctls: {x: '', y: 0, z: 1.10}, token: '', kubelet: null}",
     "{debug: false, machine: {install: {wipe: false, disk: ''}, features: {kubePrism: {port: 0}}, certSANs: []}}",
@@ -45,6 +46,7 @@ const MERGES: &[&str] = &[
     "machine: &m {certSANs: &names [x]}\ncluster: {apiServer: {certSANs: *names}}",
 ];
 
+/// Those that talosctl refuses, each with words of our refusal.
 const BAD_MERGES: &[(&str, &str)] = &[
     ("[{op: add, path: /debug, value: true}]", "several documents"),
     ("{op: add, path: /debug, value: true}", "must be in a list"),
@@ -62,6 +64,7 @@ const BAD_MERGES: &[(&str, &str)] = &[
     ("patch.yaml", "write @"),
 ];
 
+/// JSON patches, which Talos takes only for a config of one document.
 const OPERATIONS: &[&str] = &[
     r#"[{"op": "add", "path": "/machine/certSANs/-", "value": "c"}, {"op": "add", "path": "/machine/certSANs/0", "value": "d"}]"#,
     "- {op: add, path: /machine/certSANs/-1, value: c}\n- {op: remove, path: /machine/certSANs/-2}",
@@ -71,6 +74,7 @@ const OPERATIONS: &[&str] = &[
     "[{op: move, from: /machine/sysctls/x, path: /machine/sysctls/z}, {op: remove, path: /machine/sysctls/y}]",
 ];
 
+/// Those that talosctl refuses, each with words of our refusal.
 const BAD_OPERATIONS: &[(&str, &str)] = &[
     ("[{op: add, path: /machine/time/servers, value: [a]}]", "no \"time\""),
     ("[{op: remove, path: /machine/install/absent}]", "no \"absent\""),
@@ -78,6 +82,7 @@ const BAD_OPERATIONS: &[(&str, &str)] = &[
     ("[{op: test, path: /machine/type, value: worker}]", "operation 1 (test /machine/type)"),
 ];
 
+/// talos-apply, set to patch the file `base` and write `ours.yaml`.
 fn ours(site: &Site, base: &str, patch: &str) -> tinplate_rig::ActionRun {
     site.fixture
         .action("talos-apply")
@@ -87,6 +92,7 @@ fn ours(site: &Site, base: &str, patch: &str) -> tinplate_rig::ActionRun {
         .set("OUTPUT", "ours.yaml")
 }
 
+/// Has talosctl patch the file `base` and write `theirs.yaml`.
 fn theirs(site: &Site, base: &str, patch: &str) -> Result<String, String> {
     site.fixture.put("patch", patch);
     site.try_sh(&format!("talosctl machineconfig patch {base} -p @patch -o theirs.yaml"))
@@ -97,6 +103,7 @@ fn canonical(site: &Site, name: &str) -> String {
     site.sh(&format!("talosctl machineconfig patch {name} -p 'persist: true'"))
 }
 
+/// Asserts that both make the same of each `good` patch, and that both refuse each `bad` one.
 fn compare(site: &Site, base: &str, good: &[&str], bad: &[(&str, &str)]) {
     let unpatched = canonical(site, base);
     for patch in good {

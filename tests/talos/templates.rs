@@ -2,12 +2,15 @@
 
 use tinplate_rig::{needs, paths, talos};
 
-use super::Site;
+use super::site::Site;
+use crate::checkout;
 use crate::fixture::Fixture;
-use crate::run_in_vm::{hardware, run};
+use crate::run_in_vm::run;
+use crate::workflow::write_hardware;
 
+/// A template in `templates/`.
 fn shipped(name: &str) -> String {
-    std::fs::read_to_string(paths::workspace("templates").join(name)).unwrap()
+    checkout::read(&format!("templates/{name}"))
 }
 
 #[test]
@@ -16,14 +19,14 @@ fn the_talos_template_boots_from_nvme_under_cgroup_v1_and_the_node_takes_the_use
     let fixture = &Fixture::new();
     let Some(site) = Site::new(fixture, &[]) else { return };
     let config = site.text("controlplane.yaml") + "# é\n";
-    hardware(fixture, &["/dev/vda"], &config);
+    write_hardware(fixture, &["/dev/vda"], &config);
     fixture.put("config", config);
     let digest = fixture.sh("md5sum <config | cut -c -32");
     let options = format!(
         "--hardware hardware.json --disk-bus nvme --cgroup v1 --console --disk disk --image {:?} --expect 'phase Preparing' <<<'echoed by the tty'",
         talos::image().unwrap()
     );
-    let finished = site.checked(run(fixture, &shipped("talos.yaml"), &options));
+    let finished = site.assert_no_secrets(run(fixture, &shipped("talos.yaml"), &options));
     finished.assert_succeeded();
     finished.assert_logged(&[
         "tinplate installer",
@@ -49,12 +52,13 @@ fn the_standalone_template_takes_a_blank_machine_to_a_cluster() {
     if !needs::docker() {
         return;
     }
-    site.generate("https://192.0.2.10:6443 -o config; mkdir output");
+    site.generate_configs("https://192.0.2.10:6443 -o config; mkdir output");
     let options = format!(
         "--volume /srv/talos/config=config --volume /srv/talos/output=output --image {:?} --expect 'founded a cluster' --boot-timeout 600",
         talos::image().unwrap()
     );
-    let finished = site.checked(run(fixture, &shipped("talos-standalone.yaml"), &options));
+    let finished =
+        site.assert_no_secrets(run(fixture, &shipped("talos-standalone.yaml"), &options));
     finished.assert_succeeded();
     finished.assert_logged(&[
         "on the worker talos-52:54:00:12:34:56",
@@ -77,10 +81,10 @@ fn without_a_machine_the_standalone_template_meets_a_simulated_node() {
     if !needs::docker() {
         return;
     }
-    site.generate("https://192.0.2.10:6443 -o config");
+    site.generate_configs("https://192.0.2.10:6443 -o config");
     let options =
         format!("--volume /srv/talos/config=config --image {:?}", talos::image().unwrap());
-    let finished = site.checked(crate::run_in_docker::run(
+    let finished = site.assert_no_secrets(crate::run_in_docker::run(
         fixture,
         &shipped("talos-standalone.yaml"),
         &options,

@@ -1,13 +1,13 @@
-//! wait-for-endpoint.
+//! wait-for-endpoint against ports, web servers and simulated nodes.
 
-use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 
 use tinplate_rig::{ActionRun, Nginx};
 use tinplate_talos_sim::Phase;
 
-use super::Site;
+use super::site::Site;
 use crate::fixture::Fixture;
+use crate::process::Running;
 
 fn wait(fixture: &Fixture, endpoint: &str, until: &str) -> ActionRun {
     fixture
@@ -17,17 +17,14 @@ fn wait(fixture: &Fixture, endpoint: &str, until: &str) -> ActionRun {
         .set("TIMEOUT_SECONDS", "60")
 }
 
-/// Asserts that `run` waits with `words` in its log, and succeeds after `change`.
+/// Asserts that `run` waits with `words` in its log, and succeeds after `change`. What `change`
+/// returns, such as a listener, lives until then and is handed back.
 #[track_caller]
 fn waits_until<T>(run: ActionRun, words: &str, change: impl FnOnce() -> T) -> T {
-    let mut child = run.spawn().unwrap();
-    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
-    assert!(
-        lines.any(|line| line.contains("waiting: ") && line.contains(words)),
-        "it never waited with {words:?}"
-    );
+    let mut running = Running::start(run);
+    running.wait_for_line(&["waiting: ", words]);
     let kept = change();
-    assert!(child.wait().unwrap().success(), "{:?}", lines.last());
+    running.wait().assert_succeeded();
     kept
 }
 
@@ -37,7 +34,8 @@ fn ports_and_urls_are_waited_for_until_they_are_up_or_down() {
     let fixture = &Fixture::new();
     let port = tinplate_vm::process::free_port().unwrap();
     let nginx = Nginx::start(fixture, "").unwrap();
-    let (tcp, url) = (format!("localhost:{port}"), nginx.url("file?token=private"));
+    let tcp = format!("localhost:{port}");
+    let url = nginx.url("file?token=private");
     let listener = waits_until(wait(fixture, &format!("{tcp} {url}"), "up"), "status 404", || {
         fixture.put("file", "");
         TcpListener::bind(("127.0.0.1", port)).unwrap()
@@ -51,6 +49,7 @@ fn ports_and_urls_are_waited_for_until_they_are_up_or_down() {
 
     fixture.certificate("server").unwrap();
     let secure = Nginx::start_tls(fixture, "server").unwrap();
+    // A certificate that is not trusted shows neither that the server is up nor that it is down.
     for until in ["up", "down"] {
         wait(fixture, &secure.url("file"), until)
             .set("TIMEOUT_SECONDS", "2")
@@ -67,8 +66,8 @@ fn ports_and_urls_are_waited_for_until_they_are_up_or_down() {
 fn whatever_else_answers_on_the_address_is_not_taken_for_talos() {
     let fixture = &Fixture::new();
     fixture.certificate("server").unwrap();
-    let (plain, secure) =
-        (Nginx::start(fixture, "").unwrap(), Nginx::start_tls(fixture, "server").unwrap());
+    let plain = Nginx::start(fixture, "").unwrap();
+    let secure = Nginx::start_tls(fixture, "server").unwrap();
     for (nginx, words) in [(plain, "the TLS handshake fails"), (secure, "TLS")] {
         let talos = format!("talos://{}", nginx.url("").split('/').nth(2).unwrap());
         wait(fixture, &talos, "up").set("TIMEOUT_SECONDS", "2").fails_with(&[words]);
@@ -96,7 +95,7 @@ fn a_talos_node_is_followed_through_its_stages() {
         site.ok(trusted(&worker, "running"));
         site.fails(trusted(&plane, "running").set("TIMEOUT_SECONDS", "2"), &["stage booting"]);
         waits_until(trusted(&worker, "ready"), "nodeReady", || site.ok(site.bootstrap(0, &[0])));
-        site.reach(0, Phase::Running);
+        site.wait_for_phase(0, Phase::Running);
         waits_until(wait(fixture, &plane, "down"), "configured", || site.lan.power_off(0));
     }
 }

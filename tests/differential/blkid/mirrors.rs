@@ -10,7 +10,7 @@ use crate::fixture::Fixture;
 fn make_member(fixture: &Fixture, name: &str) {
     let size: u64 =
         fixture.sh(&format!("truncate -s +1M {name}; stat -c %s {name}")).parse().unwrap();
-    signatures::apply(fixture, name, 0, &signatures::written("md 1.0", size, 512));
+    signatures::apply(fixture, name, 0, &signatures::synthetic("md 1.0", size, 512));
     assert_eq!(blkid(fixture, "TYPE", name), "linux_raid_member");
 }
 
@@ -31,20 +31,26 @@ fn a_label_or_uuid_means_the_device_that_blkid_finds_it_on() {
              for member in first second; do cp --sparse=always array $member; truncate -s 301M $member; done"
         ));
         for member in ["first", "second"] {
-            signatures::apply(fixture, member, 0, &signatures::written(signature, 301 * MIB, 512));
+            signatures::apply(
+                fixture,
+                member,
+                0,
+                &signatures::synthetic(signature, 301 * MIB, 512),
+            );
         }
         let disks = ["first", "second", "array"];
         let disks = disks.map(|name| LoopDevice::attach(fixture, name, 512).unwrap());
-        let story = format!("{mkfs}, {signature}");
-        assert_eq!(blkid(fixture, "TYPE", &disks[0].path), "linux_raid_member", "{story}");
+        let context = format!("{mkfs}, {signature}");
+        assert_eq!(blkid(fixture, "TYPE", &disks[0].path), "linux_raid_member", "{context}");
         for tag in ["LABEL", "UUID"] {
             let name = format!("{tag}={}", blkid(fixture, tag, &disks[2].path));
             writer(fixture, "writefile", &disks[..2], &name).fails_with(&["not running"]);
             writer(fixture, "writefile", &disks[..1], &name).fails_with(&["linux_raid_member"]);
+            // With the array there, it alone is written.
             let before = disks.each_ref().map(sectors_written);
             writer(fixture, "writefile", &disks, &name).succeeds();
             let after = disks.each_ref().map(sectors_written);
-            assert!(before[..2] == after[..2] && before[2] < after[2], "{story}: {name}");
+            assert!(before[..2] == after[..2] && before[2] < after[2], "{context}: {name}");
         }
     }
 }

@@ -10,14 +10,17 @@ mod mirrors;
 mod signatures;
 
 use fastrand::Rng;
-use tinplate_rig::{ActionRun, Finished, LoopDevice, needs, paths, sandbox};
+use tinplate_rig::{ActionRun, LoopDevice, needs, paths, sandbox};
 
 use self::signatures::Samples;
 use crate::fixture::Fixture;
+use crate::process::finish;
+use crate::random::one_in;
 
 const MIB: u64 = 1 << 20;
 /// ZFS needs 64 MiB. The filesystems are smaller, as they are on a member.
 const DEVICE_LEN: u64 = 66 * MIB;
+/// The actions that write into a filesystem.
 const WRITERS: [&str; 5] = ["writefile", "archive2disk", "cexec", "bootargs", "userdata2disk"];
 
 /// Makes the directory `tree`, in which every action finds something to do, and what they need.
@@ -44,12 +47,14 @@ fn writer(fixture: &Fixture, action: &str, disks: &[LoopDevice], device: &str) -
     }
 }
 
+/// The kernel's count for the disk, which is the seventh field of its `stat`.
 fn sectors_written(disk: &LoopDevice) -> u64 {
     disk.attribute("stat").unwrap().split_whitespace().nth(6).unwrap().parse().unwrap()
 }
 
 /// The value of `tag` by blkid, which is "ambivalent" if it finds several filesystems.
 fn blkid(fixture: &Fixture, tag: &str, device: &str) -> String {
+    // blkid exits with 8 for several signatures, and with 2 for none.
     fixture.sh(&format!(
         "blkid -p -o value -s {tag} {device} 2>/dev/null || case $? in 8) echo ambivalent;; 2) ;; *) exit 1;; esac"
     ))
@@ -64,6 +69,7 @@ enum Marked {
     DiskAroundPartition,
 }
 
+/// A filesystem with a foreign signature on or around it, and an action that is aimed at it.
 #[derive(Debug)]
 struct Case {
     signature: &'static str,
@@ -75,6 +81,7 @@ struct Case {
     sector_size: u64,
     /// The signature is laid for a smaller device, as after that has grown.
     is_misplaced: bool,
+    /// Whether the action gets `FS_TYPE`, which must not override the signature.
     gives_type: bool,
 }
 
@@ -85,7 +92,7 @@ impl Case {
         let filesystem = if action == "bootargs" && random.bool() { "vfat" } else { "ext4" };
         let sector_size = random.choice([512, 512, 4096]).unwrap();
         let size = DEVICE_LEN + random.u64(..256) * sector_size;
-        let is_misplaced = marked != Marked::DiskWithoutTable && random.u8(..4) == 0;
+        let is_misplaced = marked != Marked::DiskWithoutTable && one_in(random, 4);
         let gives_type = random.bool();
         Self { signature, marked, filesystem, action, size, sector_size, is_misplaced, gives_type }
     }
@@ -116,13 +123,13 @@ impl Case {
     }
 
     /// Runs the action, compares it with blkid, and says whether it wrote.
-    fn judge(&self, fixture: &Fixture, disk: LoopDevice, story: &str) -> bool {
+    fn compare(&self, fixture: &Fixture, disk: LoopDevice, context: &str) -> bool {
         let has_table = self.marked != Marked::DiskWithoutTable;
         let device = format!("{}{}", disk.path, if has_table { "p1" } else { "" });
         let marked = if self.marked == Marked::LastPartition { &device } else { &disk.path };
         let found = blkid(fixture, "TYPE", marked);
-        let is_plain =
-            found == self.filesystem || has_table && *marked != device && found.is_empty();
+        let is_unmarked_disk = self.marked == Marked::DiskAroundPartition && found.is_empty();
+        let is_plain = found == self.filesystem || is_unmarked_disk;
 
         // These two take the whole disk, and find the partition in its table.
         let takes_disk = ["bootargs", "userdata2disk"].contains(&self.action);
@@ -133,15 +140,16 @@ impl Case {
             run = run.set("FS_TYPE", self.filesystem);
         }
         let before = sectors_written(&disks[0]);
-        let finished = Finished::from(run.0.output());
+        let finished = finish(run);
         let wrote = sectors_written(&disks[0]) > before;
-        let story = format!("{story}; blkid finds {found:?}; the log is:\n{}", finished.log);
-        assert_eq!(finished.code, Some(i32::from(!is_plain)), "{story}");
-        assert_eq!(wrote, is_plain, "{story}");
+        let context = format!("{context}; blkid finds {found:?}; the log is:\n{}", finished.log);
+        let expected_code = if is_plain { 0 } else { 1 };
+        assert_eq!(finished.code, Some(expected_code), "{context}");
+        assert_eq!(wrote, is_plain, "{context}");
         // What has overwritten a part of the filesystem may keep those two from getting so far.
         if !is_plain && !takes_disk {
             let cause = if found == "ambivalent" { "has the signatures of" } else { &found };
-            assert!(finished.last_line().contains(cause), "{story}");
+            assert!(finished.last_line().contains(cause), "{context}");
         }
         wrote
     }
@@ -181,9 +189,10 @@ fn an_action_writes_exactly_where_blkid_finds_a_plain_filesystem() {
                 case.filesystem = "ext4";
             }
             let disk = case.build(fixture, &samples);
-            outcomes.push(case.judge(fixture, disk, &format!("seed {seed}: {case:?}")));
+            outcomes.push(case.compare(fixture, disk, &format!("seed {seed}: {case:?}")));
         }
     }
+    // The generated cases must cover both outcomes.
     let written = outcomes.iter().filter(|wrote| **wrote).count();
     assert!(written >= 10 && outcomes.len() - written >= 30, "{outcomes:?}");
 }

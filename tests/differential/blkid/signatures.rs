@@ -15,10 +15,21 @@ const KIB: u64 = 1 << 10;
 const MD_MAGIC: u32 = 0xa92b_4efc;
 
 /// Bytes at an offset from the start of a device.
-pub struct Piece(pub u64, pub Vec<u8>);
+pub struct Piece {
+    offset: u64,
+    bytes: Vec<u8>,
+}
 
-/// Makes the files that [`Samples::pieces`] copies from.
-pub struct Samples<'a>(&'a Fixture);
+impl Piece {
+    fn at(offset: u64, bytes: Vec<u8>) -> Self {
+        Self { offset, bytes }
+    }
+}
+
+/// Files that the real programs have formatted, which [`Samples::pieces`] copies from.
+pub struct Samples<'a> {
+    fixture: &'a Fixture,
+}
 
 /// Every signature's name, with the type that blkid gives a device that has only that.
 pub const ALL: &[(&str, &str)] = &[
@@ -70,13 +81,13 @@ impl<'a> Samples<'a> {
         fixture.sh(&format!(
             "LVM_SYSTEM_DIR=$PWD lvm pvcreate --devices {path} --driverloaded n --nolocking {path}"
         ));
-        Self(fixture)
+        Self { fixture }
     }
 
     fn copy(&self, file: &str, offset: u64, len: u64) -> Vec<Piece> {
         let mut bytes = vec![0; len as usize];
-        File::open(self.0.path(file)).unwrap().read_exact_at(&mut bytes, offset).unwrap();
-        vec![Piece(offset, bytes)]
+        File::open(self.fixture.path(file)).unwrap().read_exact_at(&mut bytes, offset).unwrap();
+        vec![Piece::at(offset, bytes)]
     }
 
     /// What marks a device of `size` bytes as `name`.
@@ -91,7 +102,7 @@ impl<'a> Samples<'a> {
             "what mkfs leaves of swap" => self.copy("swap", 4 * KIB - 10, 10),
             "btrfs" => self.copy("btrfs", 64 * KIB, 4 * KIB),
             "FAT" => self.copy("fat", 0, 512),
-            _ => written(name, size, sector_size),
+            _ => synthetic(name, size, sector_size),
         }
     }
 }
@@ -106,51 +117,53 @@ fn sector(fields: &[(usize, &[u8])]) -> Vec<u8> {
 }
 
 /// Sets the 16-bit word at `offset` so that the sector's words add up to zero.
-fn balanced(mut sector: Vec<u8>, offset: usize) -> Vec<u8> {
+fn with_checksum(mut sector: Vec<u8>, offset: usize) -> Vec<u8> {
     let words = sector.as_chunks().0.iter().map(|word| u16::from_le_bytes(*word));
     let balance = words.fold(0, u16::wrapping_sub);
     sector[offset..][..2].copy_from_slice(&balance.to_le_bytes());
     sector
 }
 
+/// md's superblock of version 1, which records the sector that it is in.
 fn md_version_1(offset: u64) -> Piece {
     let own_sector = (offset / 512).to_le_bytes();
-    Piece(offset, sector(&[(0, &MD_MAGIC.to_le_bytes()), (4, &[1]), (144, &own_sector)]))
+    Piece::at(offset, sector(&[(0, &MD_MAGIC.to_le_bytes()), (4, &[1]), (144, &own_sector)]))
 }
 
 /// The signatures whose programs cannot run here.
-pub fn written(name: &str, size: u64, sector_size: u64) -> Vec<Piece> {
+pub fn synthetic(name: &str, size: u64, sector_size: u64) -> Vec<Piece> {
+    // Where the block begins that is `count` whole blocks from the end.
     let from_end = |count: u64, block_len: u64| (size / block_len - count) * block_len;
-    let last = from_end(1, 512);
+    let last_sector = from_end(1, 512);
     let piece = match name {
         "md 0.90" => {
             let offset = from_end(1, 64 * KIB);
             let data_kib = ((offset / KIB) as u32).to_le_bytes();
-            Piece(offset, sector(&[(0, &MD_MAGIC.to_le_bytes()), (8, &[90]), (32, &data_kib)]))
+            Piece::at(offset, sector(&[(0, &MD_MAGIC.to_le_bytes()), (8, &[90]), (32, &data_kib)]))
         }
         "md 1.0" => md_version_1(from_end(2, 4 * KIB)),
         "md 1.1" => md_version_1(0),
         "md 1.2" => md_version_1(4 * KIB),
-        "DDF" => Piece(last, sector(&[(0, b"\xde\x11\xde\x11"), (32, b"01.02.00")])),
+        "DDF" => Piece::at(last_sector, sector(&[(0, b"\xde\x11\xde\x11"), (32, b"01.02.00")])),
         "Intel" => {
-            Piece(from_end(2, sector_size), sector(&[(0, b"Intel Raid ISM Cfg Sig. 1.1.00")]))
+            Piece::at(from_end(2, sector_size), sector(&[(0, b"Intel Raid ISM Cfg Sig. 1.1.00")]))
         }
-        "LSI" => Piece(last, sector(&[(0, b"$XIDE$")])),
-        "VIA" => Piece(last, sector(&[(0, b"\x55\xaa"), (50, b"\xff")])),
-        "Silicon Image" => Piece(last, balanced(sector(&[(99, b"\x2f")]), 318)),
-        "NVIDIA" => Piece(from_end(2, 512), sector(&[(0, b"NVIDIA  ")])),
-        "Promise" => Piece(from_end(63, 512), sector(&[(0, b"Promise Technology, Inc.")])),
-        "HighPoint" => Piece(from_end(11, 512), sector(&[(0, b"\xf3\x16\x78\x5a")])),
-        "Adaptec" => Piece(last, sector(&[(0, b"\x37\xfc\x4d\x1e"), (256, b"DPTM")])),
-        "JMicron" => Piece(last, balanced(sector(&[(0, b"JM")]), 4)),
+        "LSI" => Piece::at(last_sector, sector(&[(0, b"$XIDE$")])),
+        "VIA" => Piece::at(last_sector, sector(&[(0, b"\x55\xaa"), (50, b"\xff")])),
+        "Silicon Image" => Piece::at(last_sector, with_checksum(sector(&[(99, b"\x2f")]), 318)),
+        "NVIDIA" => Piece::at(from_end(2, 512), sector(&[(0, b"NVIDIA  ")])),
+        "Promise" => Piece::at(from_end(63, 512), sector(&[(0, b"Promise Technology, Inc.")])),
+        "HighPoint" => Piece::at(from_end(11, 512), sector(&[(0, b"\xf3\x16\x78\x5a")])),
+        "Adaptec" => Piece::at(last_sector, sector(&[(0, b"\x37\xfc\x4d\x1e"), (256, b"DPTM")])),
+        "JMicron" => Piece::at(last_sector, with_checksum(sector(&[(0, b"JM")]), 4)),
         "DRBD" => {
             let fields = [(60, &b"\x83\x74\x02\x6b"[..]), (80, &4096_u32.to_be_bytes())];
-            Piece(size - 4 * KIB, sector(&fields))
+            Piece::at(size - 4 * KIB, sector(&fields))
         }
-        "Ceph" => Piece(0, sector(&[(0, b"bluestore block device\n")])),
+        "Ceph" => Piece::at(0, sector(&[(0, b"bluestore block device\n")])),
         "ZFS" => {
             let ring = from_end(1, 256 * KIB) + 128 * KIB;
-            let uberblock = |slot| Piece(ring + slot * KIB, sector(&[(0, b"\x0c\xb1\xba")]));
+            let uberblock = |slot| Piece::at(ring + slot * KIB, sector(&[(0, b"\x0c\xb1\xba")]));
             return (0..8).map(uberblock).collect();
         }
         _ => panic!("there is no signature called {name}"),
@@ -161,7 +174,7 @@ pub fn written(name: &str, size: u64, sector_size: u64) -> Vec<Piece> {
 /// Writes `pieces` into the part of the file `name` that begins at `start`.
 pub fn apply(fixture: &Fixture, name: &str, start: u64, pieces: &[Piece]) {
     let file = File::options().write(true).open(fixture.path(name)).unwrap();
-    for Piece(offset, bytes) in pieces {
+    for Piece { offset, bytes } in pieces {
         file.write_all_at(bytes, start + offset).unwrap();
     }
 }

@@ -6,12 +6,13 @@ use tinplate_rig::judges::cloud_init::CloudInit;
 use tinplate_rig::scripted::{Reply, Server};
 use tinplate_rig::{ActionRun, needs};
 
-use super::{finish, make_disk, seed, userdata2disk};
+use super::{make_disk, seed, userdata2disk};
 use crate::fixture::Fixture;
 
 const MAC: &str = "52:54:00:12:34:56";
 const ADDRESS: &str = "192.0.2.10/24";
 const USER_DATA: &str = "#cloud-config\nfrom: ours\n";
+/// A system with this file starts cloud-init through systemd and ds-identify.
 const GENERATOR: &str = "lib/systemd/system-generators/cloud-init-generator";
 const NETWORK_OFF: &str = "network: {config: disabled}\n";
 const OWN_NETWORK: &str = "network:\n  version: 2\n  ethernets:\n    ens33: {dhcp4: true}\n";
@@ -19,8 +20,8 @@ const OWN_NETWORK: &str = "network:\n  version: 2\n  ethernets:\n    ens33: {dhc
 /// Files of an image, by path and content. A bare name is in cloud.cfg.d.
 type Files = &'static [(&'static str, &'static str)];
 
-/// What images come with, and what must not keep the settings from applying.
-const OBSTACLES: &[Files] = &[
+/// Configs that images come with, and that the action's settings must win over.
+const OVERRIDDEN_CONFIGS: &[Files] = &[
     // Ubuntu's installer, as of 22.04 and of 24.04.
     &[
         ("subiquity-disable-cloudinit-networking.cfg", NETWORK_OFF),
@@ -69,7 +70,7 @@ const OBSTACLES: &[Files] = &[
 ];
 
 /// Images on which the settings cannot apply. The first file is to be named.
-const DEAD_ENDS: &[Files] = &[
+const REFUSED_CONFIGS: &[Files] = &[
     &[("etc/cloud/cloud-init.disabled", "")],
     &[("zzz.cfg", NETWORK_OFF)],
     &[("10_replace.cfg", "merge_how: dict(replace)+list()\nnetwork: {config: disabled}\n")],
@@ -81,31 +82,34 @@ const DEAD_ENDS: &[Files] = &[
     )],
 ];
 
+/// The path in the image of a name in [`Files`].
 fn path_of(name: &str) -> String {
     if name.contains('/') { name.into() } else { format!("etc/cloud/cloud.cfg.d/{name}") }
 }
 
+/// Systems in directories, which userdata2disk configures and cloud-init then boots.
 struct Machines<'a> {
     fixture: &'a Fixture,
-    judge: CloudInit<'a>,
+    cloud_init: CloudInit<'a>,
+    /// The metadata service.
     service: Server,
 }
 
 impl<'a> Machines<'a> {
     fn new(fixture: &'a Fixture) -> Self {
-        let judge = CloudInit::new(fixture).unwrap();
+        let cloud_init = CloudInit::new(fixture).unwrap();
         let service = Server::start(|request| match request.target.trim_end_matches('/') {
             "/2009-04-04/user-data" => Reply::new(200, USER_DATA),
             "/2009-04-04/meta-data" => Reply::new(200, "instance-id"),
             "/2009-04-04/meta-data/instance-id" => Reply::new(200, "id-1"),
             _ => Reply::new(404, ""),
         });
-        Self { fixture, judge, service: service.unwrap() }
+        Self { fixture, cloud_init, service: service.unwrap() }
     }
 
     /// Makes `tree` a system with Debian's cloud.cfg and `files`.
     fn image(&self, tree: &str, has_systemd: bool, files: &[(&str, &str)]) {
-        let stock = std::fs::read(self.judge.sysroot.path("etc/cloud/cloud.cfg")).unwrap();
+        let stock = std::fs::read(self.cloud_init.sysroot.path("etc/cloud/cloud.cfg")).unwrap();
         self.fixture.put(&format!("{tree}/etc/cloud/cloud.cfg"), stock);
         if has_systemd {
             self.fixture.put(&format!("{tree}/{GENERATOR}"), "");
@@ -115,6 +119,7 @@ impl<'a> Machines<'a> {
         }
     }
 
+    /// userdata2disk, set to give the user data, a host name and a static address.
     fn action(&self, datasource: &str) -> ActionRun {
         userdata2disk(self.fixture, &self.service.url("2009-04-04/user-data"))
             .set("CLOUD_INIT_DATASOURCE", datasource)
@@ -131,8 +136,11 @@ impl<'a> Machines<'a> {
         log
     }
 
+    /// What cloud-init makes of each of `trees` when it boots.
     fn boot(&self, trees: &[&str]) -> Vec<Value> {
-        self.judge.boot(&trees.iter().map(|tree| tree.to_string()).collect::<Vec<_>>()).unwrap()
+        self.cloud_init
+            .boot(&trees.iter().map(|tree| tree.to_string()).collect::<Vec<_>>())
+            .unwrap()
     }
 }
 
@@ -159,10 +167,12 @@ fn the_settings_apply_whatever_the_image_has_and_its_files_are_kept() {
     let mut random = Rng::with_seed(seed());
     let mut trees = Vec::new();
     let mut expected = Vec::new();
-    for obstacle in OBSTACLES {
+    let mut descriptions = Vec::new();
+    for config in OVERRIDDEN_CONFIGS {
         for datasource in ["NoCloud", "Ec2"] {
             let tree = format!("tree-{}", trees.len());
-            let files = [OBSTACLES[random.usize(..OBSTACLES.len())], obstacle].concat();
+            let files =
+                [OVERRIDDEN_CONFIGS[random.usize(..OVERRIDDEN_CONFIGS.len())], config].concat();
             let has_systemd = random.bool();
             machines.image(&tree, has_systemd, &files);
             let contents = || {
@@ -172,20 +182,24 @@ fn the_settings_apply_whatever_the_image_has_and_its_files_are_kept() {
             let before = contents();
             machines.configure(&tree, machines.action(datasource));
             let after = contents();
+            // Only the line that an earlier userdata2disk put in ds-identify.cfg may go.
             let is_lost = |line: &&str| !after.contains(*line) && *line != "datasource: Ec2";
             assert_eq!(before.lines().find(is_lost), None, "{files:?}");
             assert!(
                 !fixture.path(&format!("{tree}/etc/netplan/00-installer-config.yaml")).exists()
             );
             trees.push(tree);
-            expected.push((as_asked(datasource), format!("systemd: {has_systemd}, {files:?}")));
+            expected.push(as_asked(datasource));
+            descriptions.push(format!("systemd: {has_systemd}, {files:?}"));
         }
     }
-    let booted = machines.judge.boot(&trees).unwrap();
-    let differs = |(booted, (asked, image)): (&Value, &(Value, String))| {
-        (booted != asked).then(|| format!("{image}\n  {booted}"))
-    };
-    let wrong: Vec<_> = booted.iter().zip(&expected).filter_map(differs).collect();
+    let booted = machines.cloud_init.boot(&trees).unwrap();
+    let mut wrong = Vec::new();
+    for (index, outcome) in booted.iter().enumerate() {
+        if *outcome != expected[index] {
+            wrong.push(format!("{}\n  {outcome}", descriptions[index]));
+        }
+    }
     assert!(wrong.is_empty(), "seed {}, {} images:\n{}", seed(), wrong.len(), wrong.join("\n"));
 }
 
@@ -199,10 +213,10 @@ fn a_file_that_cannot_be_overridden_is_named_and_nothing_is_written() {
     let machines = Machines::new(fixture);
     let refused = |tree: &str, path: &str| {
         make_disk(fixture, tree);
-        finish(machines.action("nocloud")).assert_failed_with(&[path]);
+        machines.action("nocloud").fails_with(&[path]);
         fixture.sh(&format!("mkdir {tree}-after; debugfs -R 'rdump / {tree}-after' disk; diff -r --no-dereference -x lost+found {tree} {tree}-after"));
     };
-    for (number, files) in DEAD_ENDS.iter().enumerate() {
+    for (number, files) in REFUSED_CONFIGS.iter().enumerate() {
         let tree = format!("tree-{number}");
         machines.image(&tree, true, files);
         refused(&tree, &path_of(files[0].0));
@@ -277,7 +291,7 @@ fn what_is_not_asked_for_is_left_to_the_image_and_another_seed_does_not_win() {
         assert_eq!(fixture.get(&format!("static/{path}")), content.as_bytes());
         assert!(!fixture.path("static/etc/cloud/cloud.cfg.d/zz_tinplate.cfg").exists(), "{path}");
     }
-    machines.image("installed", true, OBSTACLES[0]);
+    machines.image("installed", true, OVERRIDDEN_CONFIGS[0]);
     machines.configure("installed", only_dhcp());
     machines.image("volume", true, &[]);
     machines.configure("volume", machines.action("nocloud"));

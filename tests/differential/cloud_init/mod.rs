@@ -4,13 +4,14 @@ mod images;
 mod samples;
 mod user_data;
 
-use tinplate_rig::{ActionRun, Finished};
+use tinplate_rig::ActionRun;
 
 use crate::fixture::Fixture;
+use crate::random::chosen_seed;
 
-/// `TINPLATE_TEST_SEED` tries other inputs.
+/// The seed of the generated inputs.
 fn seed() -> u64 {
-    std::env::var("TINPLATE_TEST_SEED").map_or(1, |seed| seed.parse().unwrap())
+    chosen_seed().unwrap_or(1)
 }
 
 /// Makes the file `disk` a filesystem with what is in the directory `tree`.
@@ -21,8 +22,4 @@ fn make_disk(fixture: &Fixture, tree: &str) {
 /// userdata2disk, set to configure the file `disk`.
 fn userdata2disk(fixture: &Fixture, user_data: &str) -> ActionRun {
     fixture.action("userdata2disk").set("DEST_DISK", "disk").set("USER_DATA_URL", user_data)
-}
-
-fn finish(mut run: ActionRun) -> Finished {
-    Finished::from(run.0.output())
 }

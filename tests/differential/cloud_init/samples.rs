@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use crate::fixture::Fixture;
+use crate::random::{one_in, pick};
 
 /// Lines of a cloud-config, as people and programs write them.
 const GOOD: &[&str] = &[
@@ -56,6 +57,7 @@ const BAD: &[&str] = &[
     "merge_how: append",
 ];
 
+/// Whole documents in other formats, some of which cloud-init rejects.
 const SCRIPTS: &[&str] = &[
     "#!/bin/sh\necho hunter2\n",
     "#!/bin/sh\nprintf 'a\rb'\n",
@@ -87,10 +89,6 @@ const JINJA: &[&str] = &[
     "format: printf '{%s}' hunter2",
 ];
 
-fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
-    choices[random.usize(..choices.len())]
-}
-
 /// Every line by itself, and every script.
 pub fn plain() -> Vec<String> {
     let configs = GOOD.iter().chain(BAD).map(|line| format!("#cloud-config\n{line}\n"));
@@ -103,7 +101,7 @@ pub fn plain() -> Vec<String> {
 pub fn mutated_yaml(random: &mut Rng) -> String {
     let marks: Vec<char> =
         "\"'\\|>:-?*&!#[]{},=<.0_\n\r\t\u{feff}\u{85}\u{7f}é   ".chars().collect();
-    let second = if random.u8(..4) == 0 { BAD } else { GOOD };
+    let second = if one_in(random, 4) { BAD } else { GOOD };
     let mut text: Vec<char> =
         format!("{}\n{}\n", pick(random, GOOD), pick(random, second)).chars().collect();
     for _ in 0..random.usize(1..=3) {
@@ -118,7 +116,7 @@ pub fn mutated_yaml(random: &mut Rng) -> String {
 
 /// One of the formats that can stand alone or be a part.
 fn document(random: &mut Rng) -> String {
-    let last = if random.u8(..4) == 0 { BAD } else { GOOD };
+    let last = if one_in(random, 4) { BAD } else { GOOD };
     let line = pick(random, last);
     match random.u8(..6) {
         0 | 1 => pick(random, SCRIPTS).into(),
@@ -128,6 +126,7 @@ fn document(random: &mut Rng) -> String {
     }
 }
 
+/// A `#cloud-config-archive` of two entries.
 fn archive(random: &mut Rng) -> String {
     let entry = |_| {
         let content = serde_json::Value::from(document(random));
@@ -141,13 +140,15 @@ fn archive(random: &mut Rng) -> String {
     format!("#cloud-config-archive\n{}", (0..2).map(entry).collect::<String>())
 }
 
+/// What `command` prints when it is given `text`.
 fn filtered(fixture: &Fixture, text: &str, command: &str) -> Vec<u8> {
     fixture.put("unfiltered", text);
     fixture.sh(&format!("({command}) <unfiltered >filtered"));
     fixture.get("filtered")
 }
 
-fn part(fixture: &Fixture, random: &mut Rng, end: &str) -> String {
+/// One part of a MIME message, whose headers end with `line_end`.
+fn part(fixture: &Fixture, random: &mut Rng, line_end: &str) -> String {
     let text = document(random);
     let usual_type = match &text[..2] {
         "#!" => "text/x-shellscript",
@@ -159,36 +160,45 @@ fn part(fixture: &Fixture, random: &mut Rng, end: &str) -> String {
         b'a'..=b'z' | b'\n' => char::from(byte).to_string(),
         _ => format!("={byte:02X}"),
     };
-    let (content_type, encoding, body) = match random.u8(..8) {
-        0 => ("application/x-gzip", "base64", encoded("gzip | base64")),
-        1 | 2 => (usual_type, "base64", encoded("base64")),
-        3 => (usual_type, "quoted-printable", text.bytes().map(quote).collect()),
-        4 => ("text/cloud-config", "7bit", format!("{}\n", GOOD[0])),
-        _ => (usual_type, "8bit", text.clone()),
+    let with_headers = |content_type: &str, encoding: &str, body: &str| {
+        format!(
+            "Content-Type: {content_type}{line_end}\
+             Content-Transfer-Encoding: {encoding}{line_end}{line_end}{body}"
+        )
     };
-    format!(
-        "Content-Type: {content_type}{end}Content-Transfer-Encoding: {encoding}{end}{end}{body}"
-    )
+    match random.u8(..8) {
+        0 => with_headers("application/x-gzip", "base64", &encoded("gzip | base64")),
+        1 | 2 => with_headers(usual_type, "base64", &encoded("base64")),
+        3 => with_headers(
+            usual_type,
+            "quoted-printable",
+            &text.bytes().map(quote).collect::<String>(),
+        ),
+        4 => with_headers("text/cloud-config", "7bit", &format!("{}\n", GOOD[0])),
+        _ => with_headers(usual_type, "8bit", &text),
+    }
 }
 
+/// A multipart MIME message. At times it nests another, or declares a boundary that it lacks.
 fn message(fixture: &Fixture, random: &mut Rng, boundary: &str) -> String {
     // Terraform ends the headers with CRLF, and leaves the parts as they are.
-    let end = pick(random, &["\n", "\r\n"]);
+    let line_end = pick(random, &["\n", "\r\n"]);
     let mut text = String::from(pick(random, &["", "", "From nobody Sat Jan  1 00:00:00 2000\n"]));
-    let declared = if random.u8(..12) == 0 { "another" } else { boundary };
+    let declared = if one_in(random, 12) { "another" } else { boundary };
     text += &format!(
-        "Content-Type: multipart/mixed;{end} boundary=\"{declared}\"{end}MIME-Version: 1.0{end}"
+        "Content-Type: multipart/mixed;{line_end} boundary=\"{declared}\"{line_end}MIME-Version: 1.0{line_end}"
     );
     for _ in 0..random.usize(1..=2) {
-        let is_nested = boundary.len() < 8 && random.u8(..8) == 0;
+        // Only the outer boundary is this short, so messages nest one deep.
+        let is_nested = boundary.len() < 8 && one_in(random, 8);
         let part = if is_nested {
             message(fixture, random, "the;inner=one")
         } else {
-            part(fixture, random, end)
+            part(fixture, random, line_end)
         };
-        text += &format!("{end}--{boundary}{end}{part}");
+        text += &format!("{line_end}--{boundary}{line_end}{part}");
     }
-    text + end + &format!("--{boundary}--{end}")
+    text + line_end + &format!("--{boundary}--{line_end}")
 }
 
 /// User data of any format, at times packed.
@@ -199,5 +209,5 @@ pub fn any(fixture: &Fixture, random: &mut Rng) -> Vec<u8> {
         2 => archive(random),
         _ => message(fixture, random, "==b=="),
     };
-    if random.u8(..8) == 0 { filtered(fixture, &text, "gzip") } else { text.into() }
+    if one_in(random, 8) { filtered(fixture, &text, "gzip") } else { text.into() }
 }

@@ -6,8 +6,9 @@ use tinplate_rig::judges::cloud_init::CloudInit;
 use tinplate_rig::scripted::{Reply, Server};
 use tinplate_rig::{Finished, needs};
 
-use super::{finish, make_disk, samples, seed, userdata2disk};
+use super::{make_disk, samples, seed, userdata2disk};
 use crate::fixture::Fixture;
+use crate::process::finish;
 
 /// User data, and what became of it.
 struct Case {
@@ -27,8 +28,9 @@ impl Case {
     }
 }
 
+/// Gives each input to userdata2disk, and has cloud-init read it as given and as written.
 fn try_all(fixture: &Fixture, inputs: Vec<Vec<u8>>) -> Vec<Case> {
-    let judge = CloudInit::new(fixture).unwrap();
+    let cloud_init = CloudInit::new(fixture).unwrap();
     fixture.put("tree/etc/cloud/cloud.cfg", "");
     fixture.put("included", "#cloud-config\nincluded: true\n");
     make_disk(fixture, "tree");
@@ -48,7 +50,8 @@ fn try_all(fixture: &Fixture, inputs: Vec<Vec<u8>>) -> Vec<Case> {
         }
         runs.push(run);
     }
-    let mut answers = judge.consume(&files).unwrap().into_iter();
+    // The answers come in the order of the files.
+    let mut answers = cloud_init.consume(&files).unwrap().into_iter();
     let case = |(given, run): (Vec<u8>, Finished)| {
         let meant = answers.next().unwrap();
         let written = (run.code == Some(0)).then(|| answers.next().unwrap());
@@ -79,13 +82,15 @@ fn just_the_user_data_that_cloud_init_takes_is_written_and_it_means_the_same() {
         Some(written) => is_taken(&case.meant) && *written == case.meant,
         // cloud-init says nothing of a nested message in which it finds no parts.
         None if case.run.log.contains("would find no parts") => {
-            String::from_utf8_lossy(&case.given).contains("\"another\"") || case.given[0] == 0x1f
+            let is_gzip = case.given[0] == 0x1f;
+            String::from_utf8_lossy(&case.given).contains("\"another\"") || is_gzip
         }
         None => !is_taken(&case.meant) && case.run.code == Some(1),
     };
     let is_wrong = |case: &&Case| !agrees(case) || case.run.log.contains("hunter2");
     let wrong: Vec<_> = cases.iter().filter(is_wrong).map(Case::describe).collect();
     assert!(wrong.is_empty(), "seed {}, {} cases:\n{}", seed(), wrong.len(), wrong.join("\n"));
+    // The generated inputs must cover both outcomes.
     let written = cases.iter().filter(|case| case.written.is_some()).count();
     assert!((50..cases.len() - 50).contains(&written), "{written} of {} written", cases.len());
 }
@@ -125,7 +130,8 @@ fn the_differences_from_cloud_init_are_those_in_the_manual() {
 
     let mut cases = try_all(fixture, inputs).into_iter();
     for case in cases.by_ref().take(mended.len()) {
-        let is_mended = case.written.as_ref().is_some_and(|it| it["config"] == "{'a': 'b'}");
+        let is_mended =
+            case.written.as_ref().is_some_and(|answer| answer["config"] == "{'a': 'b'}");
         assert!(!is_taken(&case.meant) && is_mended, "{}", case.describe());
     }
     for case in cases.by_ref().take(refused.len()) {
@@ -182,9 +188,9 @@ fn mutated_yaml_is_taken_just_when_pyyaml_takes_it() {
     let mut wrong = Vec::new();
     for (text, is_loaded) in texts.iter().zip(&verdicts) {
         let problem = tinplate_yaml::python::parse(text).err().map(|error| error.to_string());
-        let is_on_purpose = problem
-            .as_ref()
-            .is_some_and(|it| it.contains("its own anchor") || it.contains("byte order mark"));
+        let is_on_purpose = problem.as_ref().is_some_and(|message| {
+            message.contains("its own anchor") || message.contains("byte order mark")
+        });
         if problem.is_none() != *is_loaded && !is_on_purpose {
             wrong.push(format!("{text:?}: {problem:?}"));
         }

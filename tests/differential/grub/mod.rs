@@ -17,6 +17,7 @@ use tinplate_rig::needs;
 
 use crate::fixture::Fixture;
 use crate::kexec::loaders::{Firmware, dry_run};
+use crate::process::finish;
 
 const CONFIG: &str = "(hd0,gpt1)/grub/grub.cfg";
 
@@ -40,16 +41,18 @@ fn fixture() -> Fixture {
     fixture
 }
 
+/// Makes the first partition of `disk` anew from the directory `one`.
 fn write_files(fixture: &Fixture) {
     fixture.sh("mke2fs -q -F -t ext2 -N 64 -L one -d one -E offset=32768,nodiscard disk 512K");
 }
 
-fn environment(variables: &str) -> String {
+/// A grubenv file, which is always padded to 1024 bytes.
+fn grubenv(variables: &str) -> String {
     format!("{:#<1024}", format!("# GRUB Environment Block\n{variables}\n"))
 }
 
 /// A command line's arguments as the kernel parts them, without the quotes that it drops.
-fn kernel_view(line: &str) -> Vec<String> {
+fn split_like_the_kernel(line: &str) -> Vec<String> {
     let mut is_quoted = false;
     let arguments = line.split(|c: char| {
         is_quoted ^= c == '"';
@@ -64,22 +67,24 @@ fn received(boot: &Boot) -> Vec<String> {
         let escaped = argument.replace('\\', r"\\").replace('\'', r"\'").replace('"', "\\\"");
         if argument.contains(' ') { format!("\"{escaped}\"") } else { escaped }
     });
-    kernel_view(&quoted.collect::<Vec<_>>().join(" "))
+    split_like_the_kernel(&quoted.collect::<Vec<_>>().join(" "))
 }
 
+/// Asserts that kexec plans to boot what GRUB has booted.
 #[track_caller]
 fn assert_kexec_agrees(fixture: &Fixture, boot: &Boot, case: &str) {
     let finished = dry_run(fixture);
     let plan = finished.last_record();
     assert_eq!(plan["kernel"], boot.kernel, "{}\n{case}", finished.log);
     assert_eq!(plan["initrds"], serde_json::json!(boot.initrds), "{case}");
-    assert_eq!(kernel_view(plan["cmdline"].as_str().unwrap()), received(boot), "{case}");
+    assert_eq!(split_like_the_kernel(plan["cmdline"].as_str().unwrap()), received(boot), "{case}");
 }
 
+/// Has bootargs add `extra` on the file `disk`.
 fn add_arguments(fixture: &Fixture, extra: &[&str], case: &str) {
-    let mut run =
+    let run =
         fixture.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", extra.join(" "));
-    let finished = tinplate_rig::Finished::from(run.0.output());
+    let finished = finish(run);
     assert_eq!(finished.code, Some(0), "{}\n{case}", finished.log);
 }
 
@@ -105,7 +110,7 @@ fn generated_scripts_boot_what_grub_boots_before_and_after_bootargs() {
     let fixture = fixture();
     let grub = Grub::new(&fixture).unwrap();
     Firmware::Bios.pretend(&fixture);
-    fixture.put("one/grub/grubenv", environment("saved=more>1"));
+    fixture.put("one/grub/grubenv", grubenv("saved=more>1"));
     for seed in 0..32 {
         let mut random = Rng::with_seed(seed);
         let mut config = scripts::config(&mut random);
@@ -150,7 +155,7 @@ fn bls_options_reach_the_kernel_through_grubs_script_language() {
     let grub = Grub::new(&fixture).unwrap();
     Firmware::Bios.pretend(&fixture);
     let kernelopts = "saved='a;b' rw";
-    fixture.put("one/grub/grubenv", environment(&format!("kernelopts={kernelopts}")));
+    fixture.put("one/grub/grubenv", grubenv(&format!("kernelopts={kernelopts}")));
     fixture.put("one/grub/grub.cfg", "load_env\nblscfg\n");
     for seed in 0..16 {
         let mut random = Rng::with_seed(seed);

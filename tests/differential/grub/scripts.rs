@@ -2,11 +2,14 @@
 
 use fastrand::Rng;
 
+use crate::random::pick;
+
 /// The second partition's filesystem.
 pub const UUID: &str = "0a1b2c3d-1111-4222-8333-444455556666";
 /// How many a config makes. Each may search for a file `both-N`, which is on both partitions.
 pub const EXPERIMENTS: usize = 24;
 
+/// Operands for `test`: numbers, strings and paths.
 const NUMBERS: &[&str] = &["0", "1", "2", "10", "010", "0x10", "-1", "7up", "$n", "8"];
 const TEXTS: &[&str] =
     &["a", "b", "''", "\"$empty\"", "\"$spaced\"", "x$empty", "$word", "k-9", "k-10"];
@@ -61,6 +64,7 @@ const PIECES: &[&str] = &[
     "\\\n-",
     "${saved}",
 ];
+/// Arguments to add, most of which mean something in GRUB's language.
 const KERNEL_ARGUMENTS: &[&str] = &[
     "ds=nocloud;s=http://h/",
     "u=http://h/?a=1&b=2",
@@ -84,14 +88,12 @@ const KERNEL_ARGUMENTS: &[&str] = &[
     "odd=(y)!~`",
 ];
 
-fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
-    choices[random.usize(..choices.len())]
-}
-
+/// From one to `most` results of `one`.
 fn several(random: &mut Rng, most: usize, mut one: impl FnMut(&mut Rng) -> String) -> Vec<String> {
     (0..random.usize(1..=most)).map(|_| one(random)).collect()
 }
 
+/// A word of up to three pieces, each quoted or escaped in its own way.
 fn word(random: &mut Rng) -> String {
     several(random, 3, |random| pick(random, PIECES).to_owned()).concat()
 }
@@ -101,6 +103,7 @@ pub fn kernel_arguments(random: &mut Rng) -> Vec<&'static str> {
     random.choose_multiple(KERNEL_ARGUMENTS.iter().copied(), 4)
 }
 
+/// An expression for `test`, nested at most `depth` deep.
 fn expression(random: &mut Rng, depth: u32) -> String {
     let compare = |random: &mut Rng, operands, operators| {
         [pick(random, operands), pick(random, operators), pick(random, operands)].join(" ")
@@ -114,24 +117,41 @@ fn expression(random: &mut Rng, depth: u32) -> String {
         6 => format!("! {}", expression(random, depth - 1)),
         7 => format!("( {} )", expression(random, depth - 1)),
         _ => {
-            let [left, right] = [(); 2].map(|()| expression(random, depth - 1));
+            let left = expression(random, depth - 1);
+            let right = expression(random, depth - 1);
             format!("{left} {} {right}", pick(random, &["-a", "-o"]))
         }
     }
 }
 
+/// One way to search: by label, by UUID or by file.
+struct SearchBy<'a> {
+    /// The flags of `search` that choose it.
+    flags: &'a [&'a str],
+    /// The command that searches only this way.
+    command: &'a str,
+    /// What may be searched for. The last is on no partition.
+    keys: &'a [&'a str],
+}
+
 /// A `search` that may set `found` or `root`.
 fn search(random: &mut Rng, index: usize) -> String {
     let on_both = format!("/both-{index}");
-    let (kinds, command, key) = match random.u32(..3) {
-        0 => (&["--label", "-l", "-nl"], "search.fs_label", pick(random, &["one", "two", "three"])),
-        1 => (&["--fs-uuid", "-u", "-nu"], "search.fs_uuid", pick(random, &[UUID, "1234-ABCD"])),
-        _ => (
-            &["--file", "-f", "-nf"],
-            "search.file",
-            pick(random, &["/second", &on_both, &on_both, "/none"]),
-        ),
+    let files = ["/second", &on_both, &on_both, "/none"];
+    let SearchBy { flags, command, keys } = match random.u32(..3) {
+        0 => SearchBy {
+            flags: &["--label", "-l", "-nl"],
+            command: "search.fs_label",
+            keys: &["one", "two", "three"],
+        },
+        1 => SearchBy {
+            flags: &["--fs-uuid", "-u", "-nu"],
+            command: "search.fs_uuid",
+            keys: &[UUID, "1234-ABCD"],
+        },
+        _ => SearchBy { flags: &["--file", "-f", "-nf"], command: "search.file", keys: &files },
     };
+    let key = pick(random, keys);
     if random.u32(..5) == 0 {
         return format!(
             "{command} {key} {}",
@@ -142,7 +162,7 @@ fn search(random: &mut Rng, index: usize) -> String {
         pick(random, &["--set=found", "--set found", "-s found", "--set", "-s", "--set=root", ""]);
     let other =
         pick(random, &["--no-floppy", "--hint hd0,gpt1", "--hint=hd0,gpt1", "--hint-new=x", ""]);
-    let mut words = [pick(random, kinds), key, set, other];
+    let mut words = [pick(random, flags), key, set, other];
     random.shuffle(&mut words);
     format!("search {}", words.join(" "))
 }
@@ -180,6 +200,7 @@ fn experiment(random: &mut Rng, index: usize) -> String {
     }
 }
 
+/// A menu entry that passes its name, some random words and `results` to the kernel.
 fn entry(random: &mut Rng, name: &str, results: &str) -> String {
     let id =
         pick(random, &["--id id-NAME", "--id=id-NAME", "--class c --unrestricted", "--id 2-NAME"]);

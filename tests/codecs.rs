@@ -174,9 +174,9 @@ fn a_tar_without_exactly_one_whole_image_fails() {
         fixture.sh(&format!("({pack}) >file"));
         fixture.image2disk("file").fails_with(&[cause]);
         if is_found_before_writing {
-            fixture.assert_untouched()
+            fixture.assert_untouched();
         } else {
-            fixture.assert_not_bootable(pack)
+            fixture.assert_not_bootable(pack);
         }
     }
 }

@@ -43,8 +43,8 @@ impl<'a> Image<'a> {
         image
     }
 
-    /// A Rust builder that needs no registry: this host's Rust and crates, over Debian's C compiler.
-    /// It does not optimise, to save time.
+    /// A Rust builder that needs no registry: this host's Rust and crates, over Debian's C
+    /// compiler. It does not optimise, to save time.
     fn rust_builder(fixture: &'a Fixture) -> Self {
         let image = Self::reserved(fixture, "builder");
         let packages = ["coreutils", "dash", "gcc", "libc6-dev"];

@@ -1,4 +1,5 @@
-//! The stated limits, from just inside and just outside, with the built programs under a memory cap.
+//! The stated limits, from just inside and just outside, with the built programs under a memory
+//! cap.
 //!
 //! Each run must succeed, or fail with a line that names the cause. With `--nocapture` each prints
 //! its peak resident memory.

@@ -3,8 +3,8 @@
 //! A plain `cargo test` runs only the few tests here that just read the checkout. For the others,
 //! `cargo xtask test` builds the actions and has the `tinplate-rig` crate fetch the real programs.
 //!
-//! Each test works in a scratch directory of its own, a [`fixture::Fixture`]. The secret in a test's
-//! input is usually `hunter2`, so that the test can assert that no log holds it.
+//! Each test works in a scratch directory of its own, a [`fixture::Fixture`]. The secret in a
+//! test's input is usually `hunter2`, so that the test can assert that no log holds it.
 #![cfg(test)]
 
 // What the tests share.

@@ -14,7 +14,8 @@ fn check(fixture: &Fixture, script: &str) -> Option<Finished> {
     Some(fixture.shell(&script).output().into())
 }
 
-/// Makes the file `changed`: a copy of `file` with a mistake, which shows that its checker can fail.
+/// Makes the file `changed`: a copy of `file` with a mistake, which shows that its checker can
+/// fail.
 fn changed(fixture: &Fixture, file: &str, from: &str, to: &str) {
     let text = checkout::read(file);
     assert!(text.contains(from), "{file} has no {from}");

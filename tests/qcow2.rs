@@ -17,7 +17,8 @@ fn compressed_clusters_come_in_one_request_from_a_distant_server() {
     for name in ["a.qcow2", "a.qcow2.gz"] {
         let file = fixture.get(name);
         let server = Server::start(move |request| {
-            // The latency of a distant server, at which a request for each cluster would take minutes.
+            // The latency of a distant server, at which a request for each cluster would take
+            // minutes.
             std::thread::sleep(Duration::from_millis(100));
             Reply::ranged(request, &file, None)
         })
@@ -63,7 +64,8 @@ fn every_variant_of_the_format_is_read() {
     }
 }
 
-/// qemu-io's arguments for `count` writes at random places: of zeros, or more often of another byte.
+/// qemu-io's arguments for `count` writes at random places: of zeros, or more often of another
+/// byte.
 fn random_writes(random: &mut fastrand::Rng, count: usize) -> String {
     let mut arguments = String::new();
     for _ in 0..count {
@@ -123,6 +125,13 @@ fn what_cannot_be_read_or_cannot_fit_is_refused_before_writing() {
         fixture.image2disk("file").fails_with(&[cause]);
         fixture.assert_untouched();
     }
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn qemuimg2disk_refuses_the_options_of_qemu_img_that_it_cannot_honour() {
+    let fixture = &Fixture::new();
+    fixture.make_image(2);
     fixture
         .imaging_action("qemuimg2disk", "raw")
         .set("EXTRA_ARGS", "-l snapshot")

@@ -59,7 +59,8 @@ const ANY_OPERAND: [&str; 12] =
 /// The kinds of the arguments that each function is called with, a letter for each.
 const SIGNATURES: &str = "s ss sss is iis ssi iss sis iii l la il lii mm mka a aa aaa";
 
-/// A random operand of a kind: a `s`tring, an `i`nt, a `l`ist, a `m`ap, a map's `k`ey or `a`nything.
+/// A random operand of a kind: a `s`tring, an `i`nt, a `l`ist, a `m`ap, a map's `k`ey or
+/// `a`nything.
 fn operand(kind: char, random: &mut fastrand::Rng) -> String {
     let mut several = |kinds: &str| {
         let kinds = kinds.repeat(random.usize(..4));

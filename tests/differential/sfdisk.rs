@@ -248,7 +248,8 @@ fn an_mbr_image_is_written_only_if_it_and_the_disk_hold_all_that_sfdisk_lists() 
                     "seed {seed}: {image_len} bytes from {source} onto {disk_len}, {listing:?}:\n{}",
                     finished.log
                 );
-                // A download cannot be read ahead, so its logical partitions are taken to fill the extended one.
+                // A download cannot be read ahead, so its logical partitions are taken to fill the
+                // extended one.
                 let least_len = if source.starts_with("http") { extended.end } else { needed };
                 let is_whole = image_len >= least_len;
                 let fits = disk_len >= image_len;

@@ -228,7 +228,8 @@ fn the_kernel_sees_direct_writes_zero_outs_and_the_first_mib_last() {
     }
     fixture.put("raw", [noise(1, 2 * MIB), vec![0; 40 * MIB], noise(2, MIB)].concat());
     let disk = fixture.loop_device("disk", 64, 512);
-    let (path, binary) = (&disk.path, paths::built("image2disk").unwrap());
+    let path = &disk.path;
+    let binary = paths::built("image2disk").unwrap();
     // sed leaves one call a line, without its process, descriptor, buffer and result.
     let trace = fixture.sh(&format!(
         "IMG_URL=raw DEST_DISK={path} strace -f -qq -s 0 -o trace -P {path} \

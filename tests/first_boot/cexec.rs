@@ -66,8 +66,8 @@ fn names_resolve_and_resolv_conf_is_restored_also_after_sigterm() {
         assert_eq!(host.sh_on(&disk, STATE), before, "{original}");
     }
 
-    // A change is kept only if the command line names the file, which this one hides in a variable.
     assert!(!host.in_chroot(&disk, "true").succeeds().log.contains("not kept"));
+    // A change is kept only if the command line names the file. This one hides the name.
     let unseen =
         host.in_chroot(&disk, "name=resolv; echo search test >>/etc/$name.conf").succeeds();
     unseen.assert_logged(&["change to /etc/resolv.conf is not kept"]);
@@ -177,8 +177,8 @@ fn sigterm_reaches_the_command_and_one_that_ignores_it_is_killed() {
     let Some(host) = &mut Host::new(fixture) else { return };
     host.busybox_system();
     let disk = host.attach_ext4("disk");
-    // The child ignores SIGTERM, and the shell notes it. Once both traps are set, `kill 1` stops the
-    // action, which is the first process of its namespace. The sleeps only keep the two alive.
+    // The child ignores SIGTERM, and the shell notes it. Once both traps are set, `kill 1` stops
+    // the action, which is the first process of its namespace. The sleeps only keep the two alive.
     let script = "(trap '' TERM; touch /deaf; sleep 600) & trap 'echo heard >/note; exit' TERM
                       until [ -e /deaf ]; do :; done; kill 1; sleep 600 & wait";
     host.in_chroot(&disk, script).fails_with(&["stopped by SIGTERM"]);

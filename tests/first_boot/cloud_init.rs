@@ -81,7 +81,8 @@ runcmd:
 ";
 
 impl Host<'_> {
-    /// Takes the system on the first disk through cloud-init's stages, and then runs `script` in it.
+    /// Takes the system on the first disk through cloud-init's stages, and then runs `script` in
+    /// it.
     fn after_cloud_init(&self, script: &str) -> String {
         let stages = "'init --local' init 'modules --mode config' 'modules --mode final'";
         let script = format!(

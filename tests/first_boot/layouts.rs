@@ -111,7 +111,8 @@ pub fn flatcar(fixture: &Fixture, name: &str) {
     );
 }
 
-/// Bottlerocket. With two banks the private partition is 12, and with one it is 7. It has a bootconfig.data.
+/// Bottlerocket. With two banks the private partition is 12, and with one it is 7. It has a
+/// bootconfig.data.
 pub fn bottlerocket(fixture: &Fixture, name: &str, banks: &[&str]) {
     fixture.put("private/bootconfig.data", "from the build");
     let mut partitions = vec![Partition::new(1, 1).named("BIOS-BOOT").of_type(BIOS_BOOT)];

@@ -1,4 +1,5 @@
-//! The shipped templates, on disks with their systems' layouts. Debian's is among cloud-init's tests.
+//! The shipped templates, on disks with their systems' layouts. Debian's is among cloud-init's
+//! tests.
 
 use serde_json::{Value, json};
 

@@ -249,7 +249,8 @@ fn an_older_talos_keeps_room_to_grow_and_a_full_disk_is_refused() {
     let config = "version: v1alpha1\nmachine: {}";
     host.userdata2disk(&full, config).fails_with(&["less than 32 MiB free"]);
     host.userdata2disk(&roomy, config).succeeds();
-    // The new partition is at the disk's end, so that EPHEMERAL can still grow. A MiB is 2048 sectors.
+    // The new partition is at the disk's end, so that EPHEMERAL can still grow. A MiB is 2048
+    // sectors.
     assert_eq!(host.sh(&format!("partx -g -o START -n 7 {roomy}")), (67 * 2048).to_string());
     assert!(host.sh(&format!("sgdisk -v {roomy}")).starts_with("No problems found"));
 }

@@ -24,8 +24,8 @@ pub fn hardware(disks: &[&str], user_data: &str) -> String {
 }
 
 impl Host<'_> {
-    /// Moves to a network of the test's own, where 192.0.2.1 has the directory and, on the ports that
-    /// Tinkerbell has used, the metadata of a machine called `from-metadata`.
+    /// Moves to a network of the test's own, where 192.0.2.1 has the directory and, on the ports
+    /// that Tinkerbell has used, the metadata of a machine called `from-metadata`.
     pub(super) fn metadata_service(&self, user_data: &str) -> Nginx {
         self.isolate().unwrap();
         self.sh("ip address add 192.0.2.1 dev lo");
@@ -41,7 +41,8 @@ impl Host<'_> {
         Nginx::start(self, "listen 192.0.2.1:7080; listen 192.0.2.1:50061;").unwrap()
     }
 
-    /// Renders `template` and runs each action, none of which may fail. kexec and reboot are dry runs.
+    /// Renders `template` and runs each action, none of which may fail. kexec and reboot are dry
+    /// runs.
     #[track_caller]
     pub(super) fn run_template(&self, template: &str) -> Vec<Finished> {
         let disks: Vec<_> = self.disks.iter().map(|disk| &*disk.path).collect();

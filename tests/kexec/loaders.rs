@@ -153,8 +153,15 @@ fn a_bios_loader_that_is_not_supported_leads_to_the_firmware() {
     fixture.sh("sfdisk -q --activate disk 1
         printf '%-400s' NTLDR | dd of=disk bs=1 seek=$((1048576 + 90)) conv=notrunc status=none");
     assert_needs_firmware(&fixture, "boot sector");
+}
 
-    // Files that the firmware's loader never reads are no way to give it arguments.
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn bootargs_does_not_edit_files_that_the_bios_loader_never_reads() {
+    if !needs::root() {
+        return;
+    }
+    let fixture = Firmware::Bios.fixture();
     let entry = ("loader/entries/os.conf", "linux /kernel\noptions root=x\n");
     write_disk(&fixture, &[("extlinux/extlinux.conf", ""), entry]);
     assert_bootargs_refuses(&fixture, "extlinux");

@@ -1,4 +1,5 @@
-//! An emulated arm64 machine, whose disk the arm64 actions image and then boot through its firmware.
+//! An emulated arm64 machine, whose disk the arm64 actions image and then boot through its
+//! firmware.
 
 use std::fs::File;
 use std::path::PathBuf;

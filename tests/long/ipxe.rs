@@ -24,7 +24,8 @@ fn on_uefi_the_disk_boots_once_and_the_network_stays_ahead_of_it() {
     let fixture = &fixture_with_image();
     write_shell_image(fixture);
     // Has reboot set the firmware's variables without restarting, and then prints the kinds of the
-    // first and the last entry in BootOrder. A variable's file starts with four bytes of attributes.
+    // first and the last entry in BootOrder. A variable's file starts with four bytes of
+    // attributes.
     let show_boot_order = r#"BOOT_DISK=/dev/vda WAIT_SECONDS=9999 /reboot; mount -t efivarfs efivarfs /tmp
         numbers() { cat /tmp/$1-* | tail -c +5 | od -An -tx2 | tr a-f A-F; }
         set -- $(numbers BootOrder)

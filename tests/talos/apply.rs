@@ -92,7 +92,7 @@ fn no_config_is_sent_to_the_wrong_node_or_from_the_wrong_document() {
     );
     assert!(site.configs_received(0).is_empty());
 
-    // With what the refusals have told, the config goes through. A SHA-256 is 44 characters of base64.
+    // The refusal has told the right fingerprint, which is 44 characters of base64.
     let fingerprint = &refusal.last_line().split_once("fingerprint ").unwrap().1[..44];
     site.ok(apply("CERT_FINGERPRINT", fingerprint).set("EXPECT_MAC", "02-00-00-00-00-02"));
     site.wait_for_phase(0, Phase::Preparing);

@@ -52,7 +52,8 @@ impl<'a> Site<'a> {
         // Making secrets takes seconds, so all sites share them.
         static SECRETS: OnceLock<String> = OnceLock::new();
         let talosctl = conda::programs(&["talosctl=1.12.6"]).unwrap()?;
-        // Tests run side by side, and so may two runs of them, so each site has its own /24 in 127/8.
+        // Tests run side by side, and so may two runs of them, so each site has its own /24 in
+        // 127/8.
         let subnet =
             [127, (std::process::id() % 250) as u8 + 1, SITES.fetch_add(1, Ordering::Relaxed)];
         let options = (1..).zip(minors).map(|(last, minor)| {
@@ -88,8 +89,8 @@ impl<'a> Site<'a> {
         nodes.iter().map(|node| self.address(*node).to_string()).collect::<Vec<_>>().join(",")
     }
 
-    /// Runs a script with talosctl on its path, where `$N0`, `$N1` and `$N2` are nodes. Either result
-    /// has what it printed.
+    /// Runs a script with talosctl on its path, where `$N0`, `$N1` and `$N2` are nodes. Either
+    /// result has what it printed.
     pub fn try_sh(&self, script: &str) -> Result<String, String> {
         let nodes: String = (0..3).map(|node| format!(" N{node}={}", self.address(node))).collect();
         let script = format!(
@@ -192,7 +193,8 @@ impl<'a> Site<'a> {
         self.lan.events().iter().filter(|(_, event)| event == wanted).count()
     }
 
-    /// Asserts how many clusters were founded, that none split the cluster, and that no VIP was dialled.
+    /// Asserts how many clusters were founded, that none was a second one, and that no VIP was
+    /// dialled.
     #[track_caller]
     pub fn assert_founded(&self, count: usize) {
         assert_eq!(self.count(&Event::Founded { rival: true }), 0, "a second cluster was founded");

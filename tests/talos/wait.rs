@@ -46,16 +46,28 @@ fn ports_and_urls_are_waited_for_until_they_are_up_or_down() {
     let late = late.fails_with(&["gave up", &tcp, "refuses the connection"]);
     assert!(!late.last_line().contains("http://") && !late.log.contains("private"), "{}", late.log);
     waits_until(wait(fixture, &url, "down"), "status 200", || drop(nginx));
+}
 
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_server_whose_certificate_is_not_trusted_counts_as_neither_up_nor_down() {
+    let fixture = &Fixture::new();
+    fixture.put("file", "");
     fixture.certificate("server").unwrap();
     let secure = Nginx::start_tls(fixture, "server").unwrap();
-    // A certificate that is not trusted shows neither that the server is up nor that it is down.
     for until in ["up", "down"] {
         wait(fixture, &secure.url("file"), until)
             .set("TIMEOUT_SECONDS", "2")
             .fails_with(&["CA_CERT"]);
     }
     wait(fixture, &secure.url("file"), "up").set("CA_CERT", "server-ca.crt").succeeds();
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn an_endpoint_that_is_missing_or_does_not_suit_until_is_refused() {
+    let fixture = &Fixture::new();
+    let tcp = format!("localhost:{}", tinplate_vm::process::free_port().unwrap());
     wait(fixture, &tcp, "ready").fails_with(&["talos://"]);
     wait(fixture, "localhost", "up").fails_with(&["ENDPOINT", "needs a port"]);
     wait(fixture, "", "up").fails_with(&["ENDPOINT or TALOS_ENDPOINT"]);

@@ -1,151 +1,246 @@
-//! From text to nodes, with aliases and merge keys resolved and within bounds.
+//! From text to nodes as go-yaml reads them, with aliases and merge keys resolved.
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::{anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::events::{Event, Kind, Parser};
-use crate::{LineError, Node, Value};
+use crate::builder::{MAX_DEPTH, NO_ANCHOR, NodeBuilder, TOO_DEEP};
+use crate::error::LineError;
+use crate::events::{EventKind, Parser, Scalar};
+use crate::node::{Node, Value};
 
-pub const MAX_DEPTH: usize = 128;
-/// The most that a file may come to with its aliases written out, roughly in bytes. It is counted
-/// while the file is read, and so bounds the memory that reading takes.
-pub const MAX_WEIGHT: usize = 64 << 20;
-pub const NODE_WEIGHT: usize = 64;
-
-/// The documents in `text`.
+/// The documents in `text`. An error is a [`LineError`].
 pub fn parse(text: &str) -> anyhow::Result<Vec<Node>> {
     let mut reader = Reader::new(text);
     let mut documents = Vec::new();
-    loop {
-        match reader.parser.next()?.kind {
-            Kind::StreamEnd => return Ok(documents),
-            Kind::DocumentStart => documents.extend(reader.node()?),
-            _ => {}
-        }
+    while let Some(document) = reader.document()? {
+        documents.push(document);
     }
+    Ok(documents)
 }
 
 /// The first document in `text`. Whatever follows it is not looked at.
 pub fn parse_first(text: &str) -> anyhow::Result<Option<Node>> {
-    let mut reader = Reader::new(text);
-    reader.parser.next()?;
-    if reader.parser.next()?.kind == Kind::StreamEnd { Ok(None) } else { reader.node() }
-}
-
-/// The Kubernetes objects in `text`, with `List`s opened.
-pub fn resources(text: &str) -> anyhow::Result<Vec<Node>> {
-    let open = |document: Node| match document.at(&["items"]).map(|items| &*items.value) {
-        Some(Value::List(items)) => items.clone(),
-        _ => vec![document],
-    };
-    let is_json = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
-    let documents = if is_json { parse(&join_surrogates(text)) } else { parse(text) };
-    Ok(documents?.into_iter().flat_map(open).collect())
-}
-
-/// JSON is YAML, except that it may escape one character as two halves.
-fn join_surrogates(json: &str) -> String {
-    let (mut joined, mut rest) = (String::new(), json);
-    while let Some((before, escape)) = rest.find('\\').map(|at| rest.split_at(at)) {
-        let is_half = escape.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("\\ud"));
-        let pair = escape.get(..12).filter(|_| is_half);
-        let whole = pair.and_then(|pair| serde_json::from_str::<char>(&format!("\"{pair}\"")).ok());
-        let (kept, after) = escape.split_at(if whole.is_some() { 12 } else { 2 });
-        joined.extend([before, &whole.map_or(kept.into(), String::from)]);
-        rest = after;
-    }
-    joined + rest
+    Ok(Reader::new(text).document()?)
 }
 
 struct Reader<'a> {
     parser: Parser<'a>,
+    builder: NodeBuilder,
     anchors: HashMap<String, Node>,
+    /// How many lists and maps are open.
     depth: usize,
-    /// Of all that has been read.
-    weight: usize,
 }
 
 impl<'a> Reader<'a> {
     fn new(text: &'a str) -> Self {
-        Self { parser: Parser::new(text), anchors: HashMap::new(), depth: 0, weight: 0 }
+        Self {
+            parser: Parser::new(text),
+            builder: NodeBuilder::default(),
+            anchors: HashMap::new(),
+            depth: 0,
+        }
     }
 
-    fn add_weight(&mut self, weight: usize, line: usize) -> Result<(), LineError> {
-        self.weight += weight;
-        if self.weight <= MAX_WEIGHT { Ok(()) } else { Err(LineError(line, TOO_HEAVY.into())) }
+    /// The next document, or `None` at the end of the text.
+    fn document(&mut self) -> Result<Option<Node>, LineError> {
+        loop {
+            match self.parser.next()?.kind {
+                EventKind::StreamEnd => return Ok(None),
+                EventKind::DocumentStart => return self.node(),
+                _ => {}
+            }
+        }
     }
 
     /// The next node, or `None` at the end of a list or map.
-    fn node(&mut self) -> anyhow::Result<Option<Node>> {
-        let Event { kind, anchor, line, is_literal, .. } = self.parser.next()?;
-        let fail = |problem: &str| anyhow!(LineError(line, problem.to_owned()));
-        let weight_before = self.weight;
-        let value = match kind {
-            Kind::Alias(anchor) => {
-                let known = self.anchors.get(&anchor).cloned().ok_or_else(|| fail(NO_ANCHOR))?;
-                self.add_weight(known.weight, line)?;
-                return Ok(Some(known));
-            }
-            Kind::Scalar { mut text, tag, unquoted } => {
-                let tag = tag.as_deref().map(|tag| tag.rsplit(':').next().unwrap_or(tag));
-                if tag == Some("binary") {
-                    let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
-                    let decoded = bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok());
-                    text = decoded.ok_or_else(|| fail("a !!binary value is not base64 of text"))?;
-                }
-                let typed = matches!(tag, Some("int" | "bool" | "float" | "null"));
-                Value::Scalar { text, plain: typed || tag.is_none() && unquoted }
-            }
-            Kind::ListStart => Value::List(self.children(line)?),
-            Kind::MapStart => map(self.children(line)?)?,
+    fn node(&mut self) -> Result<Option<Node>, LineError> {
+        let event = self.parser.next()?;
+        let line = event.line;
+        let start = self.builder.start(&event);
+        let value = match event.kind {
+            EventKind::Alias(anchor) => return self.alias(&anchor, line).map(Some),
+            EventKind::Scalar(scalar) => scalar_value(scalar, line)?,
+            EventKind::ListStart(_) => Value::List(self.children(line)?),
+            EventKind::MapStart(_) => map_value(&self.children(line)?)?,
             _ => return Ok(None),
         };
-        let (own, tallest) = match &value {
-            Value::Scalar { text, .. } => (text.len(), None),
-            Value::List(items) => (0, items.iter().map(|item| item.height).max()),
-            Value::Map(pairs) => (0, pairs.iter().map(|(_, value)| value.height).max()),
-        };
-        self.add_weight(NODE_WEIGHT + own, line)?;
-        let (weight, height) = (self.weight - weight_before, 1 + tallest.unwrap_or(0));
-        ensure!(height <= MAX_DEPTH + 1, fail(TOO_DEEP));
-        let (value, is_anchored) = (value.into(), anchor.is_some());
-        let node = Node { line, key_line: line, is_literal, is_anchored, value, weight, height };
-        self.anchors.extend(anchor.map(|anchor| (anchor, node.clone())));
+        let node = self.builder.finish(start, value)?;
+        if let Some(anchor) = event.anchor {
+            self.anchors.insert(anchor, node.clone());
+        }
         Ok(Some(node))
     }
 
-    fn children(&mut self, line: usize) -> anyhow::Result<Vec<Node>> {
+    fn alias(&mut self, anchor: &str, line: usize) -> Result<Node, LineError> {
+        let target = self.anchors.get(anchor).ok_or_else(|| LineError::new(line, NO_ANCHOR))?;
+        self.builder.alias(target, line)
+    }
+
+    /// The nodes up to the end of the list or map that has started at `line`.
+    fn children(&mut self, line: usize) -> Result<Vec<Node>, LineError> {
+        if self.depth == MAX_DEPTH {
+            return Err(LineError::new(line, TOO_DEEP));
+        }
         self.depth += 1;
-        ensure!(self.depth <= MAX_DEPTH, LineError(line, TOO_DEEP.into()));
-        let children = std::iter::from_fn(|| self.node().transpose()).collect();
+        let mut children = Vec::new();
+        while let Some(child) = self.node()? {
+            children.push(child);
+        }
         self.depth -= 1;
-        children
+        Ok(children)
     }
 }
 
-/// It leaves out the alias's name, which may be a password that lacks its quotes.
-pub const NO_ANCHOR: &str = "an alias has no anchor; put text that starts with * in quotes";
-pub const TOO_DEEP: &str = "the document is nested more than 128 levels deep";
-pub const TOO_HEAVY: &str = "the file has too many keys and values (near a million), or its aliases expand to more than 64 MiB";
+/// Applies a scalar's tag, if it has one. Like go-yaml, it takes an unknown tag to mean text.
+fn scalar_value(scalar: Scalar, line: usize) -> Result<Value, LineError> {
+    let Scalar { text, tag, is_unquoted } = scalar;
+    let Some(tag) = tag else { return Ok(Value::Scalar { text, plain: is_unquoted }) };
+    // libyaml has expanded `!!int` to `tag:yaml.org,2002:int`.
+    match tag.rsplit(':').next() {
+        Some("int" | "bool" | "float" | "null") => Ok(Value::Scalar { text, plain: true }),
+        Some("binary") => match decode_binary(&text) {
+            Some(decoded) => Ok(Value::Scalar { text: decoded, plain: false }),
+            None => Err(LineError::new(line, "a !!binary value is not base64 of text")),
+        },
+        _ => Ok(Value::Scalar { text, plain: false }),
+    }
+}
 
-fn map(children: Vec<Node>) -> anyhow::Result<Value> {
-    let (mut pairs, mut keys, mut merged) = (Vec::new(), HashSet::new(), Vec::new());
-    for [key, value] in children.as_chunks().0 {
-        let Value::Scalar { text, plain } = &*key.value else {
-            bail!(key.error("a key must be text"));
+fn decode_binary(base64: &str) -> Option<String> {
+    let digits: String = base64.split_whitespace().collect();
+    let bytes = BASE64_STANDARD.decode(digits).ok()?;
+    String::from_utf8(bytes).ok()
+}
+
+/// The map whose keys and values alternate in `children`.
+fn map_value(children: &[Node]) -> Result<Value, LineError> {
+    let mut pairs = Vec::new();
+    let mut seen_keys = HashSet::new();
+    let mut merge_sources = Vec::new();
+    let (entries, _) = children.as_chunks();
+    for [key, value] in entries {
+        let Value::Scalar { text: name, .. } = &*key.value else {
+            return Err(key.error("a key must be text"));
         };
-        ensure!(keys.insert(&**text), key.error(format!("the key {text:?} is given twice")));
-        match &*value.value {
-            Value::List(sources) if *plain && text == "<<" => merged.extend(sources),
-            _ if *plain && text == "<<" => merged.push(value),
-            _ => pairs.push((text.clone(), Node { key_line: key.line, ..value.clone() })),
+        if !seen_keys.insert(name) {
+            return Err(key.error(format!("the key {name:?} is given twice")));
+        }
+        let is_merge_key = key.plain_text() == Some("<<");
+        if !is_merge_key {
+            pairs.push((name.clone(), Node { key_line: key.line, ..value.clone() }));
+        } else if value.is_list() {
+            merge_sources.extend(value.items());
+        } else {
+            merge_sources.push(value);
         }
     }
-    for source in merged {
-        let Value::Map(more) = &*source.value else { bail!(source.error("<< takes only maps")) };
-        pairs.extend(more.iter().filter(|(key, _)| keys.insert(key)).cloned());
+
+    // The map's own keys win over merged ones, and an earlier source wins over a later one.
+    for source in merge_sources {
+        if !source.is_map() {
+            return Err(source.error("<< takes only maps"));
+        }
+        for (name, value) in source.pairs() {
+            if seen_keys.insert(name) {
+                pairs.push((name.clone(), value.clone()));
+            }
+        }
     }
     Ok(Value::Map(pairs))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[track_caller]
+    fn assert_refused(text: &str, problem: &str) {
+        let error = parse(text).unwrap_err().to_string();
+        assert!(error.contains(problem), "{error}");
+    }
+
+    #[test]
+    fn merges_and_scalars_follow_kubectl() {
+        let text =
+            "a: &a {x: 1, y: 0600}\nb:\n  y: '0600'\n  <<: *a\nc: [on, 1.5, ~, !!binary aGk=,\n]";
+        let expected = json!({
+            "a": {"x": 1, "y": 384},
+            "b": {"y": "0600", "x": 1},
+            "c": [true, 1.5, null, "hi"],
+        });
+        assert_eq!(parse(text).unwrap()[0].to_json(), expected);
+    }
+
+    #[test]
+    fn a_block_may_end_with_the_file() {
+        assert_eq!(parse("a: |\n  b").unwrap()[0].to_json(), json!({"a": "b"}));
+    }
+
+    #[test]
+    fn a_repeated_key_is_refused() {
+        assert_refused("a: 1\na: 2", "line 2: the key \"a\" is given twice");
+    }
+
+    #[test]
+    fn deep_nesting_is_refused() {
+        assert_refused(&"[".repeat(100_000), "128 levels");
+    }
+
+    #[test]
+    fn an_error_names_the_invisible_character_that_caused_it() {
+        assert_refused("a:\n\tb: 1", "not tabs");
+        assert_refused("a:\u{a0}b\nc: d", "no-break space");
+    }
+
+    #[test]
+    fn an_unclosed_quote_is_reported_where_it_opens() {
+        assert_refused("a: 1\nb: 'c\nd: e\n", "line 2: ");
+    }
+
+    #[test]
+    fn aliases_that_multiply_are_refused() {
+        let mut text = String::from("a0: &a0 x\n");
+        for level in 1..12 {
+            let aliases = format!("*a{}, ", level - 1).repeat(9);
+            text += &format!("a{level}: &a{level} [{aliases}]\n");
+        }
+        assert_refused(&text, "aliases expand");
+    }
+
+    #[test]
+    fn the_size_limit_is_for_all_documents_together() {
+        let document = format!("[&a {}{}]", "x".repeat(1 << 16), ", *a".repeat(600));
+        assert!(parse(&document).is_ok());
+        assert_refused(&format!("{document}\n---\n{document}"), "aliases expand");
+    }
+
+    #[test]
+    fn an_unknown_alias_is_not_named() {
+        assert_eq!(
+            parse("user: a\npassword: *hunter2").unwrap_err().to_string(),
+            "line 2: an alias has no anchor; put text that starts with * in quotes"
+        );
+    }
+
+    #[test]
+    fn mutated_documents_never_panic() {
+        let sample =
+            "%YAML 1.1\n---\na: &x !!str \"b\\u00e9\"\nc: |+2\n   d\ne: >-\n f\n? [*x, {g: 'h'}]\n";
+        let marks: Vec<char> = "\"'\\|>:-?*&!%#[]{},\n\t\u{feff}\u{85}é\0 ".chars().collect();
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut valid = 0;
+        for _ in 0..20_000 {
+            let mut text: Vec<char> = sample.chars().take(random.usize(1..sample.len())).collect();
+            for _ in 0..random.usize(..3) {
+                text.insert(random.usize(..=text.len()), marks[random.usize(..marks.len())]);
+            }
+            if parse(&String::from_iter(text)).is_ok() {
+                valid += 1;
+            }
+        }
+        assert!(valid > 1000, "too few documents get past the scanner to test the rest");
+    }
 }

@@ -87,10 +87,12 @@ fn operand(kind: char, random: &mut fastrand::Rng) -> String {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn go_gives_the_recorded_results() {
     let fixture = &Fixture::new();
-    let (templates, recorded): (Vec<_>, Vec<_>) = cases::all().into_iter().unzip();
+    let cases = cases::all();
+    let templates: Vec<_> = cases.iter().map(|case| case.template.clone()).collect();
     let answer = ask_go(fixture, "templates", &templates);
-    for (index, template) in templates.iter().enumerate() {
-        assert_eq!(answer["templates"][index].as_str(), recorded[index].as_deref(), "{template}");
+    for (index, case) in cases.iter().enumerate() {
+        let output = answer["templates"][index].as_str();
+        assert_eq!(output, case.output.as_deref(), "{}", case.template);
     }
 }
 

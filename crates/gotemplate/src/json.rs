@@ -2,19 +2,27 @@
 
 use serde_json::Value as Json;
 
-use crate::MapType;
-use crate::Value;
+use crate::map_type::MapType;
+use crate::value::Value;
+
+/// A whole float of a smaller magnitude fits into an `i64`.
+const I64_BOUND: f64 = 9e18;
 
 /// JSON as Go decodes it into an `interface {}`: every number is a float.
-pub fn decode(json: &Json, shape: MapType) -> Value {
+///
+/// `map_type` describes the outermost maps, and gives the types of those within them.
+pub fn decode(json: &Json, map_type: MapType) -> Value {
     match json {
         Json::Null => Value::Nil,
         Json::Bool(flag) => Value::Bool(*flag),
         Json::Number(number) => Value::Float(number.as_f64().unwrap_or_default()),
         Json::String(text) => text.as_str().into(),
-        Json::Array(items) => Value::list(items.iter().map(|item| decode(item, shape))),
-        Json::Object(pairs) => {
-            Value::map(pairs.iter().map(|(key, it)| (&**key, decode(it, shape.child(key)))), shape)
+        Json::Array(items) => Value::list(items.iter().map(|item| decode(item, map_type))),
+        Json::Object(object) => {
+            let entries = object
+                .iter()
+                .map(|(key, value)| (key.as_str(), decode(value, map_type.child(key))));
+            Value::map(entries, map_type)
         }
     }
 }
@@ -25,17 +33,21 @@ pub fn encode(value: &Value) -> Json {
         Value::Nil | Value::Unknown | Value::Pointer(None) => Json::Null,
         Value::Pointer(Some(target)) => encode(target),
         Value::Bool(flag) => (*flag).into(),
-        Value::Int(whole) | Value::Int64(whole) => (*whole).into(),
-        Value::Float(number) if number.fract() == 0.0 && number.abs() < 9e18 => {
+        Value::Int(integer) | Value::Int64(integer) => (*integer).into(),
+        // Go writes `1` where serde_json would write `1.0`.
+        Value::Float(number) if number.fract() == 0.0 && number.abs() < I64_BOUND => {
             (*number as i64).into()
         }
         Value::Float(number) => (*number).into(),
         Value::Text(text) => (**text).into(),
         Value::List(items, _) => items.iter().map(encode).collect(),
-        Value::Map(dict) => dict.pairs().iter().map(|(key, it)| (&**key, encode(it))).collect(),
-        Value::Struct(members) => {
-            let kept = members.iter().filter(|it| it.value.is_true() || it.name == it.json_name);
-            kept.map(|member| (member.json_name, encode(&member.value))).collect()
+        Value::Map(dict) => {
+            dict.pairs().iter().map(|(key, value)| (&**key, encode(value))).collect()
         }
+        Value::Struct(fields) => fields
+            .iter()
+            .filter(|field| !field.is_omitted_from_json())
+            .map(|field| (field.json_name, encode(&field.value)))
+            .collect(),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use crate::{ErrorKind, TemplateError};
+use crate::error::{ErrorKind, TemplateError};
 
 /// A map's Go type, and what is known of the keys that it could have.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,7 +45,7 @@ impl MapType {
             return error;
         }
         let key = path[0];
-        ErrorKind::Data.because(format!(
+        ErrorKind::Data.error(format!(
             "{owner} has no .{key} on this machine; set it, or read it with dig or get, since \
              `| default` comes too late"
         ))

@@ -10,6 +10,7 @@ use crate::schema::SPEC;
 /// Tinkerbell's limit on a rendered template.
 const MAX_OUTPUT: usize = 256 << 10;
 
+/// The engine that renders every template.
 pub static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     Engine::new(Host {
         name: "Tinkerbell",
@@ -30,7 +31,8 @@ fn withdrawn_message(function: &str) -> String {
     )
 }
 
-/// The path from `.Hardware` to a nested field with this Go name.
+/// The path from `.Hardware` to a nested field with this Go name. Of the fields at the top of
+/// `spec` it has only some, so those are not suggested.
 fn find_field(name: &str) -> Option<String> {
     let path = SPEC.path_to(name)?;
     let is_nested = path.matches('.').count() > 1;

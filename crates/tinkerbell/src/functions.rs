@@ -1,62 +1,107 @@
-//! Tinkerbell's own four functions.
+//! The four functions that Tinkerbell adds to Go's and Sprig's.
 
 use std::net::Ipv4Addr;
 
-use tinplate_yaml as yaml;
-
-use tinplate_gotemplate::MapType;
-use tinplate_gotemplate::functions::{Function, refuse, text};
-use tinplate_gotemplate::{Value, json, room, room_to_parse};
+use serde_json::Value as Json;
+use tinplate_gotemplate::Parameter::{Any, Int, Text};
+use tinplate_gotemplate::limits::{check_parse_length, check_size};
+use tinplate_gotemplate::{Arguments, ErrorKind, Function, MapType, Result, Value, json};
+use tinplate_yaml::{self as yaml, Width};
 
 pub const FUNCTIONS: &[Function] = &[
-    ("formatPartition", "si", |a| {
-        let infix = match a.text(0) {
-            disk if disk.starts_with("/dev/disk/") => "-part",
-            disk if disk.ends_with(|c: char| c.is_ascii_digit()) => "p",
-            _ => "",
-        };
-        text(format!("{}{infix}{}", a.text(0), a.int(1)))
-    }),
-    ("netmaskToPrefixLength", "s", |a| match a.text(0).parse().map(Ipv4Addr::to_bits) {
-        Ok(bits) if bits.leading_ones() == bits.count_ones() => text(bits.count_ones().to_string()),
-        Ok(_) => text("0"),
-        Err(_) => refuse(format!("{:?} is no IPv4 netmask", a.text(0))),
-    }),
-    ("toYaml", "a", |a| {
-        let mut json = json::encode(&a[0]);
-        sort_keys(&mut json);
-        match yaml::to_go_string(&json, yaml::Width::Folded) {
-            Ok(written) => text(written.strip_suffix('\n').unwrap_or(&written)),
-            Err(error) => refuse(error.to_string()),
-        }
-    }),
-    ("fromYaml", "s", |a| match yaml::parse_first(room_to_parse(a.text(0))?) {
-        Ok(Some(document)) => {
-            room(document.weight(), 2)?;
-            Ok(json::decode(&document.to_json(), MapType::Any))
-        }
-        Ok(None) if a.text(0).is_empty() => refuse("the text is empty"),
-        Ok(None) => Ok(Value::Nil),
-        Err(error) => refuse(format!("the text is not YAML: {error}")),
-    }),
+    Function::new(&["formatPartition"], &[Text, Int], format_partition),
+    Function::new(&["netmaskToPrefixLength"], &[Text], netmask_to_prefix_length),
+    Function::new(&["toYaml"], &[Any], to_yaml),
+    Function::new(&["fromYaml"], &[Text], from_yaml),
 ];
 
-/// go-yaml's order, in which `eth2` comes before `eth10`, and letters after all else.
-fn sort_keys(json: &mut serde_json::Value) {
-    let order = |key: &str| {
-        let runs =
-            key.as_bytes().chunk_by(|left, right| left.is_ascii_digit() && right.is_ascii_digit());
-        let rank = |run: &[u8]| {
-            let digits = if run[0].is_ascii_digit() { run.len() } else { 0 };
-            (run[0].is_ascii_alphabetic() || !run[0].is_ascii(), digits, run.to_vec())
-        };
-        runs.map(rank).collect::<Vec<_>>()
+/// The path of a disk's partition: `/dev/sda1`, `/dev/nvme0n1p1` or `/dev/disk/by-id/a-part1`.
+fn format_partition(args: &Arguments) -> Result<Value> {
+    let disk = args.text(0);
+    let number = args.int(1);
+    let separator = if disk.starts_with("/dev/disk/") {
+        "-part"
+    } else if disk.ends_with(|last: char| last.is_ascii_digit()) {
+        "p"
+    } else {
+        ""
     };
-    if let Some(map) = json.as_object_mut() {
-        let mut pairs: Vec<_> = std::mem::take(map).into_iter().collect();
-        pairs.sort_by_cached_key(|(key, _)| order(key));
-        map.extend(pairs);
-        map.values_mut().for_each(sort_keys);
+    Ok(format!("{disk}{separator}{number}").into())
+}
+
+/// `"24"` for `255.255.255.0`. As in Go, a mask with gaps has the length 0.
+fn netmask_to_prefix_length(args: &Arguments) -> Result<Value> {
+    let text = args.text(0);
+    let Ok(netmask) = text.parse::<Ipv4Addr>() else {
+        return Err(ErrorKind::Data.error(format!("{text:?} is no IPv4 netmask")));
+    };
+    let bits = netmask.to_bits();
+    let is_contiguous = bits.leading_ones() == bits.count_ones();
+    let length = if is_contiguous { bits.count_ones() } else { 0 };
+    Ok(length.to_string().into())
+}
+
+/// The value as YAML, without the last line break.
+fn to_yaml(args: &Arguments) -> Result<Value> {
+    let mut json = json::encode(&args[0]);
+    sort_keys(&mut json);
+    match yaml::to_go_string(&json, Width::Folded) {
+        Ok(written) => Ok(written.strip_suffix('\n').unwrap_or(&written).into()),
+        Err(error) => Err(ErrorKind::Data.error(error.to_string())),
     }
-    json.as_array_mut().into_iter().flatten().for_each(sort_keys);
+}
+
+/// The value of the first YAML document in a text.
+fn from_yaml(args: &Arguments) -> Result<Value> {
+    let text = args.text(0);
+    if text.is_empty() {
+        return Err(ErrorKind::Data.error("the text is empty"));
+    }
+    check_parse_length(text)?;
+    match yaml::parse_first(text) {
+        Ok(Some(document)) => {
+            // Its aliases are about to be written out twice: as JSON, and as the template's value.
+            check_size(document.weight(), 2)?;
+            Ok(json::decode(&document.to_json(), MapType::Any))
+        }
+        Ok(None) => Ok(Value::Nil),
+        Err(error) => Err(ErrorKind::Data.error(format!("the text is not YAML: {error}"))),
+    }
+}
+
+/// Puts the keys of every map in go-yaml's order.
+fn sort_keys(json: &mut Json) {
+    match json {
+        Json::Array(items) => items.iter_mut().for_each(sort_keys),
+        Json::Object(map) => {
+            let mut pairs: Vec<_> = std::mem::take(map).into_iter().collect();
+            pairs.sort_by_cached_key(|(key, _)| key_parts(key));
+            map.extend(pairs);
+            map.values_mut().for_each(sort_keys);
+        }
+        _ => {}
+    }
+}
+
+/// A part of a key. The derived order is go-yaml's: `eth2` before `eth10`, and letters last.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum KeyPart {
+    Symbol(u8),
+    Number {
+        length: usize,
+        digits: Vec<u8>,
+    },
+    /// Bytes that are not ASCII count as letters.
+    Letter(u8),
+}
+
+/// Splits a key into runs of digits and single other bytes.
+fn key_parts(key: &str) -> Vec<KeyPart> {
+    let both_digits = |left: &u8, right: &u8| left.is_ascii_digit() && right.is_ascii_digit();
+    let to_part = |run: &[u8]| match run[0] {
+        b'0'..=b'9' => KeyPart::Number { length: run.len(), digits: run.to_vec() },
+        byte if byte.is_ascii_alphabetic() || !byte.is_ascii() => KeyPart::Letter(byte),
+        byte => KeyPart::Symbol(byte),
+    };
+    key.as_bytes().chunk_by(both_digits).map(to_part).collect()
 }

@@ -4,6 +4,12 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+/// Docker's limit on the registry and the repository together.
+const MAX_NAME_LEN: usize = 255;
+const MAX_TAG_LEN: usize = 128;
+/// No valid reference is as long as this, so such text is not matched against the grammar.
+const MAX_REFERENCE_LEN: usize = 1024;
+
 /// Whose an action's image is, with the action's name.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ImageOrigin<'a> {
@@ -16,7 +22,8 @@ pub enum ImageOrigin<'a> {
     Other,
 }
 
-const UPSTREAM: [&str; 13] = [
+/// The actions that Tinkerbell publishes, and waitdaemon, which its templates often use.
+const UPSTREAM_ACTIONS: [&str; 13] = [
     "archive2disk",
     "cexec",
     "grub2disk",
@@ -36,19 +43,21 @@ impl<'a> ImageOrigin<'a> {
     /// Tells by the reference alone.
     pub fn of(image: &'a str) -> Self {
         let Some(reference) = ImageReference::parse(image) else { return Self::Other };
-        match reference.path[..] {
-            [.., "tinplate", name] => Self::Tinplate(name),
-            [.., "tinkerbell", "actions" | "hub", name]
-            | [.., "tinkerbell-actions" | "embedded", name]
-            | [.., name @ "waitdaemon"]
-                if UPSTREAM.contains(&name) =>
-            {
-                Self::Upstream(name)
-            }
-            [name] if reference.registry.is_none() && UPSTREAM.contains(&name) => {
-                Self::Upstream(name)
-            }
-            _ => Self::Other,
+        let Some((&name, namespace)) = reference.path.split_last() else { return Self::Other };
+        if namespace.last() == Some(&"tinplate") {
+            return Self::Tinplate(name);
+        }
+        let is_in_upstream_namespace = matches!(
+            namespace,
+            [.., "tinkerbell", "actions" | "hub"] | [.., "tinkerbell-actions" | "embedded"]
+        );
+        let is_bare_name = reference.registry.is_none() && namespace.is_empty();
+        // waitdaemon is published outside Tinkerbell's namespaces, and its name is distinctive.
+        let is_upstream_path = is_in_upstream_namespace || is_bare_name || name == "waitdaemon";
+        if is_upstream_path && UPSTREAM_ACTIONS.contains(&name) {
+            Self::Upstream(name)
+        } else {
+            Self::Other
         }
     }
 
@@ -79,33 +88,45 @@ pub struct ImageReference<'a> {
     pub digest: Option<&'a str>,
 }
 
-static GRAMMAR: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let label = "[a-zA-Z0-9]+(?:-+[a-zA-Z0-9]+)*";
-    let host = format!(r"(?:{label}(?:\.{label})*|\[[a-fA-F0-9:]+\])(?::\d+)?");
-    let part = "[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*";
-    let digest = "sha(?:256|384|512):[a-f0-9]+";
-    Regex::new(&format!(r"^((?:{host}/)?{part}(?:/{part})*)(?::(\w[\w.-]*))?(?:@({digest}))?$"))
-        .ok()
+/// Docker's grammar for a reference: `[host[:port]/]path[:tag][@digest]`.
+#[expect(clippy::expect_used, reason = "the pattern is constant, and tests use it")]
+static GRAMMAR: LazyLock<Regex> = LazyLock::new(|| {
+    let dns_label = "[a-zA-Z0-9]+(?:-+[a-zA-Z0-9]+)*";
+    let ipv6_address = r"\[[a-fA-F0-9:]+\]";
+    let registry = format!(r"(?:{dns_label}(?:\.{dns_label})*|{ipv6_address})(?::\d+)?");
+    let component = "[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*";
+    let name = format!("(?:{registry}/)?{component}(?:/{component})*");
+    let tag = r"\w[\w.-]*";
+    let digest = "sha256:[a-f0-9]{64}|sha384:[a-f0-9]{96}|sha512:[a-f0-9]{128}";
+    let reference = format!("^(?<name>{name})(?::(?<tag>{tag}))?(?:@(?<digest>{digest}))?$");
+    Regex::new(&reference).expect("a valid pattern")
 });
 
 impl<'a> ImageReference<'a> {
     /// `None` if Docker would refuse it.
     pub fn parse(image: &'a str) -> Option<Self> {
-        let found = GRAMMAR.as_ref().filter(|_| image.len() < 1024)?.captures(image)?;
-        let [name, tag, digest] = [1, 2, 3].map(|group| found.get(group).map(|it| it.as_str()));
-        let mut path: Vec<_> = name.filter(|name| name.len() <= 255)?.split('/').collect();
-        let is_host = |it: &str| {
-            it.contains(|c: char| ".:".contains(c) || c.is_uppercase()) || it == "localhost"
-        };
-        let registry = (path.len() > 1 && is_host(path[0])).then(|| path.remove(0));
-        let is_whole = digest.is_none_or(|it| it[3..6].parse() == Ok(4 * (it.len() - 7)));
-        (is_whole && tag.is_none_or(|tag| tag.len() <= 128)).then_some(Self {
-            registry,
-            path,
-            tag,
-            digest,
-        })
+        if image.len() >= MAX_REFERENCE_LEN {
+            return None;
+        }
+        let captures = GRAMMAR.captures(image)?;
+        let part = |group: &str| captures.name(group).map(|found| found.as_str());
+        let name = part("name")?;
+        let tag = part("tag");
+        if name.len() > MAX_NAME_LEN || tag.is_some_and(|tag| tag.len() > MAX_TAG_LEN) {
+            return None;
+        }
+        let mut path: Vec<_> = name.split('/').collect();
+        let has_registry = path.len() > 1 && is_registry(path[0]);
+        let registry = if has_registry { Some(path.remove(0)) } else { None };
+        Some(Self { registry, path, tag, digest: part("digest") })
     }
+}
+
+/// Whether Docker takes the first component of a name for a host, and not for a user of Docker Hub.
+fn is_registry(component: &str) -> bool {
+    component == "localhost"
+        || component.contains(['.', ':'])
+        || component.contains(char::is_uppercase)
 }
 
 #[cfg(test)]

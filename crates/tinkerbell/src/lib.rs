@@ -4,19 +4,26 @@
 //! file, and [`Template::render`] turns one into a [`Workflow`] for one [`Hardware`]. [`Rendering`]
 //! and [`read_workflow`] are the same two steps for a caller that wants every mistake, not the first.
 
+mod data;
+mod documents;
 mod engine;
+mod file;
 mod functions;
 mod hardware;
 mod image;
 mod lines;
 mod render;
+mod rendering;
+mod resource;
 mod schema;
-mod source;
+mod template;
 mod workflow;
 
+pub use file::{TemplateFile, template_path};
 pub use hardware::Hardware;
 pub use image::{ImageOrigin, ImageReference, is_image_reference};
 pub use lines::LineMap;
-pub use render::{OutputLine, Rendering};
-pub use source::{Template, TemplateFile, node_at, template_path, text_at};
+pub use rendering::{OutputLine, Rendering};
+pub use resource::{node_at, text_at};
+pub use template::Template;
 pub use workflow::{Action, Namespaces, Task, Violation, Workflow, entries, read_workflow};

@@ -1,14 +1,13 @@
-//! From template text to a workflow.
+//! From a template to a workflow, stopping at the first mistake as Tinkerbell does.
 
-use std::collections::BTreeMap;
+use anyhow::bail;
+use tinplate_gotemplate::ErrorKind;
+use tinplate_yaml::LineError;
 
-use anyhow::{anyhow, bail};
-use tinplate_yaml::{self as yaml, LineError, Node};
-
-use crate::engine::ENGINE;
-use crate::schema::RootSchema;
-use crate::{Hardware, Template, Workflow, workflow};
-use tinplate_gotemplate::{ErrorKind, MapType, Output, TemplateError, Value};
+use crate::hardware::Hardware;
+use crate::rendering::Rendering;
+use crate::template::Template;
+use crate::workflow::{Workflow, read_workflow};
 
 impl Template {
     /// The workflow for `hardware`. `hardware_map` is the Workflow's `spec.hardwareMap`; where it
@@ -18,18 +17,17 @@ impl Template {
         hardware: &Hardware,
         hardware_map: &[(String, String)],
     ) -> anyhow::Result<Workflow> {
-        let rendering = Rendering::strict(self, hardware, hardware_map)?;
-        let top = rendering.parse().map_err(|LineError(line, problem)| {
-            LineError(rendering.file_line(line), format!("in the rendered YAML: {problem}"))
+        let rendering = self.render_strictly(hardware, hardware_map)?;
+        let document = rendering.parse().map_err(|error| {
+            let problem = format!("in the rendered YAML: {}", error.problem());
+            LineError::new(rendering.file_line(error.line()), problem)
         })?;
-        let (workflow, problems) = workflow::read_workflow(&top);
-        match problems.first() {
-            Some(it) => bail!(LineError(
-                rendering.file_line(it.line),
-                format!("{}; {}", it.message, it.fix)
-            )),
-            None => Ok(workflow),
+        let (workflow, violations) = read_workflow(&document);
+        if let Some(violation) = violations.first() {
+            let problem = format!("{}; {}", violation.message, violation.fix);
+            bail!(LineError::new(rendering.file_line(violation.line), problem));
         }
+        Ok(workflow)
     }
 
     /// Like [`Template::render`], but gives the text before it is read as YAML.
@@ -38,78 +36,21 @@ impl Template {
         hardware: &Hardware,
         hardware_map: &[(String, String)],
     ) -> anyhow::Result<String> {
-        Ok(Rendering::strict(self, hardware, hardware_map)?.output.text)
+        Ok(self.render_strictly(hardware, hardware_map)?.output.text)
     }
 
-    /// The `hardwareMap`: the default, then that of a Workflow in the file, then `given`.
-    pub fn keys(
+    /// Fails with the first error that Go would notice.
+    fn render_strictly(
         &self,
         hardware: &Hardware,
-        given: &[(String, String)],
-    ) -> BTreeMap<String, String> {
-        let instance = hardware.spec("/metadata/instance/id");
-        let id = instance.filter(|_| self.is_for_cluster_api).or(hardware.agent_id());
-        let mut keys = self.hardware_map.clone().unwrap_or_default();
-        // The sample machine stands in for the one that the Workflow was written for.
-        if let Some(id) = id.filter(|_| {
-            self.hardware_map.is_none() || hardware.is_sample && keys.contains_key("device_1")
-        }) {
-            keys.insert("device_1".into(), id.into());
-        }
-        keys.extend(given.iter().cloned());
-        keys
-    }
-}
-
-/// A line of a template's output.
-#[derive(Clone, Copy, Debug)]
-pub struct OutputLine<'a> {
-    /// With its indentation, and without trailing white space.
-    pub text: &'a str,
-    /// The offset in the output of its first visible character.
-    pub start: usize,
-}
-
-/// A template's output, with the way back to its file.
-pub struct Rendering<'a> {
-    /// The template that was rendered.
-    pub template: &'a Template,
-    /// Its text and its errors.
-    pub output: Output,
-    /// The offset of each line of output, with line breaks as YAML knows them.
-    starts: Vec<usize>,
-    /// The offset of each line break of the template.
-    breaks: Vec<usize>,
-}
-
-impl<'a> Rendering<'a> {
-    /// Goes on after any fault that allows it.
-    pub fn lenient(
-        template: &'a Template,
-        hardware: &Hardware,
-        given: &[(String, String)],
-    ) -> Self {
-        let keys = template.keys(hardware, given);
-        let pairs = keys.iter().map(|(key, value)| (&**key, Value::from(&**value)));
-        let data =
-            Value::map(pairs.chain(hardware.template_data()), MapType::Described(&RootSchema));
-        let output = ENGINE.render(&template.text, &data);
-        let breaks = output.text.match_indices(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}']);
-        let breaks = breaks.filter(|(at, _)| !output.text[*at..].starts_with("\r\n"));
-        let starts = [0].into_iter().chain(breaks.map(|(at, it)| at + it.len())).collect();
-        let breaks = template.text.match_indices('\n').map(|(at, _)| at).collect();
-        Self { template, output, starts, breaks }
-    }
-
-    fn strict(
-        template: &'a Template,
-        hardware: &Hardware,
-        given: &[(String, String)],
-    ) -> anyhow::Result<Self> {
-        let rendering = Self::lenient(template, hardware, given);
-        let first = rendering.output.errors.iter().find(|it| it.kind != ErrorKind::DormantField);
-        let Some(TemplateError { offset, kind, message }) = first else { return Ok(rendering) };
-        let remark = match kind {
+        hardware_map: &[(String, String)],
+    ) -> Result<Rendering<'_>, LineError> {
+        let rendering = Rendering::lenient(self, hardware, hardware_map);
+        let errors = &rendering.output.errors;
+        let Some(error) = errors.iter().find(|error| error.kind != ErrorKind::DormantField) else {
+            return Ok(rendering);
+        };
+        let remark = match error.kind {
             ErrorKind::Limit | ErrorKind::Exhausted => {
                 ". That is a limit of tinplate, not a mistake in the template"
             }
@@ -118,43 +59,6 @@ impl<'a> Rendering<'a> {
             }
             _ => "",
         };
-        Err(anyhow!(LineError(rendering.line_at(*offset), format!("{message}{remark}"))))
-    }
-
-    /// The first YAML document of the output, which is all that Tinkerbell reads.
-    pub fn parse(&self) -> Result<Node, LineError> {
-        match yaml::parse_first(&self.output.text) {
-            Ok(top) => {
-                top.filter(|top| !top.is_null()).ok_or(LineError(1, "the template is empty".into()))
-            }
-            Err(error) => {
-                Err(error.downcast().unwrap_or_else(|other| LineError(1, other.to_string())))
-            }
-        }
-    }
-
-    /// A line of the output, counted from 1.
-    pub fn line(&self, number: usize) -> OutputLine<'_> {
-        let (text, index) = (&self.output.text, number.clamp(1, self.starts.len()) - 1);
-        let end = self.starts.get(index + 1).copied().unwrap_or(text.len());
-        let line = text[self.starts[index]..end].trim_end();
-        OutputLine { text: line, start: self.starts[index] + line.len() - line.trim_start().len() }
-    }
-
-    /// Whether a line of the output is the template's own text from start to end.
-    pub fn is_verbatim(&self, number: usize) -> bool {
-        let OutputLine { text: line, start } = self.line(number);
-        (start..start + line.trim_start().len())
-            .all(|offset| self.output.source_of(offset).is_verbatim)
-    }
-
-    /// The line of the file for a byte of the template.
-    pub fn line_at(&self, offset: usize) -> usize {
-        self.template.file_line(self.breaks.partition_point(|at| *at < offset))
-    }
-
-    /// The line of the file that gave a line of the output.
-    pub fn file_line(&self, number: usize) -> usize {
-        self.line_at(self.output.source_of(self.line(number).start).offset)
+        Err(LineError::new(rendering.line_at(error.offset), format!("{}{remark}", error.message)))
     }
 }

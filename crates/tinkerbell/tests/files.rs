@@ -1,9 +1,11 @@
 //! The kinds of file that hold a template or a machine.
 #![cfg(test)]
 
-use tinplate_tinkerbell::{Hardware, Template, TemplateFile};
+use tinplate_tinkerbell::{Hardware, Template, TemplateFile, Workflow};
 
+/// A template without a resource around it. Its worker is on the fourth line.
 const BARE: &str = "name: t\ntasks:\n  - name: a\n    worker: {{ .device_1 }}\n";
+
 const MACHINE: &str = "apiVersion: tinkerbell.org/v1alpha1
 kind: Hardware
 metadata: {name: one, namespace: n}
@@ -20,104 +22,117 @@ metadata: {name: s}
 stringData: {token: hi}
 ";
 
-fn block(text: &str, indent: usize) -> String {
-    text.lines().map(|line| format!("{:indent$}{line}\n", "")).collect()
+fn indented(text: &str, width: usize) -> String {
+    let indentation = " ".repeat(width);
+    text.lines().map(|line| format!("{indentation}{line}\n")).collect()
 }
 
-/// Each way to save `text`, and the line that its fourth line is then on.
-fn forms(text: &str) -> Vec<(String, usize)> {
+/// `text` in a resource of Cluster API.
+fn machine_template(text: &str) -> String {
+    let head = "kind: TinkerbellMachineTemplate\nspec:\n  template:\n    spec:\n      templateOverride: |\n";
+    format!("{head}{}", indented(text, 8))
+}
+
+/// One way to save a template.
+struct Form {
+    file: String,
+    /// The line of the file that the template's fourth line is on.
+    worker_line: usize,
+}
+
+fn forms(text: &str) -> Vec<Form> {
+    let resource = format!("kind: Template\nspec:\n  data: | # name\n{}", indented(text, 4));
     let quoted = serde_json::Value::from(text).to_string();
-    let resource = format!("kind: Template\nspec:\n  data: | # name\n{}", block(text, 4));
-    let machine = "kind: TinkerbellMachineTemplate\nspec:\n  template:\n    spec:\n      templateOverride: |\n";
-    let folded = quoted.replace("\\n", "\\n\\\n").replace("\n ", "\n\\ ").replace('\n', "\n    ");
+    let json = format!(
+        "{{\n\"kind\": \"TinkerbellCluster\",\n\"spec\": {{\"templateOverride\": {quoted}}}}}"
+    );
+    // In double quotes, with a backslash that continues the scalar after each `\n`.
+    let continued =
+        quoted.replace("\\n", "\\n\\\n").replace("\n ", "\n\\ ").replace('\n', "\n    ");
+
+    let form = |file, worker_line| Form { file, worker_line };
     vec![
-        (text.into(), 4),
-        (format!("# a comment\n---\n{text}"), 6),
-        (format!("kind: Secret\n---\n{text}---\nkind: ConfigMap\n"), 6),
-        (format!("{machine}{}", block(text, 8)), 9),
-        (block(&resource, 2), 7),
-        (format!("kind: List\nitems:\n-\n{}", block(&resource, 2)), 10),
-        (
-            format!(
-                "{{\n\"kind\": \"TinkerbellCluster\",\n\"spec\": {{\"templateOverride\": {quoted}}}}}"
-            ),
-            3,
-        ),
-        (format!("kind: Template\nspec:\n  data: {}\n", folded), 6),
-        (resource.replace("data: |", "data: &a |"), 7),
-        (resource.replace("data: |", "data: &a\n    |"), 8),
-        (resource.replace("data: |", "data: !!str # |\n\n    &a\n    |+"), 10),
-        (resource, 7),
+        form(text.into(), 4),
+        form(format!("# a comment\n---\n{text}"), 6),
+        form(format!("kind: Secret\n---\n{text}---\nkind: ConfigMap\n"), 6),
+        form(machine_template(text), 9),
+        form(indented(&resource, 2), 7),
+        form(format!("kind: List\nitems:\n-\n{}", indented(&resource, 2)), 10),
+        form(json, 3),
+        form(format!("kind: Template\nspec:\n  data: {continued}\n"), 6),
+        form(resource.replace("data: |", "data: &a |"), 7),
+        form(resource.replace("data: |", "data: &a\n    |"), 8),
+        form(resource.replace("data: |", "data: !!str # |\n\n    &a\n    |+"), 10),
+        form(resource, 7),
     ]
 }
 
+fn render_for_sample(file: &str) -> anyhow::Result<Workflow> {
+    Template::find(file)?.render(&Hardware::sample()?, &[])
+}
+
+fn render_text(template: &str, hardware_file: &str) -> anyhow::Result<String> {
+    Template::find(template)?.render_text(&Hardware::find(hardware_file)?, &[])
+}
+
 #[test]
-fn every_form_renders_alike_and_errors_point_into_the_file() {
-    let render = |file: &str| Template::find(file)?.render(&Hardware::sample()?, &[]);
-    for (file, _) in forms(BARE) {
-        assert_eq!(render(&file).unwrap(), render(BARE).unwrap(), "{file}");
+fn every_form_of_a_template_renders_alike() {
+    let expected = render_for_sample(BARE).unwrap();
+    for Form { file, .. } in forms(BARE) {
+        assert_eq!(render_for_sample(&file).unwrap(), expected, "{file}");
     }
+}
+
+#[test]
+fn errors_name_the_line_of_the_file_in_every_form() {
+    // Refused by Go, by Tinkerbell's validation, and by the YAML parser.
     for mistake in [".nothing", "\"[a]\"", "\"a: b\""] {
-        for (file, line) in forms(&BARE.replace(".device_1", mistake)) {
-            let error = render(&file).unwrap_err().to_string();
-            assert!(error.starts_with(&format!("line {line}: ")), "{file}\n{error}");
+        for Form { file, worker_line } in forms(&BARE.replace(".device_1", mistake)) {
+            let error = render_for_sample(&file).unwrap_err().to_string();
+            assert!(error.starts_with(&format!("line {worker_line}: ")), "{file}\n{error}");
         }
     }
 }
 
 #[test]
 fn one_of_several_templates_is_chosen_by_name() {
-    let file = format!(
-        "{BARE}---\nkind: Template\nmetadata: {{name: r}}\nspec: {{data: other}}\n---\n{}",
-        BARE.replace("name: t", "name: u")
-    );
+    let resource = "kind: Template\nmetadata: {name: r}\nspec: {data: other}\n";
+    let second_bare = BARE.replace("name: t", "name: u");
+    let file = format!("{BARE}---\n{resource}---\n{second_bare}");
     let select = |name| TemplateFile::parse(&file).unwrap().select(name);
     assert!(select(None).unwrap_err().to_string().ends_with("--template: t, r, u"));
-    assert_eq!(
-        select(Some("r")).unwrap().render_text(&Hardware::sample().unwrap(), &[]).unwrap(),
-        "other"
-    );
-    assert!(
-        Template::find("apiVersion: v1\nkind: Secret")
-            .unwrap_err()
-            .to_string()
-            .contains("holds no")
-    );
+    assert_eq!(select(Some("r")).unwrap().text, "other");
+}
+
+#[test]
+fn a_file_without_templates_is_refused() {
+    let error = Template::find("apiVersion: v1\nkind: Secret").unwrap_err();
+    assert!(error.to_string().contains("holds no"));
 }
 
 #[test]
 fn device_1_is_what_the_workflows_maker_gives() {
-    let worker = |file: &str, map: &[(String, String)]| {
-        Template::find(file)
-            .unwrap()
-            .render(&Hardware::find(MACHINE).unwrap(), map)
-            .unwrap()
-            .tasks
-            .remove(0)
-            .worker
+    let hardware = Hardware::find(MACHINE).unwrap();
+    let worker = |file: &str, given: &[(String, String)]| {
+        let workflow = Template::find(file).unwrap().render(&hardware, given).unwrap();
+        workflow.tasks[0].worker.clone()
     };
     let resource =
-        format!("kind: Template\nmetadata: {{name: t}}\nspec:\n  data: |\n{}", block(BARE, 4));
-    let with_workflow = format!(
-        "{resource}---\nkind: Workflow\nspec: {{templateRef: t, hardwareMap: {{device_1: mapped}}}}"
-    );
+        format!("kind: Template\nmetadata: {{name: t}}\nspec:\n  data: |\n{}", indented(BARE, 4));
+    let workflow = "kind: Workflow\nspec: {templateRef: t, hardwareMap: {device_1: mapped}}";
+    let with_workflow = format!("{resource}---\n{workflow}");
     assert_eq!(worker(&resource, &[]), "agent");
-    assert_eq!(worker(&forms(BARE)[3].0, &[]), "instance");
+    assert_eq!(worker(&machine_template(BARE), &[]), "instance");
     assert_eq!(worker(&with_workflow, &[]), "mapped");
     assert_eq!(worker(&with_workflow, &[("device_1".into(), "set".into())]), "set");
 }
 
 #[test]
 fn references_come_from_the_hardwares_file() {
-    let render =
-        |text| Template::find(text).unwrap().render_text(&Hardware::find(MACHINE).unwrap(), &[]);
-    assert_eq!(
-        render("{{ .references.key.data }} {{ keys .references }}").unwrap(),
-        "map[token:aGk=] [key]"
-    );
-    assert!(
-        render("{{ .references.absent }}").unwrap_err().to_string().contains("--hardware file")
-    );
+    let found = render_text("{{ .references.key.data }} {{ keys .references }}", MACHINE);
+    assert_eq!(found.unwrap(), "map[token:aGk=] [key]");
+    let absent = render_text("{{ .references.absent }}", MACHINE);
+    assert!(absent.unwrap_err().to_string().contains("--hardware file"));
 }
 
 #[test]
@@ -136,17 +151,22 @@ fn a_wrong_hardware_is_refused_with_its_line() {
         let error = Hardware::find(&MACHINE.replace(old, new)).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
-    let render = |file: &str| {
-        Template::find("{{ .hardware }}")
-            .unwrap()
-            .render_text(&Hardware::find(file).unwrap(), &[])
-            .unwrap()
-    };
-    let padded = MACHINE
+}
+
+#[test]
+fn a_template_sees_no_field_that_kubernetes_would_drop() {
+    let with_dropped_fields = MACHINE
         .replace("name: one", "name: one, remarks: a, labels: ~")
         .replace("{id: instance}", "{id: instance, rescue: false}, bonding_mode: 0.0");
-    assert_eq!(render(&padded), render(MACHINE));
-    let two =
-        format!("{}---\n{MACHINE}", MACHINE.replace("one", "two").replace("agent\n", "second\n"));
-    assert_eq!(Hardware::select(&two, Some("two")).unwrap().agent_id(), Some("second"));
+    assert_eq!(
+        render_text("{{ .hardware }}", &with_dropped_fields).unwrap(),
+        render_text("{{ .hardware }}", MACHINE).unwrap()
+    );
+}
+
+#[test]
+fn one_of_several_machines_is_chosen_by_name() {
+    let second = MACHINE.replace("one", "two").replace("agent\n", "second\n");
+    let file = format!("{second}---\n{MACHINE}");
+    assert_eq!(Hardware::select(&file, Some("two")).unwrap().agent_id(), Some("second"));
 }

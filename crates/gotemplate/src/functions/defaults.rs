@@ -1,26 +1,54 @@
 //! Sprig's functions for defaults, types and failure.
 
-use super::{Function, refuse, text};
-use crate::{ErrorKind, Result, Value};
+use super::arguments::Arguments;
+use super::arguments::Parameter::{Any, Bool, Text};
+use super::function::Function;
+use crate::error::{ErrorKind, Result};
+use crate::value::{ElementType, Value};
 
 pub const FUNCTIONS: &[Function] = &[
-    ("default", "aa*", |a| Ok(a.get(1).filter(|given| given.is_true()).unwrap_or(&a[0]).clone())),
-    ("empty", "a", |a| Ok((!a[0].is_true()).into())),
-    ("coalesce", "a*", |a| Ok(a.iter().find(|it| it.is_true()).cloned().unwrap_or(Value::Nil))),
-    ("all", "a*", |a| Ok(a.iter().all(Value::is_true).into())),
-    ("any", "a*", |a| Ok(a.iter().any(Value::is_true).into())),
-    ("ternary", "aab", |a| Ok(a[usize::from(!a[2].is_true())].clone())),
-    ("fail", "s", |a| refuse(a.text(0))),
-    ("deepEqual", "aa", |a| Ok((a[0] == a[1]).into())),
-    ("kindOf", "a", |a| text(a[0].kind())),
-    ("kindIs", "sa", |a| Ok((a[1].kind() == a.text(0)).into())),
-    ("typeOf", "a", |a| text(type_name(&a[0])?)),
-    ("typeIs typeIsLike", "sa", |a| Ok((type_name(&a[1])? == a.text(0)).into())),
+    Function::variadic(&["default"], &[Any, Any], default),
+    Function::new(&["empty"], &[Any], |args| Ok(Value::Bool(!args[0].is_true()))),
+    Function::variadic(&["coalesce"], &[Any], coalesce),
+    Function::variadic(&["all"], &[Any], |args| Ok(args.iter().all(Value::is_true).into())),
+    Function::variadic(&["any"], &[Any], |args| Ok(args.iter().any(Value::is_true).into())),
+    Function::new(&["ternary"], &[Any, Any, Bool], ternary),
+    Function::new(&["fail"], &[Text], |args| Err(ErrorKind::Data.error(args.text(0)))),
+    Function::new(&["deepEqual"], &[Any, Any], |args| Ok(Value::Bool(args[0] == args[1]))),
+    Function::new(&["kindOf"], &[Any], |args| Ok(args[0].kind().into())),
+    Function::new(&["kindIs"], &[Text, Any], |args| {
+        Ok(Value::Bool(args[1].kind() == args.text(0)))
+    }),
+    Function::new(&["typeOf"], &[Any], |args| Ok(exact_type_name(&args[0])?.into())),
+    Function::new(&["typeIs", "typeIsLike"], &[Text, Any], |args| {
+        Ok(Value::Bool(exact_type_name(&args[1])? == args.text(0)))
+    }),
 ];
 
-fn type_name(value: &Value) -> Result<String> {
-    if matches!(value, Value::Struct(_) | Value::Pointer(_) | Value::List(_, "struct")) {
-        return Err(ErrorKind::Limit.because("the names of Tinkerbell's Go types are not known"));
+/// The second argument, or the first if the second is absent or empty.
+fn default(args: &Arguments) -> Result<Value> {
+    match args.get(1) {
+        Some(given) if given.is_true() => Ok(given.clone()),
+        _ => Ok(args[0].clone()),
+    }
+}
+
+/// The first argument that is not empty.
+fn coalesce(args: &Arguments) -> Result<Value> {
+    Ok(args.iter().find(|value| value.is_true()).cloned().unwrap_or(Value::Nil))
+}
+
+fn ternary(args: &Arguments) -> Result<Value> {
+    let condition = args[2].is_true();
+    Ok(if condition { args[0].clone() } else { args[1].clone() })
+}
+
+/// The name of the value's type, unless that would be a guess.
+fn exact_type_name(value: &Value) -> Result<String> {
+    if matches!(value, Value::Struct(_) | Value::Pointer(_) | Value::List(_, ElementType::Struct)) {
+        return Err(
+            ErrorKind::Limit.error("the Go names of struct and pointer types are not known")
+        );
     }
     Ok(value.type_name())
 }

@@ -1,148 +1,147 @@
-//! Sprig's arithmetic. Whole results are `int64`, which Go does not take for an `int`.
+//! Sprig's arithmetic. Whole results are `int64`, which Go does not take for an `int`, and they
+//! wrap around on overflow as Go's do.
 
-use super::{Function, refuse, text};
-use crate::{ErrorKind, Result, Value, literal, room};
+use super::arguments::Arguments;
+use super::arguments::Parameter::{Any, Float, Int, Text};
+use super::convert::{to_float, to_integer};
+use super::decimal::Decimal;
+use super::function::Function;
+use crate::error::{ErrorKind, Result};
+use crate::limits::{VALUE_OVERHEAD, check_size};
+use crate::value::{ElementType, Value};
+
+/// With more places than this, a power of ten is infinite or 0 as a float anyway.
+const MAX_ROUNDING_PLACES: i64 = 400;
 
 pub const FUNCTIONS: &[Function] = &[
-    ("int", "a", |a| Ok(Value::Int(whole(&a[0])))),
-    ("int64", "a", |a| Ok(Value::Int64(whole(&a[0])))),
-    ("float64", "a", |a| Ok(Value::Float(float(&a[0])))),
-    ("atoi", "s", |a| Ok(Value::Int(a.text(0).parse().unwrap_or(0)))),
-    ("toDecimal", "a", |a| {
-        Ok(Value::Int64(i64::from_str_radix(&a[0].to_string(), 8).unwrap_or(0)))
+    Function::new(&["int"], &[Any], |args| Ok(Value::Int(to_integer(&args[0])))),
+    Function::new(&["int64"], &[Any], |args| Ok(Value::Int64(to_integer(&args[0])))),
+    Function::new(&["float64"], &[Any], |args| Ok(Value::Float(to_float(&args[0])))),
+    Function::new(&["atoi"], &[Text], |args| Ok(Value::Int(args.text(0).parse().unwrap_or(0)))),
+    Function::new(&["toDecimal"], &[Any], from_octal),
+    Function::new(&["add1"], &[Any], |args| Ok(Value::Int64(to_integer(&args[0]).wrapping_add(1)))),
+    Function::variadic(&["add"], &[Any], |args| fold_integers(args, i64::wrapping_add)),
+    Function::new(&["sub"], &[Any, Any], |args| fold_integers(args, i64::wrapping_sub)),
+    Function::variadic(&["mul"], &[Any, Any], |args| fold_integers(args, i64::wrapping_mul)),
+    Function::new(&["div"], &[Any, Any], |args| divide_integers(args, i64::wrapping_div)),
+    Function::new(&["mod"], &[Any, Any], |args| divide_integers(args, i64::wrapping_rem)),
+    Function::variadic(&["max", "biggest"], &[Any, Any], |args| fold_integers(args, i64::max)),
+    Function::variadic(&["min"], &[Any, Any], |args| fold_integers(args, i64::min)),
+    Function::variadic(&["maxf"], &[Any, Any], |args| {
+        Ok(Value::Float(args.iter().map(to_float).fold(f64::NEG_INFINITY, f64::max)))
     }),
-    ("add1", "a", |a| Ok(Value::Int64(whole(&a[0]).wrapping_add(1)))),
-    ("add", "a*", |a| fold(a, i64::wrapping_add)),
-    ("sub", "aa", |a| fold(a, i64::wrapping_sub)),
-    ("mul", "aa*", |a| fold(a, i64::wrapping_mul)),
-    ("div", "aa", |a| divide(a, i64::wrapping_div)),
-    ("mod", "aa", |a| divide(a, i64::wrapping_rem)),
-    ("max biggest", "aa*", |a| fold(a, i64::max)),
-    ("min", "aa*", |a| fold(a, i64::min)),
-    ("maxf", "aa*", |a| Ok(Value::Float(a.iter().map(float).fold(f64::NEG_INFINITY, f64::max)))),
-    ("minf", "aa*", |a| Ok(Value::Float(a.iter().map(float).fold(f64::INFINITY, f64::min)))),
-    ("add1f", "a", |a| decimal(&[a[0].clone(), Value::Int(1)], Decimal::add)),
-    ("addf", "a*", |a| decimal(a, Decimal::add)),
-    ("subf", "aa*", |a| decimal(a, |left, right| left.add(Decimal(-right.0, right.1)))),
-    ("mulf", "aa*", |a| {
-        decimal(a, |left, right| Some(Decimal(left.0.checked_mul(right.0)?, left.1 + right.1)))
+    Function::variadic(&["minf"], &[Any, Any], |args| {
+        Ok(Value::Float(args.iter().map(to_float).fold(f64::INFINITY, f64::min)))
     }),
-    ("divf", "aa*", |a| {
-        if a[1..].iter().any(|it| float(it) == 0.0) {
-            refuse("division by zero")
-        } else {
-            decimal(a, Decimal::divide)
-        }
+    Function::new(&["add1f"], &[Any], |args| {
+        fold_decimals(&[args[0].clone(), Value::Int(1)], Decimal::checked_add)
     }),
-    ("floor", "a", |a| Ok(Value::Float(float(&a[0]).floor()))),
-    ("ceil", "a", |a| Ok(Value::Float(float(&a[0]).ceil()))),
-    ("round", "aif*", |a| {
-        let scale = 10f64.powi(a.int(1).clamp(-400, 400) as i32);
-        let scaled = float(&a[0]) * scale;
-        let goes_up = scaled.fract() >= a.get(2).map_or(0.5, float);
-        Ok(Value::Float(if goes_up { scaled.ceil() } else { scaled.floor() } / scale))
-    }),
-    ("until", "i", |a| steps(0, a.int(0).into(), if a.int(0) < 0 { -1 } else { 1 }).map(ints)),
-    ("untilStep", "iii", |a| steps(a.int(0), a.int(1).into(), a.int(2)).map(ints)),
-    ("seq", "i*", |a| {
-        let (start, step, end) = match a.len() {
-            1 => (1, None, a.int(0)),
-            2 => (a.int(0), None, a.int(1)),
-            3 => (a.int(0), Some(a.int(1)), a.int(2)),
-            _ => return text(""),
-        };
-        let direction = if end < start { -1 } else { 1 };
-        let numbers =
-            steps(start, i128::from(end) + i128::from(direction), step.unwrap_or(direction))?;
-        text(numbers.iter().map(i64::to_string).collect::<Vec<_>>().join(" "))
-    }),
+    Function::variadic(&["addf"], &[Any], |args| fold_decimals(args, Decimal::checked_add)),
+    Function::variadic(&["subf"], &[Any, Any], |args| fold_decimals(args, Decimal::checked_sub)),
+    Function::variadic(&["mulf"], &[Any, Any], |args| fold_decimals(args, Decimal::checked_mul)),
+    Function::variadic(&["divf"], &[Any, Any], divide_decimals),
+    Function::new(&["floor"], &[Any], |args| Ok(Value::Float(to_float(&args[0]).floor()))),
+    Function::new(&["ceil"], &[Any], |args| Ok(Value::Float(to_float(&args[0]).ceil()))),
+    Function::variadic(&["round"], &[Any, Int, Float], round),
+    Function::new(&["until"], &[Int], until),
+    Function::new(&["untilStep"], &[Int, Int, Int], until_step),
+    Function::variadic(&["seq"], &[Int], seq),
 ];
 
-/// Any value as a whole number, or else 0. In text a leading zero means octal.
-pub fn whole(value: &Value) -> i64 {
-    match value.target() {
-        Value::Int(whole) | Value::Int64(whole) => *whole,
-        Value::Text(text) => {
-            let is_zeros = |digits: &str| !digits.is_empty() && digits.bytes().all(|it| it == b'0');
-            let cut = text.rsplit_once('.').filter(|(_, fraction)| is_zeros(fraction));
-            literal::integer(cut.map_or(text, |(whole, _)| whole)).unwrap_or(0)
-        }
-        other => float(other) as i64,
+fn from_octal(args: &Arguments) -> Result<Value> {
+    let digits = args[0].to_string();
+    Ok(Value::Int64(i64::from_str_radix(&digits, 8).unwrap_or(0)))
+}
+
+fn fold_integers(values: &[Value], operation: fn(i64, i64) -> i64) -> Result<Value> {
+    let result = values.iter().map(to_integer).reduce(operation);
+    Ok(Value::Int64(result.unwrap_or(0)))
+}
+
+fn divide_integers(args: &Arguments, operation: fn(i64, i64) -> i64) -> Result<Value> {
+    let dividend = to_integer(&args[0]);
+    let divisor = to_integer(&args[1]);
+    if divisor == 0 {
+        return Err(ErrorKind::Data.error("division by zero"));
     }
+    Ok(Value::Int64(operation(dividend, divisor)))
 }
 
-fn float(value: &Value) -> f64 {
-    match value.target() {
-        Value::Float(number) => *number,
-        Value::Int(whole) | Value::Int64(whole) => *whole as f64,
-        Value::Bool(flag) => u8::from(*flag).into(),
-        Value::Text(text) => text.parse().unwrap_or(0.0),
-        _ => 0.0,
+fn fold_decimals(
+    values: &[Value],
+    operation: fn(Decimal, Decimal) -> Option<Decimal>,
+) -> Result<Value> {
+    let Some((first, others)) = values.split_first() else { return Ok(Value::Float(0.0)) };
+    let overflow = || ErrorKind::Limit.error("the result needs over 38 digits");
+    let to_decimal = |value| Decimal::from_float(to_float(value)).ok_or_else(overflow);
+    let mut result = to_decimal(first)?;
+    for value in others {
+        result = operation(result, to_decimal(value)?).ok_or_else(overflow)?;
     }
+    Ok(Value::Float(result.to_float().ok_or_else(overflow)?))
 }
 
-fn fold(values: &[Value], operation: fn(i64, i64) -> i64) -> Result<Value> {
-    Ok(Value::Int64(values.iter().map(whole).reduce(operation).unwrap_or(0)))
+fn divide_decimals(args: &Arguments) -> Result<Value> {
+    if args[1..].iter().any(|divisor| to_float(divisor) == 0.0) {
+        return Err(ErrorKind::Data.error("division by zero"));
+    }
+    fold_decimals(args, Decimal::checked_div)
 }
 
-fn divide(values: &[Value], operation: fn(i64, i64) -> i64) -> Result<Value> {
-    if whole(&values[1]) == 0 { refuse("division by zero") } else { fold(values, operation) }
+/// `round number places threshold`, where the threshold may be left out.
+fn round(args: &Arguments) -> Result<Value> {
+    let places = args.int(1).clamp(-MAX_ROUNDING_PLACES, MAX_ROUNDING_PLACES);
+    let threshold = args.get(2).map_or(0.5, to_float);
+    let scale = 10f64.powi(places as i32);
+    let scaled = to_float(&args[0]) * scale;
+    // As in Sprig, the fraction of a negative number is negative, so such a number is rounded down.
+    let rounded = if scaled.fract() >= threshold { scaled.ceil() } else { scaled.floor() };
+    Ok(Value::Float(rounded / scale))
 }
 
-/// From `start` up or down to `stop`, which is left out.
-fn steps(start: i64, stop: i128, step: i64) -> Result<Vec<i64>> {
-    let (start, step) = (i128::from(start), i128::from(step));
+/// From 0 up or down to the argument, which is left out.
+fn until(args: &Arguments) -> Result<Value> {
+    let stop = args.int(0);
+    let step = if stop < 0 { -1 } else { 1 };
+    Ok(int_list(sequence(0, stop.into(), step)?))
+}
+
+fn until_step(args: &Arguments) -> Result<Value> {
+    let start = args.int(0);
+    let stop = args.int(1);
+    let step = args.int(2);
+    Ok(int_list(sequence(start, stop.into(), step)?))
+}
+
+/// As the shell's `seq last`, `seq first last` or `seq first step last`, but on one line.
+fn seq(args: &Arguments) -> Result<Value> {
+    if !(1..=3).contains(&args.len()) {
+        return Ok("".into());
+    }
+    let first = if args.len() == 1 { 1 } else { args.int(0) };
+    let last = args.int(args.len() - 1);
+    let direction = if last < first { -1 } else { 1 };
+    let step = if args.len() == 3 { args.int(1) } else { direction };
+    let stop = i128::from(last) + i128::from(direction);
+    let numbers: Vec<_> = sequence(first, stop, step)?.iter().map(i64::to_string).collect();
+    Ok(numbers.join(" ").into())
+}
+
+/// From `start` towards `stop`, which is left out. It is empty if `step` does not lead there.
+///
+/// `stop` is wider than the numbers, so that it can lie just beyond the last `i64`.
+fn sequence(start: i64, stop: i128, step: i64) -> Result<Vec<i64>> {
+    let start = i128::from(start);
+    let step = i128::from(step);
     let distance = stop - start;
-    let leads_there = step != 0 && distance.signum() == step.signum();
-    let count = if leads_there { distance.unsigned_abs().div_ceil(step.unsigned_abs()) } else { 0 };
-    room(count.try_into().unwrap_or(usize::MAX), 32)?;
+    if step == 0 || distance.signum() != step.signum() {
+        return Ok(Vec::new());
+    }
+    let count = distance.unsigned_abs().div_ceil(step.unsigned_abs());
+    check_size(count.try_into().unwrap_or(usize::MAX), VALUE_OVERHEAD)?;
     Ok((0..count as i128).map(|index| (start + index * step) as i64).collect())
 }
 
-fn ints(numbers: Vec<i64>) -> Value {
-    Value::List(numbers.into_iter().map(Value::Int).collect(), "int")
-}
-
-/// Digits and a power of ten. Sprig calculates in decimal, so that 0.1 + 0.2 is 0.3.
-#[derive(Clone, Copy)]
-struct Decimal(i128, i64);
-
-impl Decimal {
-    fn of(value: &Value) -> Option<Self> {
-        let text = format!("{:e}", float(value));
-        let (digits, exponent) = text.split_once('e')?;
-        let places = digits.split_once('.').map_or(0, |(_, fraction)| fraction.len());
-        Some(Self(
-            digits.replace('.', "").parse().ok()?,
-            exponent.parse::<i64>().ok()? - places as i64,
-        ))
-    }
-
-    /// Its digits for a power that is no greater than its own.
-    fn digits(self, power: i64) -> Option<i128> {
-        self.0.checked_mul(10i128.checked_pow((self.1 - power).try_into().ok()?)?)
-    }
-
-    fn add(self, other: Self) -> Option<Self> {
-        let power = self.1.min(other.1);
-        Some(Self(self.digits(power)?.checked_add(other.digits(power)?)?, power))
-    }
-
-    /// To 16 places, with halves rounded away from zero.
-    fn divide(self, other: Self) -> Option<Self> {
-        let shifted = Self(self.0, self.1 + 16);
-        let power = shifted.1.min(other.1);
-        let doubled = shifted.digits(power)?.checked_mul(2)?.checked_div(other.digits(power)?)?;
-        Some(Self(doubled / 2 + doubled % 2, -16))
-    }
-}
-
-fn decimal(values: &[Value], operation: fn(Decimal, Decimal) -> Option<Decimal>) -> Result<Value> {
-    let result = values.iter().map(Decimal::of).reduce(|left, right| operation(left?, right?));
-    let number = result
-        .unwrap_or(Some(Decimal(0, 0)))
-        .and_then(|it| format!("{}e{}", it.0, it.1).parse().ok());
-    number
-        .map(Value::Float)
-        .ok_or_else(|| ErrorKind::Limit.because("the result needs over 38 digits"))
+fn int_list(numbers: Vec<i64>) -> Value {
+    Value::List(numbers.into_iter().map(Value::Int).collect(), ElementType::Int)
 }

@@ -1,36 +1,60 @@
-//! Sprig's functions on paths. Tinkerbell runs on Linux, so the `os` ones use slashes too.
+//! Sprig's functions on paths, which are those of Go's `path` package and not like `std::path`'s.
+//!
+//! The host is taken to run on Linux, so the `os` ones use slashes too.
 
-use super::{Function, text};
-use crate::room_to_parse;
+use super::arguments::Parameter::Text;
+use super::function::Function;
+use crate::error::Result;
+use crate::limits::check_parse_length;
 
 pub const FUNCTIONS: &[Function] = &[
-    ("isAbs osIsAbs", "s", |a| Ok(a.text(0).starts_with('/').into())),
-    ("clean osClean", "s", |a| text(clean(room_to_parse(a.text(0))?))),
-    ("dir osDir", "s", |a| text(clean(room_to_parse(a.text(0))?.trim_end_matches(|c| c != '/')))),
-    ("base osBase", "s", |a| match a.text(0) {
-        "" => text("."),
-        path => text(path.rsplit('/').find(|part| !part.is_empty()).unwrap_or("/")),
-    }),
-    ("ext osExt", "s", |a| {
-        let name = a.text(0).rsplit('/').next().unwrap_or_default();
-        text(name.rfind('.').map_or("", |dot| &name[dot..]))
-    }),
+    Function::new(&["isAbs", "osIsAbs"], &[Text], |args| Ok(args.text(0).starts_with('/').into())),
+    Function::new(&["clean", "osClean"], &[Text], |args| Ok(clean(args.text(0))?.into())),
+    Function::new(&["dir", "osDir"], &[Text], |args| Ok(directory(args.text(0))?.into())),
+    Function::new(&["base", "osBase"], &[Text], |args| Ok(base_name(args.text(0)).into())),
+    Function::new(&["ext", "osExt"], &[Text], |args| Ok(extension(args.text(0)).into())),
 ];
 
-fn clean(path: &str) -> String {
-    let root = if path.starts_with('/') { "/" } else { "" };
-    let mut parts = Vec::new();
-    for part in path.split('/') {
-        match part {
+/// The shortest spelling of `path`, found without looking at any file.
+fn clean(path: &str) -> Result<String> {
+    check_parse_length(path)?;
+    let is_absolute = path.starts_with('/');
+    let mut components = Vec::new();
+    for component in path.split('/') {
+        match component {
             "" | "." => {}
-            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
-            ".." if root == "/" => {}
-            _ => parts.push(part),
+            ".." if components.last().is_some_and(|last| *last != "..") => {
+                components.pop();
+            }
+            // The root is its own parent.
+            ".." if is_absolute => {}
+            _ => components.push(component),
         }
     }
-    if root.is_empty() && parts.is_empty() {
-        ".".into()
+    if is_absolute {
+        Ok(format!("/{}", components.join("/")))
+    } else if components.is_empty() {
+        Ok(".".into())
     } else {
-        root.to_owned() + &parts.join("/")
+        Ok(components.join("/"))
     }
+}
+
+/// All up to the last slash, cleaned.
+fn directory(path: &str) -> Result<String> {
+    check_parse_length(path)?;
+    clean(path.trim_end_matches(|character| character != '/'))
+}
+
+fn base_name(path: &str) -> &str {
+    if path.is_empty() {
+        return ".";
+    }
+    path.rsplit('/').find(|component| !component.is_empty()).unwrap_or("/")
+}
+
+/// With its dot, or empty.
+fn extension(path: &str) -> &str {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    name.rfind('.').map_or("", |dot| &name[dot..])
 }

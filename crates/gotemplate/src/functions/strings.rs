@@ -1,154 +1,158 @@
-//! Sprig's functions on strings, and on lists of them. Like Go's, they count in bytes.
+//! Sprig's functions that test, trim, quote, indent, split and join strings.
 
-use super::{Function, refuse, text};
-use crate::MapType;
-use crate::format::quote;
-use crate::{Result, Value, room, utf8};
+use super::arguments::Arguments;
+use super::arguments::Parameter::{Any, Int, Text};
+use super::function::Function;
+use crate::error::{ErrorKind, Result};
+use crate::format;
+use crate::limits::{VALUE_OVERHEAD, check_size};
+use crate::map_type::MapType;
+use crate::value::Value;
 
 pub const FUNCTIONS: &[Function] = &[
-    ("hello", "", |_| text("Hello!")),
-    ("toString", "a", |a| text(a[0].to_string())),
-    ("trim", "s", |a| text(a.text(0).trim())),
-    ("trimAll trimall", "ss", |a| text(a.text(1).trim_matches(|c| a.text(0).contains(c)))),
-    ("trimPrefix", "ss", |a| text(a.text(1).strip_prefix(a.text(0)).unwrap_or(a.text(1)))),
-    ("trimSuffix", "ss", |a| text(a.text(1).strip_suffix(a.text(0)).unwrap_or(a.text(1)))),
-    ("contains", "ss", |a| Ok(a.text(1).contains(a.text(0)).into())),
-    ("hasPrefix", "ss", |a| Ok(a.text(1).starts_with(a.text(0)).into())),
-    ("hasSuffix", "ss", |a| Ok(a.text(1).ends_with(a.text(0)).into())),
-    ("plural", "ssi", |a| text(a.text(usize::from(a.int(2) != 1)))),
-    ("cat", "a*", |a| text(given(a).join(" "))),
-    ("quote", "a*", |a| {
-        text(given(a).iter().map(|it| quote(it, '"')).collect::<Vec<_>>().join(" "))
+    Function::new(&["hello"], &[], |_| Ok("Hello!".into())),
+    Function::new(&["toString"], &[Any], |args| Ok(args[0].to_string().into())),
+    Function::new(&["trim"], &[Text], |args| Ok(args.text(0).trim().into())),
+    Function::new(&["trimAll", "trimall"], &[Text, Text], trim_all),
+    Function::new(&["trimPrefix"], &[Text, Text], trim_prefix),
+    Function::new(&["trimSuffix"], &[Text, Text], trim_suffix),
+    Function::new(&["contains"], &[Text, Text], |args| {
+        Ok(args.text(1).contains(args.text(0)).into())
     }),
-    ("squote", "a*", |a| {
-        text(given(a).iter().map(|it| format!("'{it}'")).collect::<Vec<_>>().join(" "))
+    Function::new(&["hasPrefix"], &[Text, Text], |args| {
+        Ok(args.text(1).starts_with(args.text(0)).into())
     }),
-    ("repeat", "is", |a| text(repeat(a.text(1), a.int(0))?)),
-    ("replace", "sss", |a| text(replace(a.text(2), a.text(0), a.text(1))?)),
-    ("indent", "is", |a| text(indent(a.int(0), a.text(1))?)),
-    ("nindent", "is", |a| text(format!("\n{}", indent(a.int(0), a.text(1))?))),
-    ("trunc", "is", |a| {
-        let (count, length) = (a.int(0), a.text(1).len() as i64);
-        let (start, end) =
-            if count < 0 { ((length + count).max(0), length) } else { (0, count.min(length)) };
-        text(bytes(a.text(1), start, end)?)
+    Function::new(&["hasSuffix"], &[Text, Text], |args| {
+        Ok(args.text(1).ends_with(args.text(0)).into())
     }),
-    ("substr", "iis", |a| {
-        let (start, end, length) = (a.int(0), a.int(1), a.text(2).len() as i64);
-        let end = if start >= 0 && !(0..=length).contains(&end) { length } else { end };
-        text(bytes(a.text(2), start.max(0), end)?)
+    Function::new(&["plural"], &[Text, Text, Int], plural),
+    Function::variadic(&["cat"], &[Any], |args| Ok(non_nil_strings(args).join(" ").into())),
+    Function::variadic(&["quote"], &[Any], |args| {
+        Ok(quote_each(args, |text| format::quote(text, '"')))
     }),
-    ("abbrev", "is", |a| {
-        text(if a.int(0) < 4 { a.text(1).into() } else { abbreviate(a.text(1), 0, a.int(0))? })
+    // Sprig escapes nothing here, not even a single quote.
+    Function::variadic(&["squote"], &[Any], |args| {
+        Ok(quote_each(args, |text| format!("'{text}'")))
     }),
-    ("abbrevboth", "iis", |a| match (a.int(0), a.int(1)) {
-        (_, ..4) | (1.., ..7) => text(a.text(2)),
-        (offset, width) => text(abbreviate(a.text(2), offset, width)?),
+    Function::new(&["repeat"], &[Int, Text], |args| Ok(repeat(args.int(0), args.text(1))?.into())),
+    Function::new(&["replace"], &[Text, Text, Text], |args| {
+        Ok(replace(args.text(0), args.text(1), args.text(2))?.into())
     }),
-    ("wrap", "is", |a| text(wrap(a.text(1), a.int(0), "\n", false)?)),
-    ("wrapWith", "iss", |a| text(wrap(a.text(2), a.int(0), a.text(1), true)?)),
-    ("splitList", "ss", |a| Ok(Value::texts(split(a.text(1), a.text(0), -1)?))),
-    ("split", "ss", |a| split(a.text(1), a.text(0), -1).map(numbered)),
-    ("splitn", "sis", |a| split(a.text(2), a.text(0), a.int(1)).map(numbered)),
-    ("toStrings", "a", |a| Ok(Value::texts(strings(&a[0])))),
-    ("join", "sa", |a| {
-        let parts = strings(&a[1]);
-        room(parts.len(), a.text(0).len())?;
-        text(parts.join(a.text(0)))
+    Function::new(&["indent"], &[Int, Text], |args| Ok(indent(args.int(0), args.text(1))?.into())),
+    Function::new(&["nindent"], &[Int, Text], |args| {
+        Ok(format!("\n{}", indent(args.int(0), args.text(1))?).into())
     }),
-    ("sortAlpha", "a", |a| {
-        let mut parts = if a[0] == Value::Nil { vec![a[0].to_string()] } else { strings(&a[0]) };
-        parts.sort();
-        Ok(Value::texts(parts))
+    Function::new(&["splitList"], &[Text, Text], |args| {
+        Ok(Value::strings(split(args.text(0), ALL_PARTS, args.text(1))?))
     }),
+    Function::new(&["split"], &[Text, Text], |args| {
+        Ok(numbered_map(split(args.text(0), ALL_PARTS, args.text(1))?))
+    }),
+    Function::new(&["splitn"], &[Text, Int, Text], |args| {
+        Ok(numbered_map(split(args.text(0), args.int(1), args.text(2))?))
+    }),
+    Function::new(&["toStrings"], &[Any], |args| Ok(Value::strings(to_strings(&args[0])))),
+    Function::new(&["join"], &[Text, Any], join),
+    Function::new(&["sortAlpha"], &[Any], sort_alpha),
 ];
 
-/// The values that are not nil, as text.
-fn given(values: &[Value]) -> Vec<String> {
-    values.iter().filter(|value| **value != Value::Nil).map(Value::to_string).collect()
+/// Go takes any negative number of parts to mean no limit.
+const ALL_PARTS: i64 = -1;
+
+fn trim_all(args: &Arguments) -> Result<Value> {
+    let unwanted = args.text(0);
+    let text = args.text(1);
+    Ok(text.trim_matches(|character| unwanted.contains(character)).into())
 }
 
-fn strings(value: &Value) -> Vec<String> {
-    given(if let Value::List(items, _) = value { items } else { std::slice::from_ref(value) })
+fn trim_prefix(args: &Arguments) -> Result<Value> {
+    let prefix = args.text(0);
+    let text = args.text(1);
+    Ok(text.strip_prefix(prefix).unwrap_or(text).into())
 }
 
-fn repeat(text: &str, count: i64) -> Result<String> {
-    let Ok(count) = usize::try_from(count) else { return refuse("the count is negative") };
-    room(count, text.len()).map(|()| text.repeat(count))
+fn trim_suffix(args: &Arguments) -> Result<Value> {
+    let suffix = args.text(0);
+    let text = args.text(1);
+    Ok(text.strip_suffix(suffix).unwrap_or(text).into())
 }
 
-fn replace(text: &str, old: &str, new: &str) -> Result<String> {
-    room(text.matches(old).count(), new.len()).map(|()| text.replace(old, new))
+fn plural(args: &Arguments) -> Result<Value> {
+    let singular = args.text(0);
+    let plural = args.text(1);
+    let count = args.int(2);
+    Ok(if count == 1 { singular.into() } else { plural.into() })
 }
 
+/// Sprig leaves out nil wherever it turns several values into strings.
+fn non_nil_strings(values: &[Value]) -> Vec<String> {
+    values.iter().filter(|value| !value.is_nil()).map(Value::to_string).collect()
+}
+
+/// The items of a list as strings. Any other value counts as a list of one.
+fn to_strings(value: &Value) -> Vec<String> {
+    match value {
+        Value::List(items, _) => non_nil_strings(items),
+        single => non_nil_strings(std::slice::from_ref(single)),
+    }
+}
+
+fn quote_each(values: &[Value], quote: fn(&str) -> String) -> Value {
+    let quoted: Vec<_> = non_nil_strings(values).iter().map(|text| quote(text)).collect();
+    quoted.join(" ").into()
+}
+
+fn repeat(count: i64, text: &str) -> Result<String> {
+    let Ok(count) = usize::try_from(count) else {
+        return Err(ErrorKind::Data.error("the count is negative"));
+    };
+    check_size(count, text.len())?;
+    Ok(text.repeat(count))
+}
+
+fn replace(old: &str, new: &str, text: &str) -> Result<String> {
+    check_size(text.matches(old).count(), new.len())?;
+    Ok(text.replace(old, new))
+}
+
+/// Puts spaces before every line, even an empty one after a final line break.
 fn indent(width: i64, text: &str) -> Result<String> {
-    let padding = repeat(" ", width)?;
-    Ok(padding.clone() + &replace(text, "\n", &format!("\n{padding}"))?)
+    let padding = repeat(width, " ")?;
+    let later_lines_indented = replace("\n", &format!("\n{padding}"), text)?;
+    Ok(padding + &later_lines_indented)
 }
 
-fn bytes(text: &str, start: i64, end: i64) -> Result<String> {
-    let range = usize::try_from(start).ok().zip(usize::try_from(end).ok());
-    match range.and_then(|(start, end)| text.as_bytes().get(start..end)) {
-        Some(bytes) => utf8(bytes),
-        None => refuse(format!("{start} to {end} is out of range for {} bytes", text.len())),
-    }
-}
-
-/// At most `width` bytes from around `offset`, with dots for what is left out.
-fn abbreviate(text: &str, offset: i64, width: i64) -> Result<String> {
-    let length = text.len() as i64;
-    if length <= width {
-        return Ok(text.into());
-    }
-    let (kept, start) = (width - 3, offset.min(length - (width - 3)));
-    Ok(if start <= 4 {
-        bytes(text, 0, kept)? + "..."
-    } else if start + kept < length {
-        format!("...{}...", bytes(text, start, start + kept - 3)?)
-    } else {
-        format!("...{}", bytes(text, length - kept, length)?)
-    })
-}
-
-fn wrap(text: &str, width: i64, newline: &str, cuts_words: bool) -> Result<String> {
-    let width = width.max(1) as usize;
-    let newline = if newline.is_empty() { "\n" } else { newline };
-    let (mut wrapped, mut rest) = (Vec::new(), text.as_bytes());
-    let is_space = |byte: &u8| *byte == b' ';
-    while rest.len() > width {
-        let (end, gap) = match rest[..=width].iter().rposition(is_space) {
-            _ if rest[0] == b' ' => {
-                rest = &rest[1..];
-                continue;
-            }
-            Some(space) => (space, 1),
-            None if cuts_words => (width, 0),
-            None => match rest.iter().position(is_space) {
-                Some(space) => (space, 1),
-                None => break,
-            },
-        };
-        wrapped.extend([&rest[..end], newline.as_bytes()].concat());
-        room(wrapped.len(), 1)?;
-        rest = &rest[end + gap..];
-    }
-    utf8([&wrapped, rest].concat())
-}
-
-/// As `strings.SplitN`.
-fn split<'a>(text: &'a str, separator: &str, most: i64) -> Result<Vec<&'a str>> {
-    room(text.matches(separator).count(), 32)?;
-    let most = usize::try_from(most).unwrap_or(usize::MAX);
+/// As Go's `strings.SplitN`.
+fn split<'a>(separator: &str, max_parts: i64, text: &'a str) -> Result<Vec<&'a str>> {
+    check_size(text.matches(separator).count(), VALUE_OVERHEAD)?;
+    let max_parts = usize::try_from(max_parts).unwrap_or(usize::MAX);
     if !separator.is_empty() {
-        return Ok(text.splitn(most, separator).collect());
+        return Ok(text.splitn(max_parts, separator).collect());
     }
-    let starts: Vec<_> =
-        text.char_indices().map(|(at, _)| at).take(most).chain([text.len()]).collect();
-    Ok(starts.windows(2).map(|pair| &text[pair[0]..pair[1]]).collect())
+    // An empty separator gives single characters. Rust would add an empty part at each end.
+    let mut boundaries: Vec<_> =
+        text.char_indices().map(|(offset, _)| offset).take(max_parts).collect();
+    boundaries.push(text.len());
+    Ok(boundaries.windows(2).map(|pair| &text[pair[0]..pair[1]]).collect())
 }
 
-fn numbered(parts: Vec<&str>) -> Value {
-    let pairs =
+/// A map with the keys `_0`, `_1` and so on.
+fn numbered_map(parts: Vec<&str>) -> Value {
+    let entries =
         parts.into_iter().enumerate().map(|(index, part)| (format!("_{index}"), part.into()));
-    Value::map(pairs, MapType::Strings)
+    Value::map(entries, MapType::Strings)
+}
+
+fn join(args: &Arguments) -> Result<Value> {
+    let separator = args.text(0);
+    let parts = to_strings(&args[1]);
+    check_size(parts.len(), separator.len())?;
+    Ok(parts.join(separator).into())
+}
+
+fn sort_alpha(args: &Arguments) -> Result<Value> {
+    // Here alone Sprig keeps a lone nil, as `<nil>`.
+    let mut parts = if args[0].is_nil() { vec![args[0].to_string()] } else { to_strings(&args[0]) };
+    parts.sort();
+    Ok(Value::strings(parts))
 }

@@ -1,11 +1,19 @@
 //! Reading a rendered template, and noting all that Tinkerbell would refuse.
+//!
+//! serde_yaml cannot do this: it stops at the first mistake, and loses the spelling of a scalar
+//! such as `0600`, which Tinkerbell passes on as it is written.
 
 use std::collections::{BTreeMap, HashSet};
 
-use tinplate_yaml::{Node, Value};
+use tinplate_yaml::Node;
 
-use super::{Action, Namespaces, Task, Workflow};
-use crate::is_image_reference;
+use super::model::{Action, Namespaces, Task, Workflow};
+use crate::image::is_image_reference;
+
+/// Tinkerbell's limit on the name of a template, task or action, in bytes.
+const MAX_NAME_LEN: usize = 199;
+/// A float of a smaller magnitude fits into an `i64`.
+const I64_BOUND: f64 = 9.2e18;
 
 /// Something that Tinkerbell refuses, at a line of the rendered text.
 #[derive(Debug)]
@@ -18,47 +26,56 @@ pub struct Violation {
     pub fix: &'static str,
 }
 
-/// The workflow, with zero values wherever there was a problem.
-pub fn read_workflow(top: &Node) -> (Workflow, Vec<Violation>) {
+/// The workflow in a rendered `document`, and all that Tinkerbell would refuse in it. The workflow
+/// has a zero value wherever one could not be read.
+pub fn read_workflow(document: &Node) -> (Workflow, Vec<Violation>) {
     let mut reader = Reader::default();
-    reader.expect_map(top, "a template");
-    let workflow = Workflow {
-        version: reader.text(top, "version"),
-        name: reader.name(top, &mut HashSet::new()),
-        global_timeout: reader.seconds(top, "global_timeout"),
-        tasks: reader.named(top, "tasks", Reader::task),
-    };
-    if workflow.tasks.is_empty() {
-        reader.refuse(top, "the template has no tasks", "list at least one under tasks:");
-    }
-    (workflow, reader.problems)
+    let workflow = reader.workflow(document);
+    (workflow, reader.violations)
 }
 
-/// The nodes of the tasks or actions that [`read_workflow`] gives, in the same order.
+/// The nodes of the tasks or actions that [`read_workflow`] gives, in the same order. `key` is
+/// `tasks` or `actions`.
 pub fn entries<'a>(owner: &'a Node, key: &str) -> impl Iterator<Item = &'a Node> + use<'a> {
-    owner.at(&[key]).map_or(&[][..], Node::items).iter().filter(|item| is_map(item))
+    let items = owner.at(&[key]).map(Node::items).unwrap_or_default();
+    items.iter().filter(|item| item.is_map())
 }
 
-fn is_map(node: &Node) -> bool {
-    matches!(*node.value, Value::Map(_))
+/// The node that a violation about `key` points at: its value, or `owner` if it has none.
+fn value_or_owner<'a>(owner: &'a Node, key: &str) -> &'a Node {
+    owner.at(&[key]).unwrap_or(owner)
 }
 
+/// Its methods never fail: they note a violation and go on. A key that is absent gives a zero value.
 #[derive(Default)]
 struct Reader {
-    problems: Vec<Violation>,
+    violations: Vec<Violation>,
 }
 
 impl Reader {
-    fn refuse(&mut self, node: &Node, message: impl Into<String>, fix: &'static str) {
-        self.problems.push(Violation { line: node.key_line, message: message.into(), fix });
+    fn report(&mut self, node: &Node, message: impl Into<String>, fix: &'static str) {
+        self.violations.push(Violation { line: node.key_line, message: message.into(), fix });
+    }
+
+    fn workflow(&mut self, document: &Node) -> Workflow {
+        self.expect_map(document, "a template");
+        let workflow = Workflow {
+            version: self.text(document, "version"),
+            name: self.unique_name(document, &mut HashSet::new()),
+            global_timeout: self.seconds(document, "global_timeout"),
+            tasks: self.named_entries(document, "tasks", Self::task),
+        };
+        if workflow.tasks.is_empty() {
+            self.report(document, "the template has no tasks", "list at least one under tasks:");
+        }
+        workflow
     }
 
     fn task(&mut self, node: &Node, name: String) -> Task {
         let worker = self.text(node, "worker");
         if worker.is_empty() {
-            let place = node.at(&["worker"]).unwrap_or(node);
-            self.refuse(
-                place,
+            self.report(
+                value_or_owner(node, "worker"),
                 format!("the task {name:?} has no worker"),
                 "write worker: \"{{ .device_1 }}\"",
             );
@@ -66,121 +83,204 @@ impl Reader {
         Task {
             name,
             worker,
-            volumes: self.texts(node, "volumes"),
+            volumes: self.text_list(node, "volumes"),
             environment: self.environment(node),
-            actions: self.named(node, "actions", Self::action),
+            actions: self.named_entries(node, "actions", Self::action),
         }
     }
 
     fn action(&mut self, node: &Node, name: String) -> Action {
         let image = self.text(node, "image");
         if !is_image_reference(&image) {
-            self.refuse(
-                node.at(&["image"]).unwrap_or(node),
+            self.report(
+                value_or_owner(node, "image"),
                 format!("the image {image:?} of the action {name:?} is no valid reference"),
                 "write registry/name:tag, in lower case and without https://",
             );
         }
-        let namespaces = node.at(&["namespaces"]).map_or_else(Namespaces::default, |given| {
-            self.expect_map(given, "namespaces");
-            Namespaces { pid: self.text(given, "pid"), network: self.text(given, "network") }
-        });
         Action {
             name,
             image,
+            namespaces: self.namespaces(node),
             timeout: self.seconds(node, "timeout"),
-            command: self.texts(node, "command"),
+            command: self.text_list(node, "command"),
             pid: self.text(node, "pid"),
-            namespaces,
-            volumes: self.texts(node, "volumes"),
+            volumes: self.text_list(node, "volumes"),
             environment: self.environment(node),
         }
     }
 
-    fn expect_map(&mut self, node: &Node, what: &str) {
-        if !is_map(node) {
-            let is_pasted = node.text().is_some_and(|text| text.contains(":\u{a0}"));
-            let fix = if is_pasted {
-                "replace the no-break space with a plain one"
-            } else {
-                "write it as key: value lines"
-            };
-            self.refuse(node, format!("{what} must be a map"), fix);
+    fn namespaces(&mut self, action: &Node) -> Namespaces {
+        let Some(node) = action.at(&["namespaces"]) else { return Namespaces::default() };
+        self.expect_map(node, "namespaces");
+        Namespaces { pid: self.text(node, "pid"), network: self.text(node, "network") }
+    }
+
+    fn environment(&mut self, owner: &Node) -> BTreeMap<String, String> {
+        let mut variables = BTreeMap::new();
+        let Some(node) = owner.at(&["environment"]) else { return variables };
+        self.expect_map(node, "environment");
+        for (name, value) in node.pairs() {
+            variables.insert(name.clone(), self.scalar(value, name));
         }
+        variables
     }
 
-    fn scalar(&mut self, node: &Node, what: &str) -> String {
-        if node.text().is_none() {
-            self.refuse(node, format!("{what} must be text"), "put it in quotes");
+    /// The list of tasks or actions under `key`. `read_entry` is given each with its name.
+    fn named_entries<T>(
+        &mut self,
+        owner: &Node,
+        key: &str,
+        read_entry: fn(&mut Self, &Node, String) -> T,
+    ) -> Vec<T> {
+        for item in self.list(owner, key) {
+            self.expect_map(item, &format!("an item of {key}"));
         }
-        node.text().unwrap_or_default().to_owned()
+        let mut used_names = HashSet::new();
+        let mut read_entries = Vec::new();
+        for node in entries(owner, key) {
+            let name = self.unique_name(node, &mut used_names);
+            read_entries.push(read_entry(self, node, name));
+        }
+        read_entries
     }
 
-    fn text(&mut self, owner: &Node, key: &str) -> String {
-        owner.at(&[key]).map(|node| self.scalar(node, key)).unwrap_or_default()
-    }
-
-    fn name(&mut self, owner: &Node, taken: &mut HashSet<String>) -> String {
-        let (name, place) = (self.text(owner, "name"), owner.at(&["name"]).unwrap_or(owner));
-        if !(1..200).contains(&name.len()) {
-            self.refuse(place, "the name is missing or too long", "give a name of 1 to 199 bytes");
-        } else if !taken.insert(name.clone()) {
-            self.refuse(place, format!("the name {name:?} is used twice"), "rename one of them");
+    /// The `name` of `owner`, which must not be among `used_names` and is added to them.
+    fn unique_name(&mut self, owner: &Node, used_names: &mut HashSet<String>) -> String {
+        let name = self.text(owner, "name");
+        let node = value_or_owner(owner, "name");
+        if name.is_empty() || name.len() > MAX_NAME_LEN {
+            self.report(node, "the name is missing or too long", "give a name of 1 to 199 bytes");
+        } else if !used_names.insert(name.clone()) {
+            self.report(node, format!("the name {name:?} is used twice"), "rename one of them");
         }
         name
     }
 
     fn seconds(&mut self, owner: &Node, key: &str) -> i64 {
         let Some(node) = owner.at(&[key]) else { return 0 };
-        let float = node.float().filter(|number| number.abs() < 9.2e18);
-        node.integer().or(float.map(|number| number as i64)).unwrap_or_else(|| {
-            self.refuse(
-                node,
-                format!("{key} must be a bare number of seconds"),
-                "write it without quotes or unit, as in 90",
-            );
-            0
-        })
+        if let Some(seconds) = node.integer() {
+            return seconds;
+        }
+        // go-yaml takes a float for an integer, and drops its fraction.
+        if let Some(seconds) = node.float()
+            && seconds.abs() < I64_BOUND
+        {
+            return seconds as i64;
+        }
+        let message = format!("{key} must be a bare number of seconds");
+        self.report(node, message, "write it without quotes or unit, as in 90");
+        0
     }
 
-    /// Null items are dropped.
-    fn items<'a>(&mut self, owner: &'a Node, key: &str) -> Vec<&'a Node> {
+    fn text(&mut self, owner: &Node, key: &str) -> String {
+        match owner.at(&[key]) {
+            Some(node) => self.scalar(node, key),
+            None => String::new(),
+        }
+    }
+
+    fn text_list(&mut self, owner: &Node, key: &str) -> Vec<String> {
+        let description = format!("an item of {key}");
+        let items = self.list(owner, key);
+        items.into_iter().map(|item| self.scalar(item, &description)).collect()
+    }
+
+    /// The items of the list under `key`, without the null ones.
+    fn list<'a>(&mut self, owner: &'a Node, key: &str) -> Vec<&'a Node> {
         let Some(node) = owner.at(&[key]) else { return Vec::new() };
-        if !matches!(*node.value, Value::List(_)) {
-            self.refuse(
-                node,
-                format!("{key} must be a list"),
-                "write [a, b], or a line with a dash for each item",
-            );
+        if !node.is_list() {
+            let fix = "write [a, b], or a line with a dash for each item";
+            self.report(node, format!("{key} must be a list"), fix);
         }
         node.items().iter().filter(|item| !item.is_null()).collect()
     }
 
-    fn texts(&mut self, owner: &Node, key: &str) -> Vec<String> {
-        let items = self.items(owner, key).into_iter();
-        items.map(|item| self.scalar(item, &format!("an item of {key}"))).collect()
-    }
-
-    fn named<T>(
-        &mut self,
-        owner: &Node,
-        key: &str,
-        read: fn(&mut Self, &Node, String) -> T,
-    ) -> Vec<T> {
-        for item in self.items(owner, key) {
-            self.expect_map(item, &format!("an item of {key}"));
-        }
-        let mut taken = HashSet::new();
-        let entry = |node| {
-            let name = self.name(node, &mut taken);
-            read(self, node, name)
+    /// Any scalar as it is spelt. `description` names it in a message.
+    fn scalar(&mut self, node: &Node, description: &str) -> String {
+        let Some(text) = node.text() else {
+            self.report(node, format!("{description} must be text"), "put it in quotes");
+            return String::new();
         };
-        entries(owner, key).map(entry).collect()
+        text.to_owned()
     }
 
-    fn environment(&mut self, owner: &Node) -> BTreeMap<String, String> {
-        let Some(node) = owner.at(&["environment"]) else { return BTreeMap::new() };
-        self.expect_map(node, "environment");
-        node.pairs().iter().map(|(name, value)| (name.clone(), self.scalar(value, name))).collect()
+    fn expect_map(&mut self, node: &Node, description: &str) {
+        if node.is_map() {
+            return;
+        }
+        // Text from a web page may have this after a colon, which makes the whole line a scalar.
+        let has_no_break_space = node.text().is_some_and(|text| text.contains(":\u{a0}"));
+        let fix = if has_no_break_space {
+            "replace the no-break space with a plain one"
+        } else {
+            "write it as key: value lines"
+        };
+        self.report(node, format!("{description} must be a map"), fix);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TEXT: &str = "name: t
+tasks:
+  - name: a
+    worker: 52:54:00:12:34:56
+    volumes: [/dev:/dev]
+    environment: {MODE: 0600, UID: task}
+    actions:
+      - name: b
+        image: registry.example.com:5000/os/tinplate/kexec:v1
+        timeout: 90
+        pid: host
+        unknown: ignored
+        volumes: [/a:/a, ~]
+        environment: {UID: 1.10, CHROOT: y, EMPTY: ~, TEXT: \"a: b\\n\"}
+";
+
+    fn parse(text: &str) -> Result<Workflow, String> {
+        let document = tinplate_yaml::parse_first(text).unwrap().unwrap();
+        let (workflow, violations) = read_workflow(&document);
+        match violations.first() {
+            Some(violation) => Err(format!("line {}: {}", violation.line, violation.message)),
+            None => Ok(workflow),
+        }
+    }
+
+    #[test]
+    fn the_agent_gets_merged_settings_in_their_source_spelling() {
+        let workflow = parse(TEXT).unwrap();
+        let action = workflow.tasks[0].resolved_actions().next().unwrap();
+        let variables: Vec<_> =
+            action.environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        assert_eq!(variables, ["CHROOT=y", "EMPTY=", "MODE=0600", "TEXT=a: b\n", "UID=1.10"]);
+        assert_eq!(action.volumes, ["/dev:/dev", "/a:/a"]);
+        assert_eq!(action.namespaces.pid, "host");
+        assert_eq!(action.repository(), ["os", "tinplate", "kexec"]);
+    }
+
+    #[test]
+    fn a_written_workflow_is_read_back_unchanged() {
+        let workflow = parse(TEXT).unwrap();
+        assert_eq!(parse(&workflow.to_yaml().unwrap()).unwrap(), workflow);
+    }
+
+    #[test]
+    fn what_tinkerbell_refuses_is_refused_with_its_line() {
+        for (old, new, problem) in [
+            ("timeout: 90", "timeout: 90s", "line 10: timeout must be a bare number"),
+            ("timeout: 90", "timeout: '90'", "line 10: timeout must be a bare number"),
+            ("timeout: 90", "command: reboot", "line 10: command must be a list"),
+            ("image: registry", "image: https://registry", "line 9: the image"),
+            ("/kexec", "/Kexec", "line 9: the image"),
+            ("CHROOT: y", "CHROOT: [y]", "line 14: CHROOT must be text"),
+            ("worker:", "agent:", "line 3: the task \"a\" has no worker"),
+            ("tasks:", "steps:", "line 1: the template has no tasks"),
+        ] {
+            let error = parse(&TEXT.replace(old, new)).unwrap_err();
+            assert!(error.starts_with(problem), "{error}");
+        }
     }
 }

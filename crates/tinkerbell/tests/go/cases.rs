@@ -2,43 +2,62 @@
 
 use tinplate_tinkerbell::{Hardware, Template};
 
+/// The machine that every case is rendered for.
 pub const HARDWARE: &str = include_str!("hardware.yaml");
 
-/// Each template, and what Go makes of it unless it fails.
-pub fn all() -> Vec<(String, Option<String>)> {
-    let case = |line: &str| {
+/// A template and its result as recorded from Go.
+pub struct Case {
+    pub template: String,
+    /// `None` if Go fails.
+    pub output: Option<String>,
+}
+
+impl Case {
+    /// Reads a line of cases.txt, whose first lines describe the format.
+    fn parse(line: &str) -> Self {
         let (template, result) = line.split_once("  ⇒  ").unwrap();
-        (
-            template.replace('␤', "\n"),
-            (result != "fails").then(|| serde_json::from_str(result).unwrap()),
-        )
-    };
+        let output = match result {
+            "fails" => None,
+            json_string => Some(serde_json::from_str(json_string).unwrap()),
+        };
+        Self { template: template.replace('␤', "\n"), output }
+    }
+}
+
+/// Every recorded case.
+pub fn all() -> Vec<Case> {
     include_str!("cases.txt")
         .lines()
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
-        .map(case)
+        .map(Case::parse)
         .collect()
 }
 
+/// What our renderer makes of `template`: its text, or the error's message.
 pub fn render(template: &str) -> Result<String, String> {
+    // It is parsed once, since thousands of templates are rendered for it.
     thread_local!(static MACHINE: Hardware = Hardware::find(HARDWARE).unwrap());
     let rendered = MACHINE.with(|hardware| Template::find(template)?.render_text(hardware, &[]));
     rendered.map_err(|error| error.to_string())
 }
 
-/// The cases, each with one character added or lost.
+/// `count` of the cases' templates, each with one character added or removed. They are the same
+/// on every run.
 pub fn mutants(count: usize) -> Vec<String> {
-    let (cases, mut random) = (all(), fastrand::Rng::with_seed(3));
+    let cases = all();
     let marks: Vec<_> = "{}()|.$\"'`\\-:=,% \n0é".chars().collect();
-    let mutant = |_| {
-        let mut text: Vec<_> = cases[random.usize(..cases.len())].0.chars().collect();
-        let at = random.usize(..text.len());
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut mutants = Vec::new();
+    for _ in 0..count {
+        let case = &cases[random.usize(..cases.len())];
+        let mut characters: Vec<_> = case.template.chars().collect();
+        let position = random.usize(..characters.len());
         if random.bool() {
-            text.insert(at, marks[random.usize(..marks.len())])
+            characters.insert(position, marks[random.usize(..marks.len())]);
         } else {
-            text.drain(at..=at).for_each(drop)
+            characters.remove(position);
         }
-        text.into_iter().collect()
-    };
-    (0..count).map(mutant).collect()
+        mutants.push(String::from_iter(characters));
+    }
+    mutants
 }

@@ -3,14 +3,14 @@
 
 mod cases;
 
-use cases::render;
+use cases::{Case, render};
 
 #[test]
 fn every_case_gives_what_go_gave() {
     let all = cases::all();
     assert!(all.len() > 150);
     let mut wrong = Vec::new();
-    for (template, recorded) in all {
+    for Case { template, output: recorded } in all {
         let ours = render(&template);
         if ours.as_ref().ok() != recorded.as_ref() {
             wrong.push(format!("{template}\n  ours: {ours:?}\n  Go's: {recorded:?}"));
@@ -22,14 +22,15 @@ fn every_case_gives_what_go_gave() {
 
 /// Debian's Sprig is 3.2, so these are from the source of xstrings 1.5 and from `sha512sum`.
 #[test]
-fn what_sprig_3_3_changed() {
+fn functions_that_changed_in_sprig_3_3_behave_as_there() {
     assert_eq!(render("{{ camelcase \"fooBar_BAZ\" }}").unwrap(), "FooBarBaz");
     assert_eq!(render("{{ sha512sum \"a\" | trunc 16 }}").unwrap(), "1f40fc92da241694");
 }
 
 #[test]
 fn damaged_templates_give_text_or_an_error_with_a_line() {
-    let errors: Vec<_> = cases::mutants(600).iter().filter_map(|it| render(it).err()).collect();
+    let errors: Vec<_> =
+        cases::mutants(600).iter().filter_map(|mutant| render(mutant).err()).collect();
     assert!((150..550).contains(&errors.len()), "{}", errors.len());
     assert_eq!(errors.iter().find(|error| !error.starts_with("line ")), None);
 }

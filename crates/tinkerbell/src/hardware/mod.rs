@@ -1,0 +1,110 @@
+//! The machine that a template is rendered for.
+
+mod api_server;
+mod references;
+
+use anyhow::bail;
+use serde_json::{Value as Json, json};
+use tinplate_yaml::{self as yaml, Node};
+
+use crate::documents::Documents;
+use crate::resource::{kinds_found, text_at};
+
+/// A Tinkerbell Hardware resource, and the objects that it refers to.
+#[derive(Clone, Debug)]
+pub struct Hardware {
+    /// The resource as Tinkerbell would get it from Kubernetes, which is without its empty fields.
+    pub(crate) resource: Json,
+    /// The objects that `spec.references` names, under the names that it gives them.
+    pub(crate) references: Json,
+    /// Whether it is the built-in machine, which stands in for one that the user has not given.
+    pub is_sample: bool,
+}
+
+impl Hardware {
+    /// The built-in machine: one virtio disk, and an address in 192.0.2.0/24.
+    pub fn sample() -> anyhow::Result<Self> {
+        let hardware = Self::find(include_str!("../sample-hardware.yaml"))?;
+        Ok(Self { is_sample: true, ..hardware })
+    }
+
+    /// The one Hardware resource in a file of YAML or JSON. Its references are looked for among
+    /// the file's other objects.
+    pub fn find(file: &str) -> anyhow::Result<Self> {
+        Self::select(file, None)
+    }
+
+    /// Like [`Hardware::find`], for a file that may hold several.
+    pub fn select(file: &str, name: Option<&str>) -> anyhow::Result<Self> {
+        let resources = Documents::parse(file)?.resources;
+        let is_hardware = |resource: &&Node| text_at(resource, "kind") == Some("Hardware");
+        let machines: Vec<_> = resources.iter().filter(is_hardware).collect();
+        if machines.is_empty() {
+            // Broken YAML may have been taken for a bare template. Its error is the better message.
+            yaml::parse(file)?;
+            bail!("it holds no resource with `kind: Hardware`{}", kinds_found(&resources));
+        }
+        let machine = choose(&machines, name)?;
+        Ok(Self {
+            resource: api_server::stored_hardware(machine)?,
+            references: references::resolve(machine, &resources)?,
+            is_sample: false,
+        })
+    }
+
+    /// The text at a JSON pointer into `spec`, such as `/metadata/instance/hostname`.
+    pub fn spec(&self, pointer: &str) -> Option<&str> {
+        self.resource["spec"].pointer(pointer)?.as_str()
+    }
+
+    /// The items of a list in `spec`.
+    fn spec_list(&self, key: &str) -> impl Iterator<Item = &Json> + use<'_> {
+        self.resource["spec"][key].as_array().into_iter().flatten()
+    }
+
+    /// The disks' device paths.
+    pub fn disks(&self) -> Vec<&str> {
+        self.spec_list("disks").map(|disk| disk["device"].as_str().unwrap_or_default()).collect()
+    }
+
+    /// The same machine with these device paths as its disks.
+    pub fn with_disks(&self, devices: impl Iterator<Item = String>) -> Self {
+        let mut changed = self.clone();
+        changed.resource["spec"]["disks"] = devices.map(|path| json!({"device": path})).collect();
+        changed
+    }
+
+    /// The ID that the machine's agent would announce.
+    pub fn agent_id(&self) -> Option<&str> {
+        self.agent_ids().first().copied()
+    }
+
+    /// All the IDs that the machine's agent could announce. Without an `agentID`, it uses the MAC
+    /// address of whichever interface netboots.
+    pub fn agent_ids(&self) -> Vec<&str> {
+        if let Some(agent_id) = self.spec("/agentID") {
+            return vec![agent_id];
+        }
+        self.spec_list("interfaces")
+            .filter_map(|interface| interface["dhcp"]["mac"].as_str())
+            .filter(|mac| !mac.is_empty())
+            .collect()
+    }
+}
+
+/// The machine called `wanted`, or without a name the only one.
+fn choose<'a>(machines: &[&'a Node], wanted: Option<&str>) -> anyhow::Result<&'a Node> {
+    let mut candidates = machines.to_vec();
+    if let Some(wanted) = wanted {
+        candidates.retain(|machine| name_of(machine) == wanted);
+    }
+    let [only] = candidates[..] else {
+        let names: Vec<_> = machines.iter().copied().map(name_of).collect();
+        bail!("choose one of its machines with --machine: {}", names.join(", "));
+    };
+    Ok(only)
+}
+
+fn name_of(resource: &Node) -> &str {
+    text_at(resource, "metadata.name").unwrap_or_default()
+}

@@ -1,0 +1,226 @@
+//! Tinkerbell's Go types for a Hardware. Each field has its name in JSON, its name in Go and its type.
+//!
+//! The order of the fields shows when a template prints a whole struct.
+
+use super::types::Type::{self, Bool, Integer, List, Opaque, OptionalBool, Pointer, Struct, Text};
+use super::types::field;
+
+/// The whole resource.
+pub const RESOURCE: Type = Struct(&[
+    field("apiVersion", "ApiVersion", Text),
+    field("kind", "Kind", Text),
+    field("spec", "Spec", SPEC),
+    field("status", "Status", Opaque),
+    field("metadata", "Metadata", OBJECT_METADATA),
+]);
+
+/// The resource's `spec`.
+pub const SPEC: Type = Struct(&[
+    field("disks", "Disks", List(&DISK)),
+    field("interfaces", "Interfaces", List(&INTERFACE)),
+    field("metadata", "Metadata", METADATA),
+    field("userData", "UserData", Text),
+    field("vendorData", "VendorData", Text),
+    field("agentID", "AgentID", Text),
+    field("auto", "Auto", Opaque),
+    field("bmcRef", "BmcRef", Opaque),
+    field("references", "References", Opaque),
+    field("resources", "Resources", Opaque),
+    field("tinkVersion", "TinkVersion", Opaque),
+]);
+
+const DISK: Type = Struct(&[field("device", "Device", Text)]);
+
+const INTERFACE: Type = Struct(&[
+    field("dhcp", "DHCP", DHCP),
+    field("netboot", "Netboot", NETBOOT),
+    field("isoboot", "Isoboot", ISOBOOT),
+    field("disableDhcp", "DisableDHCP", Bool),
+]);
+
+const DHCP: Type = Pointer(&[
+    field("mac", "MAC", Text),
+    field("hostname", "Hostname", Text),
+    field("domain_name", "DomainName", Text),
+    field("lease_time", "LeaseTime", Integer),
+    field("name_servers", "NameServers", List(&Text)),
+    field("time_servers", "TimeServers", List(&Text)),
+    field("arch", "Arch", Text),
+    field("uefi", "UEFI", Bool),
+    field("iface_name", "IfaceName", Text),
+    field("vlan_id", "VLANID", Text),
+    field("tftp_server_name", "TFTPServerName", Text),
+    field("boot_file_name", "BootFileName", Text),
+    field("classless_static_routes", "ClasslessStaticRoutes", List(&STATIC_ROUTE)),
+    field("ip", "IP", DHCP_ADDRESS),
+]);
+
+const STATIC_ROUTE: Type = Struct(&[
+    field("destination_descriptor", "DestinationDescriptor", Text),
+    field("router", "Router", Text),
+]);
+
+const DHCP_ADDRESS: Type = Pointer(&[
+    field("address", "Address", Text),
+    field("netmask", "Netmask", Text),
+    field("gateway", "Gateway", Text),
+    field("family", "Family", Integer),
+]);
+
+const NETBOOT: Type = Pointer(&[
+    field("allowPXE", "AllowPXE", OptionalBool),
+    field("allowWorkflow", "AllowWorkflow", OptionalBool),
+    field("ipxe", "IPXE", IPXE),
+    field("osie", "OSIE", OSIE),
+    field("pxelinux", "PXELINUX", PXELINUX),
+    field("rpi", "RPI", RASPBERRY_PI),
+]);
+
+const IPXE: Type = Pointer(&[
+    field("url", "URL", Text),
+    field("contents", "Contents", Text),
+    field("binary", "Binary", Text),
+]);
+
+const OSIE: Type = Pointer(&[
+    field("baseURL", "BaseURL", Text),
+    field("kernel", "Kernel", Text),
+    field("initrd", "Initrd", Text),
+    field("kernelParams", "KernelParams", List(&Text)),
+]);
+
+const PXELINUX: Type = Pointer(&[field("config", "Config", Text)]);
+
+const RASPBERRY_PI: Type = Pointer(&[
+    field("configTxt", "ConfigTxt", Text),
+    field("firmwarePath", "FirmwarePath", Text),
+    field("serialNum", "SerialNum", Text),
+]);
+
+const ISOBOOT: Type = Pointer(&[field("sourceISO", "SourceISO", Text)]);
+
+/// `spec.metadata`, which Tinkerbell's metadata service gives to the machine.
+const METADATA: Type = Pointer(&[
+    field("state", "State", Text),
+    field("bonding_mode", "BondingMode", Integer),
+    field("manufacturer", "Manufacturer", MANUFACTURER),
+    field("facility", "Facility", FACILITY),
+    field("custom", "Custom", CUSTOM),
+    field("instance", "Instance", INSTANCE),
+]);
+
+const MANUFACTURER: Type = Pointer(&[field("id", "ID", Text), field("slug", "Slug", Text)]);
+
+const FACILITY: Type = Pointer(&[
+    field("plan_slug", "PlanSlug", Text),
+    field("plan_version_slug", "PlanVersionSlug", Text),
+    field("facility_code", "FacilityCode", Text),
+]);
+
+const CUSTOM: Type = Pointer(&[
+    field("private_subnets", "PrivateSubnets", List(&Text)),
+    field(
+        "preinstalled_operating_system_version",
+        "PreinstalledOperatingSystemVersion",
+        OPERATING_SYSTEM,
+    ),
+]);
+
+const OPERATING_SYSTEM: Type = Pointer(&[
+    field("slug", "Slug", Text),
+    field("distro", "Distro", Text),
+    field("version", "Version", Text),
+    field("image_tag", "ImageTag", Text),
+    field("os_slug", "OsSlug", Text),
+]);
+
+const INSTANCE: Type = Pointer(&[
+    field("id", "ID", Text),
+    field("state", "State", Text),
+    field("hostname", "Hostname", Text),
+    field("userdata", "Userdata", Text),
+    field("tags", "Tags", List(&Text)),
+    field("ssh_keys", "SSHKeys", List(&Text)),
+    field("crypted_root_password", "CryptedRootPassword", Text),
+    field("allow_pxe", "AllowPxe", Bool),
+    field("always_pxe", "AlwaysPxe", Bool),
+    field("rescue", "Rescue", Bool),
+    field("network_ready", "NetworkReady", Bool),
+    field("ipxe_script_url", "IpxeScriptURL", Text),
+    field("operating_system", "OperatingSystem", OPERATING_SYSTEM),
+    field("storage", "Storage", STORAGE),
+    field("ips", "Ips", List(&INSTANCE_ADDRESS)),
+]);
+
+const STORAGE: Type = Pointer(&[
+    field("disks", "Disks", List(&STORAGE_DISK)),
+    field("raid", "Raid", List(&RAID)),
+    field("filesystems", "Filesystems", List(&FILESYSTEM)),
+]);
+
+const STORAGE_DISK: Type = Struct(&[
+    field("device", "Device", Text),
+    field("wipe_table", "WipeTable", Bool),
+    field("partitions", "Partitions", List(&PARTITION)),
+]);
+
+const PARTITION: Type = Struct(&[
+    field("label", "Label", Text),
+    field("number", "Number", Integer),
+    field("size", "Size", Integer),
+    field("start", "Start", Integer),
+    field("type_guid", "TypeGUID", Text),
+]);
+
+const RAID: Type = Struct(&[
+    field("name", "Name", Text),
+    field("level", "Level", Text),
+    field("devices", "Devices", List(&Text)),
+    field("spare", "Spare", Integer),
+]);
+
+const FILESYSTEM: Type = Struct(&[field("mount", "Mount", MOUNT)]);
+
+const MOUNT: Type = Pointer(&[
+    field("device", "Device", Text),
+    field("format", "Format", Text),
+    field("point", "Point", Text),
+    field("create", "Create", MKFS_OPTIONS),
+    field("files", "Files", List(&FILE)),
+]);
+
+const MKFS_OPTIONS: Type =
+    Pointer(&[field("force", "Force", Bool), field("options", "Options", List(&Text))]);
+
+const FILE: Type = Struct(&[
+    field("path", "Path", Text),
+    field("contents", "Contents", Text),
+    field("mode", "Mode", Integer),
+    field("uid", "UID", Integer),
+    field("gid", "GID", Integer),
+]);
+
+const INSTANCE_ADDRESS: Type = Struct(&[
+    field("address", "Address", Text),
+    field("netmask", "Netmask", Text),
+    field("gateway", "Gateway", Text),
+    field("family", "Family", Integer),
+    field("public", "Public", Bool),
+    field("management", "Management", Bool),
+]);
+
+/// The `metadata` that every Kubernetes object has.
+pub const OBJECT_METADATA: Type = Struct(&[
+    field("name", "Name", Text),
+    field("namespace", "Namespace", Text),
+    field("labels", "Labels", Opaque),
+    field("annotations", "Annotations", Opaque),
+    field("uid", "Uid", Text),
+    field("generateName", "GenerateName", Text),
+    field("generation", "Generation", Integer),
+    field("resourceVersion", "ResourceVersion", Text),
+    field("finalizers", "Finalizers", Opaque),
+    field("creationTimestamp", "CreationTimestamp", Text),
+    field("ownerReferences", "OwnerReferences", Opaque),
+    field("managedFields", "ManagedFields", Opaque),
+]);

@@ -7,48 +7,60 @@ use liblzma::stream::{Action, Error, MtStreamBuilder, Status, Stream};
 use crate::error::{damaged, truncated};
 use crate::lookahead::Lookahead;
 use crate::member::MemberDecoder;
+use crate::resources::{available_memory, decoder_threads};
 
-/// The threads hold whole blocks in memory, and fewer are used to stay under this.
-const THREADS_MEMORY: u64 = 512 << 20;
+/// Each thread holds a whole block in memory, and liblzma uses fewer threads to stay under this.
+const MAX_THREADING_MEMORY: u64 = 512 << 20;
 
-/// `None` once the stream has ended.
-pub struct XzDecoder(Option<Stream>);
+/// Decodes one xz stream.
+pub struct XzDecoder {
+    /// `None` once the stream has ended.
+    stream: Option<Stream>,
+}
 
 impl XzDecoder {
     pub fn new() -> io::Result<Self> {
-        let memory = crate::resources::available_memory();
+        let memory = available_memory();
         let stream = MtStreamBuilder::new()
-            .threads(crate::decoder_threads() as u32)
-            .memlimit_threading(THREADS_MEMORY.min(memory / 4))
+            .threads(decoder_threads() as u32)
+            .memlimit_threading(MAX_THREADING_MEMORY.min(memory / 4))
             .memlimit_stop(memory)
             .decoder()?;
-        Ok(Self(Some(stream)))
+        Ok(Self { stream: Some(stream) })
     }
 }
 
 impl MemberDecoder for XzDecoder {
     fn read(&mut self, input: &mut Lookahead, output: &mut [u8]) -> io::Result<usize> {
-        while let Some(stream) = &mut self.0 {
-            let (packed, before) = (input.fill_buf()?, (stream.total_in(), stream.total_out()));
+        while let Some(stream) = &mut self.stream {
+            let compressed = input.fill_buf()?;
             // Only when told that the input has ended does liblzma wait for its threads.
-            let action = if packed.is_empty() { Action::Finish } else { Action::Run };
-            let status = stream.process(packed, output, action).map_err(|error| match error {
-                Error::MemLimit | Error::Mem => io::Error::other(
-                    "the xz dictionary does not fit in this machine's memory; compress with `xz -6`",
-                ),
-                other => damaged("xz", other),
-            })?;
-            let (read, written) = (stream.total_in() - before.0, stream.total_out() - before.1);
-            input.consume(read as usize);
-            match status {
-                Status::StreamEnd => self.0 = None,
-                _ if read + written == 0 => return Err(truncated()),
-                _ => {}
+            let action = if compressed.is_empty() { Action::Finish } else { Action::Run };
+            let in_before = stream.total_in();
+            let out_before = stream.total_out();
+            let status = stream.process(compressed, output, action).map_err(explain)?;
+            let consumed = (stream.total_in() - in_before) as usize;
+            let produced = (stream.total_out() - out_before) as usize;
+            input.consume(consumed);
+
+            if status == Status::StreamEnd {
+                self.stream = None;
+            } else if consumed == 0 && produced == 0 {
+                return Err(truncated());
             }
-            if written > 0 {
-                return Ok(written as usize);
+            if produced > 0 {
+                return Ok(produced);
             }
         }
         Ok(0)
+    }
+}
+
+fn explain(error: Error) -> io::Error {
+    match error {
+        Error::MemLimit | Error::Mem => io::Error::other(
+            "the xz dictionary does not fit in this machine's memory; compress with `xz -6`",
+        ),
+        other => damaged("xz", other),
     }
 }

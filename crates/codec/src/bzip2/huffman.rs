@@ -1,92 +1,107 @@
-//! Reading bits, and bzip2's Huffman codes.
+//! bzip2's canonical Huffman codes.
+
+use super::bits::BitReader;
 
 const MAX_CODE_LEN: usize = 20;
-const TABLE_BITS: usize = 10;
+/// Codes of up to this many bits are decoded by one lookup.
+const LOOKUP_BITS: usize = 10;
 
-/// Bits, most significant first. Past the end there are zeros, so callers check the position.
-pub struct Bits<'a> {
-    data: &'a [u8],
-    pub position: usize,
+/// A symbol and the length of its code. They sort in the order in which codes are assigned.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Symbol {
+    code_len: u8,
+    value: u16,
 }
 
-impl<'a> Bits<'a> {
-    pub fn new(data: &'a [u8], position: usize) -> Self {
-        Self { data, position }
-    }
-
-    /// The next `count` bits, from 1 to 32.
-    #[inline]
-    fn peek(&self, count: usize) -> usize {
-        let rest = self.data.get(self.position / 8..).unwrap_or_default();
-        let word = rest.first_chunk().copied().unwrap_or_else(|| {
-            let mut padded = [0; 8];
-            padded[..rest.len()].copy_from_slice(rest);
-            padded
-        });
-        (u64::from_be_bytes(word) << (self.position % 8) >> (64 - count)) as usize
-    }
-
-    pub fn take(&mut self, count: usize) -> usize {
-        let value = self.peek(count);
-        self.position += count;
-        value
-    }
+/// The codes of one length, which are consecutive numbers.
+#[derive(Clone, Copy, Default)]
+struct CodeRange {
+    first_code: usize,
+    count: usize,
+    /// The index in [`HuffmanTable::symbols`] of the first code's symbol.
+    first_symbol: usize,
 }
 
-/// A canonical code.
-pub struct Code {
-    /// By the next bits: a symbol and its length, or length 0 for a longer code.
-    short: Box<[(u16, u8); 1 << TABLE_BITS]>,
-    /// For each length: its first code, how many it has, and where its symbols start.
-    lengths: [(usize, usize, usize); MAX_CODE_LEN + 1],
-    symbols: Vec<u16>,
+/// Decodes the symbols of one of a block's codes.
+pub struct HuffmanTable {
+    /// Indexed by the next [`LOOKUP_BITS`] bits. A length of 0 means that the code is longer.
+    lookup: Box<[Symbol; 1 << LOOKUP_BITS]>,
+    /// Indexed by the codes' length.
+    ranges: [CodeRange; MAX_CODE_LEN + 1],
+    /// In the order of their codes.
+    symbols: Vec<Symbol>,
 }
 
-impl Code {
-    /// Reads the lengths of `count` symbols, each given as steps up or down from the one before.
-    pub fn read(bits: &mut Bits, count: usize) -> Option<Self> {
-        let mut len = bits.take(5);
-        let mut by_length = Vec::with_capacity(count);
-        for symbol in 0..count as u16 {
-            while (1..=MAX_CODE_LEN).contains(&len).then(|| bits.take(1))? == 1 {
-                len = len + 1 - 2 * bits.take(1);
+impl HuffmanTable {
+    /// Reads the code lengths of `symbol_count` symbols. `None` if one is impossible.
+    pub fn read(bits: &mut BitReader, symbol_count: usize) -> Option<Self> {
+        let mut symbols = Vec::with_capacity(symbol_count);
+        let mut len = bits.read(5);
+        for value in 0..symbol_count as u16 {
+            // Each length is a change to the one before: 10 adds one, 11 takes one off, 0 stops.
+            loop {
+                if !(1..=MAX_CODE_LEN).contains(&len) {
+                    return None;
+                }
+                if !bits.read_bit() {
+                    break;
+                }
+                len = if bits.read_bit() { len - 1 } else { len + 1 };
             }
-            by_length.push((len, symbol));
+            symbols.push(Symbol { code_len: len as u8, value });
         }
-        by_length.sort_unstable();
+        Some(Self::assign_codes(symbols))
+    }
 
-        let symbols = by_length.iter().map(|(_, symbol)| *symbol).collect();
-        let mut code = Self { short: Box::new([(0, 0); _]), lengths: [(0, 0, 0); _], symbols };
-        let (mut next, mut previous_len) = (0, 0);
-        for (index, (len, symbol)) in by_length.into_iter().enumerate() {
+    fn assign_codes(mut symbols: Vec<Symbol>) -> Self {
+        symbols.sort_unstable();
+        let mut lookup = Box::new([Symbol::default(); 1 << LOOKUP_BITS]);
+        let mut ranges = [CodeRange::default(); MAX_CODE_LEN + 1];
+        let mut code = 0;
+        let mut previous_len = 0;
+        for (index, symbol) in symbols.iter().enumerate() {
+            let len = usize::from(symbol.code_len);
             if len != previous_len {
-                next <<= len - previous_len;
-                (code.lengths[len], previous_len) = ((next, 0, index), len);
+                code <<= len - previous_len;
+                ranges[len] = CodeRange { first_code: code, count: 0, first_symbol: index };
+                previous_len = len;
             }
-            code.lengths[len].1 += 1;
-            // A table that is never selected may have more codes than there is room for.
-            if let Some(spare) = TABLE_BITS.checked_sub(len)
-                && let Some(slots) = code.short.get_mut(next << spare..(next + 1) << spare)
+            ranges[len].count += 1;
+            // A short code fills every slot that starts with it. The slots may be out of range,
+            // since a table that is never selected may have more codes than there is room for.
+            if let Some(spare_bits) = LOOKUP_BITS.checked_sub(len)
+                && let Some(slots) = lookup.get_mut(code << spare_bits..(code + 1) << spare_bits)
             {
-                slots.fill((symbol, len as u8));
+                slots.fill(*symbol);
             }
-            next += 1;
+            code += 1;
         }
-        Some(code)
+        Self { lookup, ranges, symbols }
+    }
+
+    /// Reads one symbol. `None` if the next bits are no code.
+    #[inline]
+    pub fn decode(&self, bits: &mut BitReader) -> Option<usize> {
+        let next_bits = bits.peek(MAX_CODE_LEN);
+        let mut symbol = self.lookup[next_bits >> (MAX_CODE_LEN - LOOKUP_BITS)];
+        if symbol.code_len == 0 {
+            symbol = self.find_long_code(next_bits)?;
+        }
+        bits.skip(symbol.code_len.into());
+        Some(symbol.value.into())
     }
 
     #[inline]
-    pub fn decode(&self, bits: &mut Bits) -> Option<usize> {
-        let window = bits.peek(MAX_CODE_LEN);
-        let (mut symbol, mut len) = self.short[window >> (MAX_CODE_LEN - TABLE_BITS)];
-        if len == 0 {
-            (symbol, len) = (TABLE_BITS + 1..=MAX_CODE_LEN).find_map(|len| {
-                let (first, count, start) = self.lengths[len];
-                let rank = (window >> (MAX_CODE_LEN - len)).wrapping_sub(first);
-                (rank < count).then(|| (self.symbols[start + rank], len as u8))
-            })?;
+    fn find_long_code(&self, next_bits: usize) -> Option<Symbol> {
+        for len in LOOKUP_BITS + 1..=MAX_CODE_LEN {
+            let range = &self.ranges[len];
+            let code = next_bits >> (MAX_CODE_LEN - len);
+            // A code below the range wraps round to a rank far beyond it.
+            let rank = code.wrapping_sub(range.first_code);
+            if rank < range.count {
+                return Some(self.symbols[range.first_symbol + rank]);
+            }
         }
-        bits.position += usize::from(len);
-        Some(symbol.into())
+        None
     }
 }

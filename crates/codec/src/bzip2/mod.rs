@@ -2,9 +2,11 @@
 //!
 //! Blocks are independent but carry no length, so the input is searched for their marks. The bits
 //! between two marks go to a thread. If they turn out not to be a whole block, the second mark was
-//! chance, and the block is tried again up to the next one.
+//! a chance pattern in the data, and the block is tried again up to the next one.
 
+mod bits;
 mod block;
+mod bwt;
 mod huffman;
 pub mod marks;
 mod runs;
@@ -13,64 +15,130 @@ use std::collections::VecDeque;
 use std::io::{self, BufRead};
 use std::thread::JoinHandle;
 
-use self::block::{Block, Fault};
-use self::marks::{Kind, MARK_BITS};
-use self::runs::Runs;
+use self::block::{Block, BlockError};
+use self::marks::{MARK_BITS, MarkKind};
+use self::runs::RunExpander;
 use crate::error::{damaged, truncated};
 use crate::lookahead::Lookahead;
 use crate::magic::Codec;
 use crate::member::MemberDecoder;
+use crate::resources::decoder_threads;
 
-/// No block of 900 kB packs into more than this.
+/// `BZh` and a digit.
+const STREAM_HEADER_LEN: usize = 4;
+const MARK_LEN: usize = MARK_BITS as usize / 8;
+const CRC_BITS: u64 = 32;
+/// No block of 900 kB is compressed to more than this.
 const MAX_BLOCK_BITS: u64 = 8 * (3 << 20);
 /// Each mark inside a block costs one more attempt to decode it. By chance there is hardly ever one.
 const MAX_FALSE_MARKS: usize = 64;
-const READ_STEP: usize = 128 << 10;
+/// How many more bytes to look at in each step of the search for a mark.
+const SEARCH_STEP: usize = 128 << 10;
 
-struct Mark {
+type BlockThread = JoinHandle<Result<Block, BlockError>>;
+
+/// A mark that has been found and not yet passed.
+struct PendingMark {
     /// In bits from the start of the input.
-    at: u64,
-    kind: Kind,
-    decoding: Option<JoinHandle<Result<Block, Fault>>>,
+    position: u64,
+    kind: MarkKind,
+    /// Decodes its block. It is started once the next mark is known.
+    thread: Option<BlockThread>,
     /// How many later marks have turned out to lie inside its block.
     false_marks: usize,
 }
 
-/// Reads all the streams that follow each other directly, since pbzip2 makes one of every block.
-/// Input is consumed only up to the first mark; the rest is looked at in place.
+/// Decodes all the streams that follow each other directly. pbzip2 makes a stream of every block,
+/// and one at a time they would leave all threads but one idle.
+///
+/// The input is consumed only up to the first pending mark, and peeked at beyond.
 pub struct Bzip2Decoder {
-    marks: VecDeque<Mark>,
+    marks: VecDeque<PendingMark>,
     /// The bit from which to search for further marks.
-    searched: u64,
-    blocks_ahead: usize,
+    search_from: u64,
+    /// How many blocks to decode at once.
+    parallel_blocks: usize,
     /// Whether a stream header is next.
-    between_streams: bool,
+    is_between_streams: bool,
+    /// The checksums of the current stream's blocks so far, combined.
     stream_crc: u32,
-    current: Option<Runs>,
+    /// The block that is being handed out.
+    current: Option<RunExpander>,
 }
 
 impl Bzip2Decoder {
     pub fn new() -> Self {
-        let (marks, searched, stream_crc, current) = Default::default();
-        let blocks_ahead = crate::decoder_threads() + 1;
-        Self { marks, searched, blocks_ahead, between_streams: true, stream_crc, current }
+        Self {
+            marks: VecDeque::new(),
+            search_from: 0,
+            parallel_blocks: decoder_threads() + 1,
+            is_between_streams: true,
+            stream_crc: 0,
+            current: None,
+        }
     }
 
-    /// Finds one more mark, unless the input ends or a block's length goes by without one.
-    fn find_mark(&mut self, input: &mut Lookahead) -> io::Result<bool> {
-        let base = input.position() * 8;
-        let limit = self.marks.back().map_or(base, |mark| mark.at) + MAX_BLOCK_BITS;
-        self.searched = self.searched.max(base);
-        while self.searched < limit {
-            let wanted = ((self.searched - base) / 8) as usize + READ_STEP;
+    /// Reads a stream's header. `false` means that there is no further stream.
+    fn start_stream(&mut self, input: &mut Lookahead) -> io::Result<bool> {
+        if Codec::detect(input.peek(STREAM_HEADER_LEN)?) != Some(Codec::Bzip2) {
+            return Ok(false);
+        }
+        // A file that ends before the first mark is truncated, not damaged.
+        input.peek_exact(STREAM_HEADER_LEN + MARK_LEN)?;
+        input.consume(STREAM_HEADER_LEN);
+        self.is_between_streams = false;
+        self.stream_crc = 0;
+
+        let stream_start = bit_position(input);
+        self.marks.retain(|mark| mark.position >= stream_start);
+        self.decode_ahead(input)?;
+        if self.marks.front().is_none_or(|mark| mark.position != stream_start) {
+            return Err(damaged("bzip2", "no block follows the header"));
+        }
+        Ok(true)
+    }
+
+    /// Finds more marks, and starts a thread for each block whose end is known.
+    fn decode_ahead(&mut self, input: &mut Lookahead) -> io::Result<()> {
+        while self.needs_more_marks() {
+            if !self.find_next_mark(input)? {
+                break;
+            }
+        }
+        for index in 1..self.marks.len() {
+            let end = self.marks[index].position;
+            let mark = &mut self.marks[index - 1];
+            if mark.kind == MarkKind::BlockStart && mark.thread.is_none() {
+                mark.thread = Some(spawn_block_thread(input, mark.position, end)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn needs_more_marks(&self) -> bool {
+        let blocks = self.marks.iter().filter(|mark| mark.kind == MarkKind::BlockStart).count();
+        // The second limit ends the search in a series of streams that hold no block.
+        blocks <= self.parallel_blocks && self.marks.len() <= 3 * self.parallel_blocks
+    }
+
+    /// Finds one more mark, unless the input ends or the longest block goes by without one.
+    fn find_next_mark(&mut self, input: &mut Lookahead) -> io::Result<bool> {
+        let base = bit_position(input);
+        let last_mark = self.marks.back().map_or(base, |mark| mark.position);
+        self.search_from = self.search_from.max(base);
+        while self.search_from < last_mark + MAX_BLOCK_BITS {
+            let wanted = ((self.search_from - base) / 8) as usize + SEARCH_STEP;
             let window = input.peek(wanted)?;
-            if let Some((at, kind)) = marks::find(window, self.searched - base) {
-                self.marks.push_back(Mark { at: base + at, kind, decoding: None, false_marks: 0 });
-                self.searched = base + at + 1;
+            if let Some(found) = marks::find(window, self.search_from - base) {
+                let position = base + found.position;
+                let kind = found.kind;
+                self.marks.push_back(PendingMark { position, kind, thread: None, false_marks: 0 });
+                self.search_from = position + 1;
                 return Ok(true);
             }
-            let end = base + window.len() as u64 * 8;
-            self.searched = self.searched.max(end.saturating_sub(MARK_BITS));
+            // A mark may straddle the end of the window.
+            let window_end = base + window.len() as u64 * 8;
+            self.search_from = self.search_from.max(window_end.saturating_sub(MARK_BITS));
             if window.len() < wanted {
                 break;
             }
@@ -78,93 +146,89 @@ impl Bzip2Decoder {
         Ok(false)
     }
 
-    /// Finds marks and starts a thread for each block whose end is known.
-    fn look_ahead(&mut self, input: &mut Lookahead) -> io::Result<()> {
-        let blocks = |all: &VecDeque<Mark>| all.iter().filter(|it| it.kind == Kind::Block).count();
-        while blocks(&self.marks) <= self.blocks_ahead
-            && self.marks.len() <= 3 * self.blocks_ahead
-            && self.find_mark(input)?
-        {}
-        let base = input.position() * 8;
-        for index in 1..self.marks.len() {
-            let end = (self.marks[index].at - base) as usize;
-            let mark = &mut self.marks[index - 1];
-            if mark.kind == Kind::Block && mark.decoding.is_none() {
-                // The next mark comes along, so that a block that runs into it is read truly.
-                let (start, len) = ((mark.at - base) as usize, end / 8 + 6);
-                let data = input.peek_exact(len)?[start / 8..].to_vec();
-                let (start, end) = (start % 8 + MARK_BITS as usize, end - start / 8 * 8);
-                mark.decoding = Some(
-                    std::thread::Builder::new().spawn(move || block::decode(&data, start, end))?,
-                );
-            }
-        }
-        Ok(())
-    }
-
-    /// Reads a stream's header. `false` means that there is no further stream.
-    fn start_stream(&mut self, input: &mut Lookahead) -> io::Result<bool> {
-        if Codec::detect(input.peek(4)?) != Some(Codec::Bzip2) {
-            return Ok(false);
-        }
-        input.peek_exact(10)?;
-        input.consume(4);
-        (self.between_streams, self.stream_crc) = (false, 0);
-        self.marks.retain(|mark| mark.at >= input.position() * 8);
-        self.look_ahead(input)?;
-        if self.marks.front().is_none_or(|mark| mark.at != input.position() * 8) {
-            return Err(damaged("bzip2", "no block follows the header"));
-        }
-        Ok(true)
-    }
-
-    /// Deals with the first mark.
+    /// Deals with the first pending mark: ends its stream, or waits for its block.
     fn advance(&mut self, input: &mut Lookahead) -> io::Result<()> {
         let mark = self.marks.front_mut().ok_or_else(truncated)?;
-        if mark.kind == Kind::End {
-            let crc_at = mark.at - input.position() * 8 + MARK_BITS;
-            let len = (crc_at + 32).div_ceil(8) as usize;
-            if marks::bits(input.peek_exact(len)?, crc_at, 32) != Some(self.stream_crc.into()) {
-                return Err(damaged("bzip2", "a wrong stream checksum"));
-            }
-            input.consume(len);
-            self.between_streams = true;
-            return Ok(());
+        if mark.kind == MarkKind::StreamEnd {
+            let position = mark.position;
+            return self.end_stream(input, position);
         }
-        let decoded = mark.decoding.take().ok_or_else(truncated)?.join();
-        match decoded.map_err(|_| io::Error::other("a decoding thread crashed"))? {
+        // A block has no thread if no mark was found to end it.
+        let thread = mark.thread.take().ok_or_else(truncated)?;
+        let decoded = thread.join().map_err(|_| io::Error::other("a decoding thread crashed"))?;
+        match decoded {
             Ok(block) => {
                 self.stream_crc = self.stream_crc.rotate_left(1) ^ block.crc;
-                self.current = Some(Runs::new(block));
-                input.skip(self.marks[1].at / 8 - input.position())?;
+                self.current = Some(RunExpander::new(block));
+                let next_mark = self.marks[1].position;
+                input.skip(next_mark / 8 - input.position())?;
                 self.marks.pop_front();
             }
-            Err(Fault::Incomplete)
-                if self.marks[1].at - self.marks[0].at < MAX_BLOCK_BITS
-                    && self.marks[0].false_marks < MAX_FALSE_MARKS =>
-            {
+            Err(BlockError::Incomplete) if self.may_extend_first_block() => {
                 self.marks[0].false_marks += 1;
                 self.marks.remove(1);
             }
-            Err(Fault::Incomplete | Fault::Damaged) => return Err(damaged("bzip2", "a bad block")),
-            Err(Fault::Randomised) => {
+            Err(BlockError::Incomplete | BlockError::Damaged) => {
+                return Err(damaged("bzip2", "a bad block"));
+            }
+            Err(BlockError::Randomised) => {
                 return Err(io::Error::other(
                     "the bzip2 file has randomised blocks, which are obsolete; compress it again",
                 ));
             }
         }
-        self.look_ahead(input)
+        self.decode_ahead(input)
     }
+
+    /// Whether the second mark may be taken for a false one, and the first block for a longer one.
+    fn may_extend_first_block(&self) -> bool {
+        let bits_so_far = self.marks[1].position - self.marks[0].position;
+        bits_so_far < MAX_BLOCK_BITS && self.marks[0].false_marks < MAX_FALSE_MARKS
+    }
+
+    /// Checks the checksum after the end mark at `mark_position`, and consumes the stream's end.
+    fn end_stream(&mut self, input: &mut Lookahead, mark_position: u64) -> io::Result<()> {
+        let crc_start = mark_position - bit_position(input) + MARK_BITS;
+        // A stream is padded to whole bytes.
+        let len = (crc_start + CRC_BITS).div_ceil(8) as usize;
+        let stored_crc = marks::bits_at(input.peek_exact(len)?, crc_start, CRC_BITS);
+        if stored_crc != Some(self.stream_crc.into()) {
+            return Err(damaged("bzip2", "a wrong stream checksum"));
+        }
+        input.consume(len);
+        self.is_between_streams = true;
+        Ok(())
+    }
+}
+
+fn bit_position(input: &Lookahead) -> u64 {
+    input.position() * 8
+}
+
+/// Starts decoding the block between the marks at the bits `mark` and `next_mark` of the input.
+fn spawn_block_thread(input: &mut Lookahead, mark: u64, next_mark: u64) -> io::Result<BlockThread> {
+    let mark = (mark - bit_position(input)) as usize;
+    let next_mark = (next_mark - bit_position(input)) as usize;
+    // The next mark is copied too. If it is a false one, the block reads on into it, and must find
+    // the real bits there to be reported as incomplete and not as damaged.
+    let first_byte = mark / 8;
+    let data = input.peek_exact(next_mark / 8 + MARK_LEN)?[first_byte..].to_vec();
+    let start = mark + MARK_BITS as usize - first_byte * 8;
+    let end = next_mark - first_byte * 8;
+    std::thread::Builder::new().spawn(move || block::decode(&data, start, end))
 }
 
 impl MemberDecoder for Bzip2Decoder {
     fn read(&mut self, input: &mut Lookahead, output: &mut [u8]) -> io::Result<usize> {
         loop {
-            match self.current.as_mut().map_or(Ok(0), |block| block.read(output))? {
-                0 => self.current = None,
-                count => return Ok(count),
+            if let Some(block) = &mut self.current {
+                let count = block.read(output)?;
+                if count > 0 {
+                    return Ok(count);
+                }
+                self.current = None;
             }
-            if self.between_streams && !self.start_stream(input)? {
+            if self.is_between_streams && !self.start_stream(input)? {
                 return Ok(0);
             }
             self.advance(input)?;
@@ -189,21 +253,23 @@ mod tests {
 
     fn decode(packed: &[u8]) -> io::Result<Vec<u8>> {
         let mut content = Vec::new();
-        Decoder::new(Lookahead::new(packed), false).read_to_end(&mut content).map(|_| content)
+        Decoder::new(Lookahead::new(packed), false).read_to_end(&mut content)?;
+        Ok(content)
     }
 
     /// Noise over a few or all byte values, with runs of every awkward length, repeated or not.
     fn sample(random: &mut fastrand::Rng) -> Vec<u8> {
-        let (top, mut data) = (random.u8(..) >> random.u8(..8), Vec::new());
+        let highest_value = random.u8(..) >> random.u8(..8);
+        let mut data = Vec::new();
         for _ in 0..random.usize(..4000) >> random.u8(..12) {
             let len = [1, 1, 1, 1, 2, 3, 4, 5, 255, 259, 260][random.usize(..11)];
-            data.extend(std::iter::repeat_n(random.u8(..=top), len));
+            data.extend(std::iter::repeat_n(random.u8(..=highest_value), len));
         }
         data.repeat(if data.len() < 300 { random.usize(1..900) } else { 1 })
     }
 
     #[test]
-    fn what_libbz2_packs_comes_back() {
+    fn decodes_what_libbz2_compresses() {
         for seed in 0..200 {
             let data = sample(&mut fastrand::Rng::with_seed(seed));
             assert!(decode(&compress(&data)).unwrap() == data, "seed {seed}");
@@ -230,16 +296,17 @@ mod tests {
     /// A block's header has a 16-bit map for each row of byte values in use. Data with just the
     /// right values makes three of those maps spell a mark.
     #[test]
-    fn a_mark_inside_a_block_is_seen_through() {
-        for mark in [0x3141_5926_5359_u64, 0x1772_4538_5090] {
+    fn a_false_mark_inside_a_block_is_ignored() {
+        for mark in [marks::BLOCK_MARK, marks::END_MARK] {
             let values: Vec<u8> = (0..48).filter(|value| mark >> (47 - value) & 1 == 1).collect();
             let mut random = fastrand::Rng::with_seed(mark);
             let mut data: Vec<u8> =
                 (0..400_000).map(|_| values[random.usize(..values.len())]).collect();
             data.dedup();
             let packed = compress(&data);
-            let (second, _) = marks::find(&packed, 33).unwrap();
-            assert!(second < 200, "the first block holds no false mark");
+            // The true first mark is at bit 32.
+            let second = marks::find(&packed, 33).unwrap();
+            assert!(second.position < 200, "the first block holds no false mark");
 
             assert!(decode(&packed).unwrap() == data);
         }
@@ -247,11 +314,12 @@ mod tests {
 
     /// The marks stand in for coded symbols, so each attempt runs out of bits at the next one.
     #[test]
-    fn a_block_full_of_marks_is_given_up() {
+    fn a_block_with_too_many_false_marks_is_an_error() {
         let mut random = fastrand::Rng::with_seed(1);
         let data: Vec<u8> = std::iter::repeat_with(|| random.u8(..)).take(90_000).collect();
         let packed = compress(&data);
-        let with_marks = |count| [&packed[..9000], &packed[4..10].repeat(count)].concat();
+        let mark = &packed[STREAM_HEADER_LEN..][..MARK_LEN];
+        let with_marks = |count| [&packed[..9000], &mark.repeat(count)].concat();
         let error = |count| decode(&with_marks(count)).unwrap_err().to_string();
         assert!(error(MAX_FALSE_MARKS).contains("truncated"));
         assert!(error(MAX_FALSE_MARKS + 1).contains("a bad block"));

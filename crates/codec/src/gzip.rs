@@ -1,106 +1,148 @@
-//! gzip. The checksum is kept here and not by the inflater, because that of a run of zeros can be
-//! calculated instead of read, which is a third of the work on a mostly empty disk.
+//! gzip, as RFC 1952 describes it: a header, deflate data, and a trailer with a checksum.
+//!
+//! Runs of zeros get no special treatment. Calculating their CRC without reading them saves 1% at
+//! most, even on an image that is 95% zeros; docs/performance.md has the measurements.
 
 use std::io::{self, BufRead};
 
-use crc32fast::Hasher;
 use flate2::{Decompress, FlushDecompress, Status};
 
 use crate::error::{damaged, truncated};
 use crate::lookahead::Lookahead;
 use crate::member::MemberDecoder;
-use crate::zeros::is_zero;
 
-const HEADER_CHECKSUM: u8 = 0x02;
-const EXTRA: u8 = 0x04;
-const NAME: u8 = 0x08;
-const COMMENT: u8 = 0x10;
+/// The magic number, the method, the flags, a time, and two more bytes that change nothing.
+const FIXED_HEADER_LEN: usize = 10;
+const FLAGS_AT: usize = 3;
+const HEADER_CHECKSUM_LEN: u64 = 2;
+
+// The flags, which say what follows the fixed header.
+const HAS_HEADER_CHECKSUM: u8 = 0x02;
+const HAS_EXTRA_FIELD: u8 = 0x04;
+const HAS_NAME: u8 = 0x08;
+const HAS_COMMENT: u8 = 0x10;
 const RESERVED: u8 = 0xe0;
 
+/// Decodes one gzip member.
 pub struct GzipDecoder {
     inflater: Decompress,
-    crc: u32,
-    ended: bool,
+    content_crc: crc32fast::Hasher,
+    /// Whether the deflate data has ended, and the trailer is next.
+    is_at_trailer: bool,
 }
 
 impl GzipDecoder {
+    /// Reads the member's header.
     pub fn open(input: &mut Lookahead) -> io::Result<Self> {
-        let [_, _, _, flags, ..] = input.read_array::<10>()?;
-        if flags & RESERVED != 0 {
-            return Err(damaged("gzip", "unknown flags"));
-        }
-        if flags & EXTRA != 0 {
-            let len = u16::from_le_bytes(input.read_array()?);
-            input.skip(len.into())?;
-        }
-        for _ in 0..(flags & (NAME | COMMENT)).count_ones() {
-            input.skip_until(0)?;
-        }
-        input.skip(if flags & HEADER_CHECKSUM != 0 { 2 } else { 0 })?;
-        Ok(Self { inflater: Decompress::new(false), crc: 0, ended: false })
+        skip_header(input)?;
+        let has_zlib_header = false;
+        Ok(Self {
+            inflater: Decompress::new(has_zlib_header),
+            content_crc: crc32fast::Hasher::new(),
+            is_at_trailer: false,
+        })
     }
+
+    /// Inflates the input that is at hand, and returns how many bytes that put in `output`.
+    fn inflate_some(&mut self, input: &mut Lookahead, output: &mut [u8]) -> io::Result<usize> {
+        let in_before = self.inflater.total_in();
+        let out_before = self.inflater.total_out();
+        let result = self.inflater.decompress(input.fill_buf()?, output, FlushDecompress::None);
+        let status = result.map_err(|error| damaged("gzip", error))?;
+        let consumed = (self.inflater.total_in() - in_before) as usize;
+        let produced = (self.inflater.total_out() - out_before) as usize;
+        input.consume(consumed);
+        self.content_crc.update(&output[..produced]);
+
+        if status == Status::StreamEnd {
+            self.is_at_trailer = true;
+        } else if consumed == 0 && produced == 0 {
+            return Err(truncated());
+        }
+        Ok(produced)
+    }
+
+    fn check_trailer(&self, input: &mut Lookahead) -> io::Result<()> {
+        let stored_crc = u32::from_le_bytes(input.read_array()?);
+        let stored_len = u32::from_le_bytes(input.read_array()?);
+        // Only the low 32 bits of the length are stored.
+        let len = self.inflater.total_out() as u32;
+        if stored_crc != self.content_crc.clone().finalize() || stored_len != len {
+            return Err(damaged("gzip", "a wrong checksum or length"));
+        }
+        Ok(())
+    }
+}
+
+/// Consumes the header, none of which is needed to decode the content.
+fn skip_header(input: &mut Lookahead) -> io::Result<()> {
+    let flags = input.read_array::<FIXED_HEADER_LEN>()?[FLAGS_AT];
+    if flags & RESERVED != 0 {
+        return Err(damaged("gzip", "unknown flags"));
+    }
+    if flags & HAS_EXTRA_FIELD != 0 {
+        let len = u16::from_le_bytes(input.read_array()?);
+        input.skip(len.into())?;
+    }
+    // The name and the comment each end in a NUL.
+    if flags & HAS_NAME != 0 {
+        input.skip_until(0)?;
+    }
+    if flags & HAS_COMMENT != 0 {
+        input.skip_until(0)?;
+    }
+    if flags & HAS_HEADER_CHECKSUM != 0 {
+        input.skip(HEADER_CHECKSUM_LEN)?;
+    }
+    Ok(())
 }
 
 impl MemberDecoder for GzipDecoder {
     fn read(&mut self, input: &mut Lookahead, output: &mut [u8]) -> io::Result<usize> {
-        let inflater = &mut self.inflater;
-        while !self.ended {
-            let before = (inflater.total_in(), inflater.total_out());
-            let status = inflater.decompress(input.fill_buf()?, output, FlushDecompress::None);
-            self.ended = status.map_err(|error| damaged("gzip", error))? == Status::StreamEnd;
-            let (read, written) = (inflater.total_in() - before.0, inflater.total_out() - before.1);
-            input.consume(read as usize);
-            if written > 0 {
-                self.crc = extend(self.crc, &output[..written as usize]);
-                return Ok(written as usize);
-            }
-            if read == 0 && !self.ended {
-                return Err(truncated());
+        while !self.is_at_trailer {
+            let count = self.inflate_some(input, output)?;
+            if count > 0 {
+                return Ok(count);
             }
         }
-        let expected = [self.crc, inflater.total_out() as u32].map(u32::to_le_bytes);
-        match [input.read_array()?, input.read_array()?] == expected {
-            true => Ok(0),
-            false => Err(damaged("gzip", "a wrong checksum or length")),
-        }
+        self.check_trailer(input)?;
+        Ok(0)
     }
-}
-
-/// The CRC of what had `crc`, followed by `data`.
-fn extend(crc: u32, data: &[u8]) -> u32 {
-    if is_zero(data) {
-        // Zeros only shift the register, and combining with an empty one does just that.
-        let mut register = Hasher::new_with_initial(!crc);
-        register.combine(&Hasher::new_with_initial_len(0, data.len() as u64));
-        return !register.finalize();
-    }
-    let mut hasher = Hasher::new_with_initial(crc);
-    hasher.update(data);
-    hasher.finalize()
 }
 
 #[cfg(test)]
 mod tests {
-    use std::io::{Read, Write};
+    use std::io::Write;
+
+    use flate2::{Compression, GzBuilder};
 
     use super::*;
     use crate::Decoder;
 
-    #[test]
-    fn the_shortcut_for_zeros_gives_the_plain_crc() {
-        for len in [1, 31, 4096, 262_145] {
-            let whole = [b"start", &vec![0; len][..]].concat();
-            assert_eq!(extend(extend(0, b"start"), &whole[5..]), crc32fast::hash(&whole));
-        }
+    fn compress(header: GzBuilder, content: &str) -> Vec<u8> {
+        let mut encoder = header.write(Vec::new(), Compression::fast());
+        encoder.write_all(content.as_bytes()).unwrap();
+        encoder.finish().unwrap()
+    }
+
+    fn decode(file: &[u8]) -> io::Result<String> {
+        io::read_to_string(Decoder::new(Lookahead::new(file), false))
     }
 
     #[test]
     fn optional_header_fields_are_skipped() {
-        let header = flate2::GzBuilder::new().extra(*b"a\0b").filename("name").comment("comment");
-        let mut file = header.write(Vec::new(), flate2::Compression::fast());
-        file.write_all(b"content").unwrap();
-        let (file, mut content) = (file.finish().unwrap(), String::new());
-        Decoder::new(Lookahead::new(&file[..]), false).read_to_string(&mut content).unwrap();
-        assert_eq!(content, "content");
+        let header = GzBuilder::new().extra(*b"a\0b").filename("name").comment("comment");
+        assert_eq!(decode(&compress(header, "content")).unwrap(), "content");
+    }
+
+    #[test]
+    fn a_change_to_any_byte_of_the_trailer_is_noticed() {
+        let file = compress(GzBuilder::new(), "content");
+        for position in file.len() - 8..file.len() {
+            let mut changed = file.clone();
+            changed[position] ^= 1;
+            let error = decode(&changed).unwrap_err();
+            assert!(error.to_string().contains("wrong checksum or length"), "{error}");
+        }
     }
 }

@@ -1,15 +1,18 @@
 //! Unpacks a tar archive onto a filesystem.
 
+mod time_limit;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::time::Duration;
+use std::sync::Arc;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use tinplate_action::log;
 use tinplate_disk::FilesystemSettings;
 use tinplate_fetch::{ChecksumSource, Client, Location, NetworkSettings, RegistrySettings};
 use tinplate_untar::Archive;
+
+use crate::time_limit::TimeLimit;
 
 /// Unpacks a tar archive onto a filesystem, with owners, links, devices and extended attributes.
 #[derive(clap::Parser)]
@@ -59,48 +62,23 @@ impl Archive2Disk {
         );
         let client = Client::new(&self.network, RegistrySettings::default())?;
         let root = self.filesystem.mount(&self.filesystem.find()?)?;
-        let checksum = self.tarfile_checksum.filter(|_| is_checked);
-        let checksum = checksum.map(|it| it.resolve(&client, &self.archive_url.file_name()));
-        let checksum = checksum.transpose().context("TARFILE_CHECKSUM")?;
-        let mut archive = Archive { client, source: self.archive_url, checksum };
+        let checksum = match &self.tarfile_checksum {
+            Some(source) if is_checked => {
+                let file_name = self.archive_url.file_name();
+                Some(source.resolve(&client, &file_name).context("TARFILE_CHECKSUM")?)
+            }
+            _ => None,
+        };
+        let archive = Arc::new(Archive { client, source: self.archive_url, checksum });
+        let time_limit = TimeLimit::from_minutes(self.http_client_timeout_minutes);
 
-        let minutes = self.http_client_timeout_minutes;
-        let limit = (minutes > 0).then(|| Duration::from_secs(u64::from(minutes) * 60));
+        // The archive is read twice, so that one with a wrong checksum changes no file.
         if is_checked {
-            archive = within(limit, move || archive.check().map(|()| archive))?;
+            let archive = Arc::clone(&archive);
+            time_limit.run(move || archive.check())?;
         } else {
             log::warn("the archive is not checked against a checksum");
         }
-        within(limit, move || archive.unpack(&root, &self.dest_path))
-    }
-}
-
-/// Gives up on `work` after `limit`. It then ends with the process.
-fn within<T: Send + 'static>(
-    limit: Option<Duration>,
-    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
-) -> anyhow::Result<T> {
-    let Some(limit) = limit else { return work() };
-    let (done, result) = channel();
-    std::thread::Builder::new().spawn(move || done.send(work()).is_ok())?;
-    match result.recv_timeout(limit) {
-        Ok(result) => result,
-        Err(RecvTimeoutError::Timeout) => {
-            bail!("the archive took longer than HTTP_CLIENT_TIMEOUT_MINUTES; raise that, or set 0")
-        }
-        Err(RecvTimeoutError::Disconnected) => bail!("the unpacking thread crashed"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn work_that_never_ends_is_given_up() {
-        let (_held, never) = channel::<()>();
-        let error = within(Some(Duration::ZERO), move || Ok(never.recv()?)).unwrap_err();
-        assert!(error.to_string().contains("HTTP_CLIENT_TIMEOUT_MINUTES"));
-        assert_eq!(within(Some(Duration::from_secs(600)), || Ok(7)).unwrap(), 7);
+        time_limit.run(move || archive.unpack(&root, &self.dest_path))
     }
 }

@@ -56,6 +56,7 @@ impl Archive {
         Ok(())
     }
 
+    /// Unpacks every member, and returns only once the files would survive a power cut.
     fn extract_and_sync(&self, root: &Root, directory: &Path) -> anyhow::Result<Totals> {
         let mut extractor = Extractor::new(root, directory).context("DEST_PATH")?;
         self.read_and_verify(Some(&mut extractor))?;
@@ -127,8 +128,9 @@ impl Archive {
         let mut file_verifier = if has_content_encoding { new_verifier() } else { None };
         let mut tar_verifier = new_verifier();
 
+        let allow_trailer = has_checksum;
         let PlainTar { input, was_compressed } =
-            decompress(input, has_checksum, file_verifier.as_mut())?;
+            decompress(input, allow_trailer, file_verifier.as_mut())?;
         // Some writers leave the closing blocks out, but so does a cut between two members. A
         // decoder or a checksum would notice the cut.
         let needs_closing_blocks = !was_compressed && !has_checksum;

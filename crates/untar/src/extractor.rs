@@ -52,7 +52,7 @@ impl<'a> Extractor<'a> {
         let destination = root.resolve(directory)?;
         root.create_directories(&destination, Attributes::default())?;
         ensure!(
-            root.reach(&destination).is_dir(),
+            root.proc_path(&destination).is_dir(),
             "it is not a directory, or /proc is not mounted"
         );
         Ok(Self {
@@ -87,11 +87,10 @@ impl<'a> Extractor<'a> {
     pub fn finish(mut self) -> anyhow::Result<Totals> {
         for (path, target) in std::mem::take(&mut self.deferred_links) {
             let name = path.strip_prefix(&self.destination)?;
+            let context = || format!("cannot link {} to {}", name.display(), target.display());
             // The name is resolved again, since a symbolic link may have replaced a directory.
-            let linked = self.resolve(name).and_then(|path| Ok(self.hard_link(&path, &target)?));
-            linked.with_context(|| {
-                format!("cannot link {} to {}", name.display(), target.display())
-            })?;
+            let path = self.resolve(name).with_context(context)?;
+            self.hard_link(&path, &target).with_context(context)?;
         }
         // In reverse order, each directory comes after all that it holds.
         for (path, metadata) in self.deferred_metadata.iter().rev() {
@@ -118,19 +117,20 @@ impl<'a> Extractor<'a> {
         Ok(parent.join(file_name))
     }
 
+    /// Puts `member` in the place of whatever has its name. An existing directory is kept.
     fn create(&mut self, member: &Member, data: &mut impl Read) -> anyhow::Result<()> {
         let is_directory = member.kind == MemberKind::Directory;
         let path = self.resolve(&member.path)?;
         ensure!(path != self.destination || is_directory, "it has no name");
         self.root.create_directories(path.parent().unwrap_or(&path), Attributes::default())?;
-        let host_path = self.root.reach(&path);
+        let host_path = self.root.proc_path(&path);
         let metadata = Metadata::from_member(member)?;
 
         if member.kind == MemberKind::HardLink {
             // It shares its target's metadata.
             return self.link_or_defer(path, &member.link);
         }
-        if is_directory && self.root.reach(&self.root.resolve(&path)?).is_dir() {
+        if is_directory && self.leads_to_directory(&path)? {
             // Replacing a link such as /lib would break a system with a merged /usr.
             if host_path.is_symlink() {
                 return Ok(());
@@ -151,6 +151,13 @@ impl<'a> Extractor<'a> {
         metadata.apply(self.root, &path, &mut self.warnings)
     }
 
+    /// Whether `path` is a directory, or a symbolic link to one in the target.
+    fn leads_to_directory(&self, path: &Path) -> anyhow::Result<bool> {
+        let resolved = self.root.resolve(path)?;
+        Ok(self.root.proc_path(&resolved).is_dir())
+    }
+
+    /// Makes a hard link now if this archive has created its target, and otherwise at the end.
     fn link_or_defer(&mut self, path: PathBuf, target_name: &Path) -> anyhow::Result<()> {
         if self.created_files.contains(&self.resolve(target_name)?) {
             self.hard_link(&path, target_name)?;
@@ -161,10 +168,11 @@ impl<'a> Extractor<'a> {
         Ok(())
     }
 
+    /// Makes `path` another name for the member `target_name`.
     fn hard_link(&mut self, path: &Path, target_name: &Path) -> io::Result<()> {
         let target = self.resolve(target_name).map_err(io::Error::other)?;
-        let host_target = self.root.reach(&target);
-        let host_path = self.root.reach(path);
+        let host_target = self.root.proc_path(&target);
+        let host_path = self.root.proc_path(path);
         let target_inode = host_target.symlink_metadata()?.ino();
         // This also covers a link to itself, where removing `path` would lose the file.
         if host_path.symlink_metadata().is_ok_and(|existing| existing.ino() == target_inode) {
@@ -179,7 +187,7 @@ impl<'a> Extractor<'a> {
         self.deferred_metadata.remove(path);
         self.deferred_links.remove(path);
         self.created_files.remove(path);
-        let host_path = self.root.reach(path);
+        let host_path = self.root.proc_path(path);
         match host_path.symlink_metadata() {
             Ok(existing) if existing.is_dir() => fs::remove_dir(host_path),
             Ok(_) => fs::remove_file(host_path),

@@ -85,7 +85,7 @@ impl Metadata {
 
     /// `path` must be free of symbolic links, apart from its last part if the member is one.
     pub fn apply(&self, root: &Root, path: &Path, warnings: &mut Warnings) -> anyhow::Result<()> {
-        let host_path = root.reach(path);
+        let host_path = root.proc_path(path);
         // The owner comes first, because changing it clears setuid bits and capabilities.
         if root.has_owners() {
             lchown(&host_path, Some(self.uid), Some(self.gid))?;
@@ -111,7 +111,7 @@ impl Metadata {
             }
         }
         for (name, value) in xattrs {
-            let Err(error) = xattr::set(root.reach(path), &name, &value) else { continue };
+            let Err(error) = xattr::set(root.proc_path(path), &name, &value) else { continue };
             let name = name.display();
             let Some(why) = why_not_storable(&error, root, value.len()) else {
                 return Err(error).with_context(|| format!("cannot set {name}"));
@@ -128,6 +128,7 @@ fn owner_id(records: &PaxRecords, key: &str, from_header: Option<u64>) -> anyhow
     u32::try_from(id).ok().with_context(|| format!("its {key} {id} is too large"))
 }
 
+/// A pax record can hold fractions of a second, and the header only whole ones.
 fn mtime(member: &Member) -> TimeSpec {
     let record = member.records.get("mtime").map(String::from_utf8_lossy);
     let precise = record.and_then(|text| parse_pax_time(&text));
@@ -138,6 +139,7 @@ fn mtime(member: &Member) -> TimeSpec {
 fn parse_pax_time(text: &str) -> Option<TimeSpec> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let seconds: i64 = whole.parse().ok()?;
+    // The fraction is cut or padded with zeros to a count of nanoseconds.
     let nine_digits = format!("{fraction:0<9.9}");
     let nanoseconds: u32 = nine_digits.parse().ok()?;
     if whole.starts_with('-') && nanoseconds > 0 {
@@ -148,6 +150,7 @@ fn parse_pax_time(text: &str) -> Option<TimeSpec> {
     Some(TimeSpec::new(seconds, nanoseconds.into()))
 }
 
+/// The extended attributes that the records hold in the kernel's own form.
 fn xattrs(records: &PaxRecords) -> Xattrs {
     let mut xattrs = Xattrs::new();
     for (key, value) in records.with_prefix("SCHILY.xattr.") {
@@ -191,7 +194,7 @@ fn has_room_for(root: &Root, len: usize) -> bool {
     const MARGIN: usize = 16 << 10;
     let mut options = fs::File::options();
     options.write(true).custom_flags(OFlag::O_TMPFILE.bits());
-    let Ok(mut file) = options.open(root.reach(Path::new("."))) else { return false };
+    let Ok(mut file) = options.open(root.proc_path(Path::new("."))) else { return false };
     file.write_all(&vec![1; len + MARGIN]).is_ok()
 }
 

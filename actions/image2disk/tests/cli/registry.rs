@@ -1,56 +1,85 @@
+//! Images in an OCI registry that asks for tokens, and keeps its blobs on another server.
+
 use serde_json::json;
 use tinplate_rig::data::{MIB, image};
 use tinplate_rig::scripted::{Reply, Request, Server};
 
-use crate::{Scratch, gzip, sha256};
+use crate::fixture::{TestDisk, gzip, sha256};
 
-/// A registry that always challenges, and redirects its one blob to `store`. Each token works once.
-fn registry(blob: &[u8], store: &Server) -> Server {
-    let (digest, blob_url) = (sha256(blob), store.url("blob?signature=hunter2"));
+const TOKEN_TARGET: &str = "/token?service=test&scope=repository%3Aos%2Fdisk%3Apull";
+/// The user `user` with the password `hunter2`.
+const VALID_CREDENTIALS: &str = "Basic dXNlcjpodW50ZXIy";
+
+/// A registry whose repository `os/disk` has one layer, `blob`, for which it redirects to `store`.
+fn start_registry(blob: &[u8], store: &Server) -> Server {
+    let digest = sha256(blob);
+    let blob_url = store.url("blob?signature=hunter2");
     let layer = json!({"mediaType": "application/vnd.oci.image.layer.v1.tar", "digest": digest});
     let manifest = json!({"schemaVersion": 2, "layers": [layer]}).to_string();
     let script = move |request: &Request| {
-        let authorization = request.header("authorization");
-        let token = format!("Bearer t{}", request.number.saturating_sub(1));
-        if request.target == "/token?service=test&scope=repository%3Aos%2Fdisk%3Apull" {
-            return match authorization {
-                None | Some("Basic dXNlcjpodW50ZXIy") => {
-                    Reply::new(200, json!({"token": format!("t{}", request.number)}).to_string())
-                }
-                Some(_) => Reply::new(401, ""),
-            };
-        }
-        if authorization != Some(&token) {
-            let realm = format!("http://{}/token", request.header("host").unwrap());
-            return Reply::new(401, "")
-                .with("WWW-Authenticate", &format!("Bearer realm=\"{realm}\",service=\"test\""));
-        }
-        match request.target.strip_prefix("/v2/os/disk/").and_then(|rest| rest.split_once('/')) {
-            Some(("manifests", _)) => Reply::new(200, &*manifest),
-            Some(("blobs", asked)) if asked == digest => {
-                Reply::new(307, "").with("Location", &blob_url)
-            }
-            _ => Reply::new(404, ""),
+        if request.target == TOKEN_TARGET {
+            issue_token(request)
+        } else if !has_fresh_token(request) {
+            challenge(request)
+        } else if request.target.starts_with("/v2/os/disk/manifests/") {
+            Reply::new(200, manifest.as_str())
+        } else if request.target == format!("/v2/os/disk/blobs/{digest}") {
+            Reply::new(307, "").with("Location", &blob_url)
+        } else {
+            Reply::new(404, "")
         }
     };
     Server::start(script).unwrap()
 }
 
+/// Anonymous requests get a token too. It is named after the request that asked for it.
+fn issue_token(request: &Request) -> Reply {
+    match request.header("authorization") {
+        None | Some(VALID_CREDENTIALS) => {
+            let token = format!("t{}", request.number);
+            Reply::new(200, json!({"token": token}).to_string())
+        }
+        Some(_) => Reply::new(401, ""),
+    }
+}
+
+/// A token works only for the very next request, so the client has to renew it again and again.
+fn has_fresh_token(request: &Request) -> bool {
+    let expected = format!("Bearer t{}", request.number.saturating_sub(1));
+    request.header("authorization") == Some(&expected)
+}
+
+fn challenge(request: &Request) -> Reply {
+    let realm = format!("http://{}/token", request.header("host").unwrap());
+    let challenge = format!("Bearer realm=\"{realm}\",service=\"test\"");
+    Reply::new(401, "").with("WWW-Authenticate", &challenge)
+}
+
+/// A server for `blob` that cuts its first reply after 9999 bytes.
+fn start_store_that_cuts_once(blob: Vec<u8>) -> Server {
+    let script = move |request: &Request| {
+        let reply = Reply::ranged(request, &blob, None);
+        if request.number == 0 { reply.cut_after(9999) } else { reply }
+    };
+    Server::start(script).unwrap()
+}
+
 #[test]
-fn case_12_tokens_work_with_and_without_credentials_and_stay_with_the_registry() {
+fn tokens_work_with_and_without_credentials_and_stay_with_the_registry() {
     let raw = image(3, 4 * MIB);
     let blob = gzip(&raw);
     for (user, password) in [("", ""), ("user", "hunter2")] {
-        let served = blob.clone();
-        let cut_once = move |it: &Request| {
-            Reply::ranged(it, &served, None).cut_after(it.number * 100 * MIB + 9999)
-        };
-        let (scratch, store) = (Scratch::new(), Server::start(cut_once).unwrap());
-        let registry = registry(&blob, &store);
-        let run = scratch.write(format!("oci://{}/os/disk:v1", registry.address()));
-        let finished =
-            run.set("REGISTRY_USERNAME", user).set("REGISTRY_PASSWORD", password).succeeds();
-        scratch.assert_holds(&raw);
+        let disk = TestDisk::new();
+        let store = start_store_that_cuts_once(blob.clone());
+        let registry = start_registry(&blob, &store);
+
+        let finished = disk
+            .install(format!("oci://{}/os/disk:v1", registry.address()))
+            .set("REGISTRY_USERNAME", user)
+            .set("REGISTRY_PASSWORD", password)
+            .succeeds();
+
+        disk.assert_holds(&raw);
         assert!(!finished.log.contains("hunter2"), "{}", finished.log);
         assert_eq!(store.requests()[1].header("range"), Some("bytes=9999-"));
         assert!(store.requests().iter().all(|request| request.header("authorization").is_none()));
@@ -58,15 +87,39 @@ fn case_12_tokens_work_with_and_without_credentials_and_stay_with_the_registry()
 }
 
 #[test]
-fn wrong_credentials_and_wrong_digests_fail() {
+fn wrong_credentials_are_refused_before_writing() {
+    let disk = TestDisk::new();
+    let store = Server::start(|_| Reply::new(200, image(4, MIB))).unwrap();
+    let registry = start_registry(&image(4, MIB), &store);
+
+    disk.install(format!("oci://{}/os/disk:v1", registry.address()))
+        .set("REGISTRY_USERNAME", "user")
+        .set("REGISTRY_PASSWORD", "wrong")
+        .fails_with(&["401", "REGISTRY_PASSWORD"]);
+
+    disk.assert_untouched();
+}
+
+#[test]
+fn a_manifest_with_another_digest_is_refused_before_writing() {
+    let disk = TestDisk::new();
+    let store = Server::start(|_| Reply::new(200, image(4, MIB))).unwrap();
+    let registry = start_registry(&image(4, MIB), &store);
+
+    let url = format!("oci://{}/os/disk@{}", registry.address(), sha256(b"another manifest"));
+    disk.install(url).fails_with(&["manifest does not have its digest"]);
+
+    disk.assert_untouched();
+}
+
+#[test]
+fn a_blob_with_another_digest_leaves_no_table() {
+    let disk = TestDisk::new();
     let store = Server::start(|_| Reply::new(200, image(4, 4 * MIB))).unwrap();
-    let (scratch, registry) = (Scratch::new(), registry(&image(5, 4 * MIB), &store));
-    let pull = |name: &str| scratch.write(format!("oci://{}/os/disk{name}", registry.address()));
-    let run = pull(":v1").set("REGISTRY_USERNAME", "user").set("REGISTRY_PASSWORD", "wrong");
-    run.fails_with(&["401", "REGISTRY_PASSWORD"]);
-    pull(&format!("@{}", sha256(b"another manifest")))
-        .fails_with(&["manifest does not have its digest"]);
-    scratch.assert_untouched();
-    pull(":v1").fails_with(&["checksum mismatch"]);
-    scratch.assert_blank();
+    let registry = start_registry(&image(5, 4 * MIB), &store);
+
+    let url = format!("oci://{}/os/disk:v1", registry.address());
+    disk.install(url).fails_with(&["checksum mismatch"]);
+
+    disk.assert_blank();
 }

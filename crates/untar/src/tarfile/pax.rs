@@ -21,18 +21,23 @@ impl PaxRecords {
     /// Adds the records in `data`, which may be padded with NULs.
     pub(super) fn parse(&mut self, mut data: &[u8]) -> io::Result<()> {
         while data.first().is_some_and(|byte| *byte != 0) {
-            let (key, value) =
+            let record =
                 take_record(&mut data).ok_or_else(|| damaged("tar", "a bad pax record"))?;
-            self.push(key, value)?;
+            self.push(record)?;
         }
         Ok(())
     }
 
-    pub(super) fn push(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
+    /// Adds a record that an older kind of header stands for.
+    pub(super) fn set(&mut self, key: &str, value: &[u8]) -> io::Result<()> {
+        self.push(Record { key: key.into(), value: value.into() })
+    }
+
+    fn push(&mut self, record: Record) -> io::Result<()> {
         if self.0.len() == MAX_RECORDS {
             return Err(damaged("tar", "a member has over half a million pax records"));
         }
-        self.0.push(Record { key: key.into(), value: value.into() });
+        self.0.push(record);
         Ok(())
     }
 
@@ -63,15 +68,15 @@ impl PaxRecords {
     }
 }
 
-/// Takes the first record off `data`, and returns its key and value. A record starts with its own
-/// length, digits included, so its value may hold any bytes.
-fn take_record<'a>(data: &mut &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
+/// Takes the first record off `data`. A record starts with its own length, digits included,
+/// so its value may hold any bytes.
+fn take_record(data: &mut &[u8]) -> Option<Record> {
     let space = data.iter().position(|byte| *byte == b' ')?;
     let record_len = parse_decimal(&data[..space])? as usize;
     let record = data.split_off(..record_len)?;
     let pair = record.get(space + 1..)?.strip_suffix(b"\n")?;
     let equals = pair.iter().position(|byte| *byte == b'=')?;
-    Some((&pair[..equals], &pair[equals + 1..]))
+    Some(Record { key: pair[..equals].to_vec(), value: pair[equals + 1..].to_vec() })
 }
 
 pub(super) fn parse_decimal(digits: &[u8]) -> Option<u64> {

@@ -137,8 +137,8 @@ impl<R: Read> TarReader<R> {
                 records.parse(&data)
             }
             // GNU's long names mean the same as these two pax records.
-            Extension::LongName => records.push(b"path", up_to_nul),
-            Extension::LongLinkName => records.push(b"linkpath", up_to_nul),
+            Extension::LongName => records.set("path", up_to_nul),
+            Extension::LongLinkName => records.set("linkpath", up_to_nul),
             Extension::VolumeLabel => Ok(()),
         }
     }

@@ -1,6 +1,7 @@
 //! What several fuzz targets share. An input is often a few fields with NULs between them.
 
 pub mod boot;
+pub mod cmdline;
 pub mod codec;
 
 /// The first `N` fields of `input`. The last takes all the rest, and missing ones are empty.

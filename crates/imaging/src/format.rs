@@ -1,10 +1,17 @@
 //! Recognising an image's format by its first bytes.
 
+use tinplate_action::document;
 use tinplate_codec::is_compressed;
 use tinplate_untar::tarfile::is_tar;
 
-/// How many bytes [`Format::of`] wants.
+use crate::target::SECTOR_LEN;
+
+/// How many bytes [`Format::detect`] needs.
 pub const SNIFF_LEN: usize = 512;
+
+const QCOW_MAGIC: &[u8] = b"QFI\xfb";
+const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
+const QEMU_IMG: &str = "qemu-img convert -O raw FILE disk.raw";
 
 #[derive(Debug, PartialEq)]
 pub enum Format {
@@ -16,69 +23,99 @@ pub enum Format {
     Refused(String),
 }
 
-const QEMU_IMG: &str = "qemu-img convert -O raw FILE disk.raw";
-
-/// Formats that are known and not read: offset, magic, name, and the command that converts them.
-const FOREIGN: [(usize, &[u8], &str, &str); 16] = [
-    (0, b"KDMV", "vmdk", QEMU_IMG),
-    (0, b"COWD", "vmdk", QEMU_IMG),
-    (0, b"# Disk DescriptorFile", "vmdk", QEMU_IMG),
-    (0, b"vhdxfile", "vhdx", QEMU_IMG),
-    (0, b"conectix", "vhd", QEMU_IMG),
-    (64, b"\x7f\x10\xda\xbe", "vdi", QEMU_IMG),
-    (0, b"QED\0", "qed", QEMU_IMG),
-    (0, b"QFI\xfb\0\0\0\x01", "qcow version 1", QEMU_IMG),
-    (0, b"PK\x03\x04", "zip", "unzip FILE"),
-    (0, b"7z\xbc\xaf\x27\x1c", "7z", "7z x FILE"),
-    (0, b"Rar!\x1a\x07", "rar", "unrar x FILE"),
-    (0, b"LZIP\x01", "lzip", "lzip -d FILE"),
-    (0, b"\x89LZO\0", "lzop", "lzop -d FILE"),
-    (0, b"\x5d\0\0", "lzma", "xz -d --format=lzma FILE"),
-    (0, b"\x1f\x9d\x90", "compress (.Z)", "gzip -d FILE"),
-    (0, b"\x3a\xff\x26\xed", "Android sparse", "simg2img FILE disk.raw"),
-];
-
 impl Format {
-    pub fn of(start: &[u8]) -> Self {
-        let has = |at: usize, magic| start.get(at..).is_some_and(|rest| rest.starts_with(magic));
+    /// The format of a file that begins with `start`. Whatever is not recognised is raw.
+    pub fn detect(start: &[u8]) -> Self {
+        // A tar starts with a file's name, which could spell any magic number, so it comes first.
         if is_tar(start) {
-            Self::Tar
-        } else if is_compressed(start) {
-            Self::Compressed
-        } else if let Some((.., name, command)) = FOREIGN.iter().find(|row| has(row.0, row.1)) {
-            Self::Refused(format!(
-                "it is in the {name} format, which is not read here; convert it with `{command}`"
-            ))
-        } else if has(0, b"QFI\xfb") {
-            Self::Qcow2
-        } else if let Some(what) = text_in_place_of_an_image(start) {
-            Self::Refused(format!("it is {what}, not a disk image; use the URL of the file itself"))
-        } else {
-            Self::Raw
+            return Self::Tar;
+        }
+        if is_compressed(start) {
+            return Self::Compressed;
+        }
+        // These come before qcow2, whose magic number qcow version 1 shares.
+        if let Some(format) = UNSUPPORTED_FORMATS.iter().find(|format| format.matches(start)) {
+            return Self::Refused(format!(
+                "it is in the {} format, which is not read here; convert it with `{}`",
+                format.name, format.convert_with
+            ));
+        }
+        if start.starts_with(QCOW_MAGIC) {
+            return Self::Qcow2;
+        }
+        match describe_web_reply(start) {
+            Some(what) => Self::Refused(format!(
+                "it is {what}, not a disk image; use the URL of the file itself"
+            )),
+            None => Self::Raw,
         }
     }
 }
 
-/// Whether `file`, which is all of one, is a note or an error message: text, and not whole sectors.
-pub fn is_message(file: &[u8]) -> bool {
-    !file.len().is_multiple_of(512)
-        && tinplate_action::document::decode(file).is_ok_and(|text| is_text(text.as_bytes()))
+/// A format that is recognised only to refuse it, since as raw bytes it would not boot.
+struct UnsupportedFormat {
+    name: &'static str,
+    magic: &'static [u8],
+    magic_offset: usize,
+    convert_with: &'static str,
 }
 
-fn is_text(bytes: &[u8]) -> bool {
+impl UnsupportedFormat {
+    const fn new(name: &'static str, magic: &'static [u8], convert_with: &'static str) -> Self {
+        Self { name, magic, magic_offset: 0, convert_with }
+    }
+
+    fn matches(&self, start: &[u8]) -> bool {
+        start.get(self.magic_offset..).is_some_and(|rest| rest.starts_with(self.magic))
+    }
+}
+
+const UNSUPPORTED_FORMATS: &[UnsupportedFormat] = &[
+    UnsupportedFormat::new("vmdk", b"KDMV", QEMU_IMG),
+    UnsupportedFormat::new("vmdk", b"COWD", QEMU_IMG),
+    UnsupportedFormat::new("vmdk", b"# Disk DescriptorFile", QEMU_IMG),
+    UnsupportedFormat::new("vhdx", b"vhdxfile", QEMU_IMG),
+    UnsupportedFormat::new("vhd", b"conectix", QEMU_IMG),
+    UnsupportedFormat {
+        name: "vdi",
+        magic: b"\x7f\x10\xda\xbe",
+        magic_offset: 64,
+        convert_with: QEMU_IMG,
+    },
+    UnsupportedFormat::new("qed", b"QED\0", QEMU_IMG),
+    UnsupportedFormat::new("qcow version 1", b"QFI\xfb\0\0\0\x01", QEMU_IMG),
+    UnsupportedFormat::new("zip", b"PK\x03\x04", "unzip FILE"),
+    UnsupportedFormat::new("7z", b"7z\xbc\xaf\x27\x1c", "7z x FILE"),
+    UnsupportedFormat::new("rar", b"Rar!\x1a\x07", "unrar x FILE"),
+    UnsupportedFormat::new("lzip", b"LZIP\x01", "lzip -d FILE"),
+    UnsupportedFormat::new("lzop", b"\x89LZO\0", "lzop -d FILE"),
+    UnsupportedFormat::new("lzma", b"\x5d\0\0", "xz -d --format=lzma FILE"),
+    UnsupportedFormat::new("compress (.Z)", b"\x1f\x9d\x90", "gzip -d FILE"),
+    UnsupportedFormat::new("Android sparse", b"\x3a\xff\x26\xed", "simg2img FILE disk.raw"),
+];
+
+/// Whether `whole_file` is a note or an error message: text, and not a whole number of sectors.
+pub fn is_text_file(whole_file: &[u8]) -> bool {
+    !whole_file.len().is_multiple_of(SECTOR_LEN)
+        && document::decode(whole_file).is_ok_and(|text| has_no_control_bytes(text.as_bytes()))
+}
+
+fn has_no_control_bytes(bytes: &[u8]) -> bool {
     bytes.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
 }
 
-fn text_in_place_of_an_image(start: &[u8]) -> Option<&'static str> {
-    if !is_text(start) {
+/// What `start` is, if it is one of the texts that servers send in place of a file.
+fn describe_web_reply(start: &[u8]) -> Option<&'static str> {
+    if !has_no_control_bytes(start) {
         return None;
     }
-    match start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start() {
+    let text = start.strip_prefix(UTF8_BOM).unwrap_or(start).trim_ascii_start();
+    match text {
         [b'<', next, ..] if next.is_ascii_alphabetic() || b"!?".contains(next) => {
             Some("a web page (HTML or XML)")
         }
         [b'{', rest @ ..] if rest.trim_ascii_start().starts_with(b"\"") => Some("a JSON message"),
-        text if text.starts_with(b"version https://git-lfs") => Some("a Git LFS pointer"),
+        _ if text.starts_with(b"version https://git-lfs") => Some("a Git LFS pointer"),
         _ => None,
     }
 }
@@ -97,7 +134,7 @@ mod tests {
             (b"PK\x03\x04", "`unzip"),
         ] {
             assert!(
-                matches!(Format::of(start), Format::Refused(why) if why.contains(name)),
+                matches!(Format::detect(start), Format::Refused(why) if why.contains(name)),
                 "{name}"
             );
         }
@@ -106,7 +143,7 @@ mod tests {
     #[test]
     fn zeros_and_boot_code_are_raw() {
         for start in [&[0; 512][..], b"\xeb\x63\x90", b"<a\0\x01", b"\x1f\x8b\x07", b"BZhx"] {
-            assert_eq!(Format::of(start), Format::Raw);
+            assert_eq!(Format::detect(start), Format::Raw);
         }
     }
 }

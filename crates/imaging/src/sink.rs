@@ -4,144 +4,179 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 
-use anyhow::{anyhow, ensure};
-use tinplate_action::units;
+use anyhow::anyhow;
 use tinplate_codec::is_zero;
 use tinplate_disk::AlignedBuffer;
 use tinplate_disk::table::HEAD_LEN;
 
+use crate::capacity::ensure_fits;
 use crate::meter::Meter;
 
 const BUFFER_LEN: usize = 2 << 20;
-const BUFFERS: usize = 8;
+const BUFFER_COUNT: usize = 8;
+/// The buffers limit the requests with data, and this limits the others.
+const MAX_QUEUED_REQUESTS: usize = 256;
 /// Bytes are decoded and tested for zeros in steps that stay in the processor's cache. A shorter
 /// run of zeros is cheaper to write than to interrupt a write for.
-const STEP: usize = 256 << 10;
-const LONG_RUN: u64 = 256 << 20;
+const STEP_LEN: usize = 256 << 10;
+/// A run of zeros is sent once it is this long, so that the disk need not wait for its end.
+const MAX_PENDING_ZEROS: u64 = 256 << 20;
 
 /// What the writing thread is to do.
-pub enum Order {
-    /// Write the first bytes of the buffer, then hand it back.
-    Write(Range<u64>, AlignedBuffer),
-    Zero(Range<u64>),
-    /// The image is at least this long.
-    Expect(u64),
+pub enum WriteRequest {
+    /// Write the first bytes of `buffer` to `range`, then hand the buffer back.
+    Data { range: Range<u64>, buffer: AlignedBuffer },
+    /// Make the range zeros.
+    Zeros(Range<u64>),
+    /// Note that the image is at least this long.
+    MinLength(u64),
 }
 
-/// The writing thread's end.
-pub struct Orders {
-    pub queue: Receiver<Order>,
-    pub spent: Sender<AlignedBuffer>,
+/// The writing thread's end of a [`Sink`].
+pub struct WriteQueue {
+    pub requests: Receiver<WriteRequest>,
+    pub used_buffers: Sender<AlignedBuffer>,
 }
 
 /// Takes each byte of the image once, in any order.
 pub struct Sink {
-    queue: SyncSender<Order>,
-    free: Receiver<AlignedBuffer>,
-    /// The buffer being filled, and the part of the image that it holds.
+    requests: SyncSender<WriteRequest>,
+    free_buffers: Receiver<AlignedBuffer>,
+    /// The buffer that is being filled.
     buffer: Option<AlignedBuffer>,
-    data: Range<u64>,
-    zeros: Range<u64>,
+    /// The part of the image that `buffer` holds.
+    pending_data: Range<u64>,
+    /// A run of zeros that has not been sent, because it may still grow.
+    pending_zeros: Range<u64>,
     capacity: Option<u64>,
     meter: Meter,
 }
 
 impl Sink {
-    /// A sink for a disk of `capacity` bytes.
-    pub fn new(capacity: Option<u64>, meter: &Meter) -> io::Result<(Self, Orders)> {
-        let (queue, orders) = sync_channel(256);
-        let (spent, free) = channel();
-        for _ in 0..BUFFERS {
-            let _ = spent.send(AlignedBuffer::new(BUFFER_LEN)?);
+    /// A sink for a disk of `capacity` bytes, and the queue that it fills.
+    pub fn new(capacity: Option<u64>, meter: &Meter) -> io::Result<(Self, WriteQueue)> {
+        let (request_sender, request_receiver) = sync_channel(MAX_QUEUED_REQUESTS);
+        let (used_buffers, free_buffers) = channel();
+        for _ in 0..BUFFER_COUNT {
+            // This cannot fail, since the receiver is still here.
+            let _ = used_buffers.send(AlignedBuffer::new(BUFFER_LEN)?);
         }
-        let meter = meter.clone();
-        let sink = Self { queue, free, buffer: None, data: 0..0, zeros: 0..0, capacity, meter };
-        Ok((sink, Orders { queue: orders, spent }))
+        let sink = Self {
+            requests: request_sender,
+            free_buffers,
+            buffer: None,
+            pending_data: 0..0,
+            pending_zeros: 0..0,
+            capacity,
+            meter: meter.clone(),
+        };
+        Ok((sink, WriteQueue { requests: request_receiver, used_buffers }))
     }
 
-    /// Notes that the image is at least `size` bytes long, and fails if that cannot fit.
-    pub fn expect(&self, size: u64) -> anyhow::Result<()> {
-        ensure_fits(size, self.capacity)?;
-        self.send(Order::Expect(size))?;
-        let mut counts = self.meter.counters();
-        counts.image_size = counts.image_size.max(size);
+    /// Notes that the image is at least `len` bytes long, and fails if that cannot fit.
+    pub fn announce_min_len(&self, len: u64) -> anyhow::Result<()> {
+        ensure_fits(len, self.capacity)?;
+        self.send(WriteRequest::MinLength(len))?;
+        let mut counters = self.meter.counters();
+        counters.image_size = counters.image_size.max(len);
         Ok(())
     }
 
     /// Puts all of `source` at `offset`, and returns its length.
     pub fn copy(&mut self, offset: u64, mut source: impl Read) -> anyhow::Result<u64> {
-        let mut at = offset;
+        let mut position = offset;
         loop {
-            if self.data.end != at || self.data.end - self.data.start == BUFFER_LEN as u64 {
-                self.send_data()?;
-                self.data = at..at;
-            }
-            let buffer = match &mut self.buffer {
-                Some(buffer) => buffer,
-                empty => {
-                    let free = self.meter.time_disk_wait(|| self.free.recv());
-                    empty.insert(free.map_err(|_| writer_stopped())?)
-                }
-            };
-            let filled = (self.data.end - self.data.start) as usize;
-            let step = &mut buffer[filled..BUFFER_LEN.min(filled + STEP)];
-            let len = read_fully(&mut source, step)?;
-            let (ended, end) = (len < step.len(), at + len as u64);
+            let step = self.room_at(position)?;
+            let len = read_until_full(&mut source, step)?;
+            let is_last_step = len < step.len();
+            let is_all_zeros = len == STEP_LEN && is_zero(step);
+
+            let end = position + len as u64;
             ensure_fits(end, self.capacity)?;
-            if len == STEP && is_zero(step) {
-                self.zero(at..end)?;
+            if is_all_zeros {
+                self.zero(position..end)?;
             } else {
-                self.data.end = end;
+                self.pending_data.end = end;
             }
-            at = end;
-            if ended {
-                return Ok(at - offset);
+            if is_last_step {
+                return Ok(end - offset);
             }
+            position = end;
         }
+    }
+
+    /// The part of a buffer that takes the step of the image at `position`.
+    fn room_at(&mut self, position: u64) -> anyhow::Result<&mut [u8]> {
+        // A buffer holds one unbroken range.
+        if self.pending_data.end != position || self.pending_len() == BUFFER_LEN {
+            self.send_data()?;
+            self.pending_data = position..position;
+        }
+        let buffer = match self.buffer.take() {
+            Some(buffer) => buffer,
+            None => {
+                let received = self.meter.time_disk_wait(|| self.free_buffers.recv());
+                received.map_err(|_| writer_stopped())?
+            }
+        };
+        let filled = self.pending_len();
+        let step_end = BUFFER_LEN.min(filled + STEP_LEN);
+        Ok(&mut self.buffer.insert(buffer)[filled..step_end])
+    }
+
+    fn pending_len(&self) -> usize {
+        (self.pending_data.end - self.pending_data.start) as usize
     }
 
     /// Makes `range` zeros.
     pub fn zero(&mut self, range: Range<u64>) -> anyhow::Result<()> {
-        if self.zeros.end != range.start {
+        if self.pending_zeros.end != range.start {
             self.flush()?;
-            self.zeros.start = range.start;
+            self.pending_zeros.start = range.start;
         }
-        self.zeros.end = range.end;
-        // Neither the disk, nor the inspection of the image's start, should have to wait for the
-        // end of a long run.
+        self.pending_zeros.end = range.end;
+
+        let run = &self.pending_zeros;
+        let is_long = run.end - run.start >= MAX_PENDING_ZEROS;
+        // The inspection of the image's start should not have to wait for the end of a long run.
         let head_end = HEAD_LEN as u64;
-        let completes_head = self.zeros.start < head_end && head_end < self.zeros.end;
-        if completes_head || self.zeros.end - self.zeros.start >= LONG_RUN {
+        let completes_head = run.start < head_end && head_end < run.end;
+        if completes_head || is_long {
             self.flush()?;
         }
         Ok(())
     }
 
-    /// Sends all that is held back. Data goes first: the writer inspects the image's start when it
-    /// gets its first order for anything else.
+    /// Sends all that is pending. Data goes first, since the writer inspects the image's start as
+    /// soon as it gets a request for anything beyond it.
     pub fn flush(&mut self) -> anyhow::Result<()> {
         self.send_data()?;
-        let zeros = std::mem::take(&mut self.zeros);
-        if zeros.is_empty() { Ok(()) } else { self.send(Order::Zero(zeros)) }
+        self.send_zeros()
     }
 
     fn send_data(&mut self) -> anyhow::Result<()> {
+        if self.pending_data.is_empty() {
+            return Ok(());
+        }
         // A run of zeros that this data follows has ended, and the disk can start on it.
-        if !self.data.is_empty() && !self.zeros.is_empty() && self.zeros.end == self.data.start {
-            let zeros = std::mem::take(&mut self.zeros);
-            self.send(Order::Zero(zeros))?;
+        if !self.pending_zeros.is_empty() && self.pending_zeros.end == self.pending_data.start {
+            self.send_zeros()?;
         }
-        match self.buffer.take_if(|_| !self.data.is_empty()) {
-            Some(buffer) => {
-                let data = std::mem::take(&mut self.data);
-                self.send(Order::Write(data, buffer))
-            }
-            None => Ok(()),
-        }
+        let Some(buffer) = self.buffer.take() else { return Ok(()) };
+        let range = std::mem::take(&mut self.pending_data);
+        self.send(WriteRequest::Data { range, buffer })
     }
 
-    fn send(&self, order: Order) -> anyhow::Result<()> {
-        let sent = self.meter.time_disk_wait(|| self.queue.send(order));
+    fn send_zeros(&mut self) -> anyhow::Result<()> {
+        let range = std::mem::take(&mut self.pending_zeros);
+        if range.is_empty() {
+            return Ok(());
+        }
+        self.send(WriteRequest::Zeros(range))
+    }
+
+    fn send(&self, request: WriteRequest) -> anyhow::Result<()> {
+        let sent = self.meter.time_disk_wait(|| self.requests.send(request));
         sent.map_err(|_| writer_stopped())
     }
 }
@@ -151,19 +186,8 @@ fn writer_stopped() -> anyhow::Error {
     anyhow!("the writer has stopped")
 }
 
-pub fn ensure_fits(size: u64, capacity: Option<u64>) -> anyhow::Result<()> {
-    let capacity = capacity.unwrap_or(i64::MAX as u64);
-    ensure!(
-        size <= capacity,
-        "the image is too large: it needs at least {} ({size} bytes) and the disk has {} \
-         ({capacity} bytes); use a larger disk",
-        units::bytes(size),
-        units::bytes(capacity),
-    );
-    Ok(())
-}
-
-fn read_fully(source: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
+/// Fills `buffer`, or as much of it as `source` has left, and returns how much.
+fn read_until_full(source: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
     let mut filled = 0;
     while filled < buffer.len() {
         match source.read(&mut buffer[filled..])? {

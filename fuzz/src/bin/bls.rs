@@ -1,7 +1,8 @@
 //! Arguments to add, a loader's config and two entries, for systemd-boot and for GRUB.
 #![no_main]
 
-use tinplate_fuzz::{boot, fields};
+use tinplate_fuzz::boot::{Firmware, check_edit};
+use tinplate_fuzz::fields;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [extra, config, new, old] = fields(input);
@@ -11,8 +12,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         ("1/loader/loader.conf", config),
         ("1/k", b"kernel"),
     ];
-    boot::check_edit(&files, extra, true);
+    check_edit(&files, extra, Firmware::Uefi);
+
+    // GRUB reads the same entries through `blscfg`, and takes the config for its environment.
     files.push(("1/grub/grub.cfg", b"load_env; set default=$saved_entry; blscfg"));
     files.push(("1/grub/grubenv", config));
-    boot::check_edit(&files, extra, false);
+    check_edit(&files, extra, Firmware::Bios);
 });

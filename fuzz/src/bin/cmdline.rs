@@ -2,16 +2,25 @@
 #![no_main]
 
 use tinplate_boot::cmdline::{append, has, redacted};
-use tinplate_fuzz::boot::{arguments, has_open_quote, key};
+use tinplate_fuzz::cmdline::{
+    argument_name, assert_only_replaced_arguments_are_lost, has_open_quote, kernel_arguments,
+};
 use tinplate_fuzz::fields;
 
-/// Each count of huge pages, with the size before it.
-fn pages(line: &str) -> Vec<(String, String)> {
-    let (mut size, mut pages) = (String::new(), Vec::new());
-    for argument in arguments(line) {
-        match &*argument.split('=').next().unwrap_or_default().replace('-', "_") {
+/// A `hugepages=` argument, and the argument before it that gives those pages their size.
+#[derive(PartialEq)]
+struct HugePages {
+    size: String,
+    count: String,
+}
+
+fn huge_pages(line: &str) -> Vec<HugePages> {
+    let mut pages = Vec::new();
+    let mut size = String::new();
+    for argument in kernel_arguments(line) {
+        match argument_name(&argument).as_str() {
             "hugepagesz" | "default_hugepagesz" => size = argument,
-            "hugepages" => pages.push((size.clone(), argument)),
+            "hugepages" => pages.push(HugePages { size: size.clone(), count: argument }),
             _ => {}
         }
     }
@@ -21,18 +30,21 @@ fn pages(line: &str) -> Vec<(String, String)> {
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [line, extra] = fields(input).map(String::from_utf8_lossy);
     let merged = append(&line, &extra);
+    // Any result will do, as long as there is no panic.
     redacted(&merged);
     if has_open_quote(&extra) {
         return;
     }
-    assert_eq!(append(&merged, &extra), merged);
+    assert_eq!(append(&merged, &extra), merged, "a second append made a change");
     assert!(has(&merged, &extra));
-    let (kept, added) = (arguments(&merged), arguments(&extra));
-    assert!(kept.ends_with(&added));
-    for lost in arguments(&line).iter().filter(|it| !kept.contains(it)) {
-        assert!(added.iter().any(|it| key(it) == key(lost)), "{lost:?} is lost");
-    }
+
+    let added = kernel_arguments(&extra);
+    assert!(kernel_arguments(&merged).ends_with(&added));
+    assert_only_replaced_arguments_are_lost(&line, &merged, &added);
+
     // No count of the old line goes to another size.
-    let (old, new) = (pages(&line), pages(&merged));
-    assert!(new[..new.len() - pages(&extra).len()].iter().all(|pair| old.contains(pair)));
+    let old_pages = huge_pages(&line);
+    let merged_pages = huge_pages(&merged);
+    let kept_pages = &merged_pages[..merged_pages.len() - huge_pages(&extra).len()];
+    assert!(kept_pages.iter().all(|pages| old_pages.contains(pages)));
 });

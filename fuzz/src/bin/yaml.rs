@@ -4,6 +4,7 @@
 use tinplate_yaml::{Width, parse, resources, to_go_string};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
+    // Any result will do, as long as there is no panic.
     let _ = resources(text);
     for document in parse(text).unwrap_or_default() {
         let json = document.to_json();

@@ -3,13 +3,20 @@
 
 use tinplate_fuzz::codec;
 
+/// Whether `start` is that of a frame whose window may be 16 MiB or more. Up to 2 GiB are set aside
+/// as a header asks, which the fuzzer would report as running out of memory.
+fn may_have_large_window(start: &[u8]) -> bool {
+    const WINDOW_OF_16_MIB: u8 = 0x70;
+    /// The window is then as long as the content, whose size takes four bytes or eight.
+    const SINGLE_SEGMENT_WITH_LONG_SIZE: u8 = 0xa0;
+    let [0x28, 0xb5, 0x2f, 0xfd, flags, window] = *start else { return false };
+    window >= WINDOW_OF_16_MIB
+        || flags & SINGLE_SEGMENT_WITH_LONG_SIZE == SINGLE_SEGMENT_WITH_LONG_SIZE
+}
+
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    // A window of up to 2 GiB is set aside as the header asks, if the machine has the memory.
-    let has_large_window = |start: &[u8]| match start {
-        [0x28, 0xb5, 0x2f, 0xfd, flags, window] => *window >= 0x70 || flags & 0xa0 == 0xa0,
-        _ => false,
-    };
-    if !input.windows(6).any(has_large_window) {
+    // A later frame can start anywhere.
+    if !input.windows(6).any(may_have_large_window) {
         codec::compare(input, zstd::Decoder::with_buffer(input).unwrap());
     }
 });

@@ -1,230 +1,187 @@
-//! The promise, under seeded schedules of network faults, write errors, kills and power cuts.
+//! Whatever goes wrong, the disk is untouched, has a blank first MiB, or is complete.
 //!
-//! The real client and pipeline run against a scripted HTTP server and a simulated disk. What
-//! the writer does in idle moments depends on timing, so a seed may need several runs to fail again.
+//! The real client and pipeline run against a scripted HTTP server and a simulated disk. A seed
+//! decides the whole of a *schedule*: the image, the network's faults, the disk's fault, and all
+//! that would otherwise depend on the timing of threads. To replay one:
+//!
+//! ```sh
+//! CRASH_SEED=42 cargo test -p tinplate-imaging crash_tests
+//! ```
 
 mod disk;
+mod images;
+mod schedule;
+mod server;
+mod timing;
 
-use std::collections::BTreeMap;
-use std::io::Read;
-use std::sync::Arc;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
+use anyhow::{anyhow, bail, ensure};
 use clap::Parser;
-use fastrand::Rng;
-use tinplate_disk::table::HEAD_LEN;
-use tinplate_fetch::{Client, NetworkSettings};
-use tinplate_rig::data::{self, MIB, is_all};
-use tinplate_rig::scripted::{Reply, Request, Server};
+use tinplate_fetch::{Client, NetworkSettings, RegistrySettings};
 
-use self::disk::{Mishap, SimulatedDisk};
-use crate::meter::Meter;
-use crate::pipeline::Job;
+use self::disk::{DiskFault, DiskState};
+use self::schedule::{Outcome, Schedule};
 
-const SCHEDULES: u64 = 1200;
-const THREADS: u64 = 4;
-const DISK_LEN: usize = 5 * MIB;
+const SCHEDULE_COUNT: u64 = 1200;
+/// Each of these schedules is run twice.
+const REPLAYED_COUNT: u64 = 100;
+const THREAD_COUNT: usize = 4;
+/// The environment variable that limits the tests to one schedule.
+const SEED_VARIABLE: &str = "CRASH_SEED";
 
-/// Two versions of one image.
-struct Versions {
-    files: [Vec<u8>; 2],
-    /// The disk after a success with each.
-    disks: [Vec<u8>; 2],
+/// How a schedule ended.
+#[derive(Debug, PartialEq)]
+struct Ending {
+    state: DiskState,
+    fault: Option<DiskFault>,
 }
 
-fn versions(index: usize) -> Arc<Versions> {
-    let len = [300_001, 2 * MIB + 4321, 4 * MIB + 512, DISK_LEN][index % 4];
-    let images = [0, 100].map(|offset| data::image(index as u64 + offset, len));
-    let files = images.each_ref().map(|image| match index % 3 {
-        0 => image.clone(),
-        // With its size in the header, so that the far end is zeroed early.
-        1 => zstd::bulk::compress(image, 1).unwrap(),
-        _ => {
-            let mut file = Vec::new();
-            flate2::read::GzEncoder::new(&image[..], flate2::Compression::fast())
-                .read_to_end(&mut file)
-                .unwrap();
-            file
-        }
+/// The schedules prove little unless they reach each of these.
+const REQUIRED_ENDINGS: [Ending; 10] = [
+    Ending { state: DiskState::Complete, fault: None },
+    Ending { state: DiskState::Blank, fault: None },
+    Ending { state: DiskState::Untouched, fault: None },
+    Ending { state: DiskState::Blank, fault: Some(DiskFault::IoError) },
+    Ending { state: DiskState::Blank, fault: Some(DiskFault::Corruption) },
+    Ending { state: DiskState::Untouched, fault: Some(DiskFault::Kill) },
+    Ending { state: DiskState::Blank, fault: Some(DiskFault::Kill) },
+    Ending { state: DiskState::Complete, fault: Some(DiskFault::Kill) },
+    Ending { state: DiskState::Untouched, fault: Some(DiskFault::PowerCut) },
+    Ending { state: DiskState::Blank, fault: Some(DiskFault::PowerCut) },
+];
+
+#[test]
+fn the_disk_is_untouched_blank_or_complete_and_success_means_complete() {
+    let endings = for_each_schedule(SCHEDULE_COUNT, |schedule, client| {
+        let outcome = schedule.run(client)?;
+        check_guarantees(schedule, &outcome).map_err(|error| anyhow!("{error}\n{outcome:#?}"))?;
+        Ok(Ending { state: outcome.state, fault: outcome.fault })
     });
-    let disks = images.map(|image| {
-        let mut disk = [vec![0; MIB], vec![0xff; DISK_LEN - 2 * MIB], vec![0; MIB]].concat();
-        disk[..len].copy_from_slice(&image);
-        disk
+    if chosen_seed().is_none() {
+        for ending in &REQUIRED_ENDINGS {
+            assert!(endings.contains(ending), "no schedule has {ending:?}");
+        }
+    }
+}
+
+#[test]
+fn a_seed_gives_the_same_requests_and_the_same_outcome_every_time() {
+    for_each_schedule(REPLAYED_COUNT, |schedule, client| {
+        let first = schedule.run(client)?;
+        let second = schedule.run(client)?;
+        ensure!(first == second, "two runs differ:\n{first:#?}\n{second:#?}");
+        Ok(())
     });
-    Arc::new(Versions { files, disks })
 }
 
-/// What goes wrong with one request. A number is a point in the reply, in thousandths.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Fault {
-    Cut(usize),
-    Stall(usize),
-    Overloaded,
-    /// The file is replaced by its second version, and the reply is cut.
-    Replaced(usize),
-    Forbidden,
-}
-
-#[derive(Clone, Debug)]
-struct Script {
-    faults: Vec<Fault>,
-    etags: bool,
-    ranges: bool,
-    lengths: bool,
-    /// The file is damaged on the server.
-    flipped: Option<usize>,
-}
-
-impl Script {
-    fn random(random: &mut Rng, has_checksum: bool) -> Self {
-        let fault = |random: &mut Rng| match random.u8(..100) {
-            0 => Fault::Stall(random.usize(..1000)),
-            1..65 => Fault::Cut(random.usize(..1000)),
-            65..75 => Fault::Overloaded,
-            75..92 => Fault::Replaced(random.usize(..1000)),
-            _ => Fault::Forbidden,
-        };
-        Self {
-            faults: (0..random.usize(..4)).map(|_| fault(random)).collect(),
-            etags: random.bool(),
-            ranges: random.bool(),
-            lengths: random.u8(..4) > 0,
-            flipped: (has_checksum && random.u8(..8) == 0).then(|| random.usize(20..1000)),
-        }
+/// Fails if `outcome` is not one that the crate's documentation allows.
+fn check_guarantees(schedule: &Schedule, outcome: &Outcome) -> anyhow::Result<()> {
+    if let Some(violation) = &outcome.order_violation {
+        bail!("{violation}");
     }
+    ensure!(outcome.state != DiskState::HalfWritten, "the disk is half written");
+    let durable_state = outcome.state_after_power_cut;
+    ensure!(durable_state != DiskState::HalfWritten, "a power cut would leave it half written");
 
-    fn reply(&self, versions: &Versions, request: &Request) -> Reply {
-        let so_far = self.faults.iter().take(request.number + 1);
-        let version = usize::from(so_far.clone().any(|fault| matches!(fault, Fault::Replaced(_))));
-        let mut file = versions.files[version].clone();
-        let len = file.len();
-        self.flipped.inspect(|at| file[len * at / 1000] ^= 0x10);
-        let etag = ["\"first\"", "\"second\""][version];
-        let mut reply = match (self.ranges, self.etags) {
-            (true, _) => Reply::ranged(request, &file, self.etags.then_some(etag)),
-            (false, true) => Reply::new(200, file).with("ETag", etag),
-            (false, false) => Reply::new(200, file),
-        };
-        if !self.lengths {
-            reply = reply.without_length();
-        }
-        // No two cuts fall on one byte: without a length, that is what the file's end looks like.
-        let point = |at: &usize| len * at / 1000 + request.number + 1;
-        match self.faults.get(request.number) {
-            Some(Fault::Cut(at) | Fault::Replaced(at)) => reply.cut_after(point(at)),
-            Some(Fault::Stall(at)) => reply.stall_after(point(at)),
-            Some(Fault::Overloaded) => Reply::new(503, ""),
-            Some(Fault::Forbidden) => Reply::new(403, ""),
-            None => reply,
-        }
+    let Err(message) = &outcome.result else {
+        ensure!(durable_state == DiskState::Complete, "success is reported for an incomplete disk");
+        // A corrupted write does no harm if the source changes, and the image is written again.
+        let is_harmless = matches!(outcome.fault, None | Some(DiskFault::Corruption));
+        ensure!(is_harmless, "success is reported in spite of the disk's fault");
+        return Ok(());
+    };
+    // The pipeline turns a panic of one of its threads into an error.
+    ensure!(!message.contains("thread crashed"), "a thread has panicked");
+    if outcome.fault.is_some_and(DiskFault::ends_the_process) {
+        // A real process would not have lived to report anything.
+        return Ok(());
     }
+    ensure!(
+        outcome.fault.is_some() || !schedule.can_download_succeed(),
+        "it failed, though retrying would have got the image through"
+    );
+    let reported_state =
+        if message.contains("left untouched") { DiskState::Untouched } else { DiskState::Blank };
+    ensure!(durable_state == reported_state, "the error misreports the state of the disk");
+    Ok(())
+}
 
-    /// Whether retrying must get the image through.
-    fn is_survivable(&self, has_checksum: bool) -> bool {
-        let is_fatal = |fault: &Fault| match fault {
-            Fault::Replaced(_) => has_checksum,
-            other => *other == Fault::Forbidden,
-        };
-        self.flipped.is_none() && !self.faults.iter().any(is_fatal)
+/// Calls `test` for the seeds below `count`, or only for the chosen seed, and collects its results.
+fn for_each_schedule<T: Send>(
+    count: u64,
+    test: impl Fn(&Schedule, &Client) -> anyhow::Result<T> + Sync,
+) -> Vec<T> {
+    let seeds: Vec<u64> = match chosen_seed() {
+        Some(seed) => vec![seed],
+        None => (0..count).collect(),
+    };
+    let test_seeds = |seeds: &[u64]| -> Result<Vec<T>, String> {
+        let client = client_without_timers();
+        let test_seed = |seed: &u64| with_replay_hint(*seed, |schedule| test(schedule, &client));
+        seeds.iter().map(test_seed).collect()
+    };
+    std::thread::scope(|scope| {
+        let mut threads = Vec::new();
+        for share in seeds.chunks(seeds.len().div_ceil(THREAD_COUNT)) {
+            threads.push(scope.spawn(|| test_seeds(share)));
+        }
+        let mut results = Vec::new();
+        for thread in threads {
+            match thread.join().unwrap() {
+                Ok(share_results) => results.extend(share_results),
+                Err(report) => panic!("{report}"),
+            }
+        }
+        results
+    })
+}
+
+/// Calls `test` with the schedule of `seed`. An error or a panic becomes a report that says how to
+/// replay it.
+fn with_replay_hint<T>(
+    seed: u64,
+    test: impl FnOnce(&Schedule) -> anyhow::Result<T>,
+) -> Result<T, String> {
+    let schedule = Schedule::from_seed(seed);
+    let problem = match catch_unwind(AssertUnwindSafe(|| test(&schedule))) {
+        Ok(Ok(result)) => return Ok(result),
+        Ok(Err(error)) => format!("{error:#}"),
+        Err(_) => "it panicked, with the message above".to_owned(),
+    };
+    Err(format!(
+        "seed {seed} failed: {problem}\n{schedule:#?}\n\
+         replay it with: {SEED_VARIABLE}={seed} cargo test -p tinplate-imaging crash_tests"
+    ))
+}
+
+#[test]
+fn a_failure_names_its_seed_and_the_command_that_replays_it() {
+    let by_error = with_replay_hint::<()>(42, |_| bail!("a broken guarantee"));
+    let by_panic = with_replay_hint::<()>(42, |_| panic!("a bug"));
+    for result in [by_error, by_panic] {
+        let report = result.unwrap_err();
+        assert!(report.ends_with("CRASH_SEED=42 cargo test -p tinplate-imaging crash_tests"));
     }
 }
 
-fn client() -> Client {
+/// The one seed to run, if the environment names one.
+fn chosen_seed() -> Option<u64> {
+    let text = std::env::var(SEED_VARIABLE).ok()?;
+    Some(text.parse().unwrap_or_else(|_| panic!("{SEED_VARIABLE} must be a number")))
+}
+
+/// A client that retries at once and never times out, so that a busy machine changes nothing.
+fn client_without_timers() -> Client {
     #[derive(Parser)]
     struct Flags {
         #[command(flatten)]
         network: NetworkSettings,
     }
-    let flags = Flags::parse_from(["test", "--stall-timeout-seconds=1"]);
-    let mut client = Client::new(&flags.network, Default::default()).unwrap();
+    let flags = Flags::parse_from(["test", "--stall-timeout-seconds=0"]);
+    let mut client = Client::new(&flags.network, RegistrySettings::default()).unwrap();
     client.retry.first_delay = Duration::ZERO;
+    client.retry.budget = None;
     client
-}
-
-/// Runs one schedule, checks the promise, and says how it ended.
-fn run(seed: u64, client: &Client, images: &[Arc<Versions>]) -> (&'static str, Option<Mishap>) {
-    let mut random = Rng::with_seed(seed);
-    let versions = images[random.usize(..images.len())].clone();
-    let (has_checksum, verify_write) = (random.bool(), random.bool());
-    let script = Script::random(&mut random, has_checksum);
-    let mishaps = [Mishap::Error, Mishap::Kill, Mishap::PowerCut, Mishap::Corruption];
-    let mishap =
-        mishaps.get(random.usize(..6)).filter(|it| verify_write || **it != Mishap::Corruption);
-    let plan = mishap.map(|mishap| (*mishap, random.usize(..18)));
-    let story = format!("seed {seed}: {script:?}, {plan:?}, checksum {has_checksum}");
-
-    let (served, acted) = (versions.clone(), script.clone());
-    let server = Server::start(move |request| acted.reply(&served, request)).unwrap();
-    let digest = hex::encode(ring::digest::digest(&ring::digest::SHA256, &versions.files[0]));
-    let checksum = digest.parse().unwrap();
-    let complete = &versions.disks[..if has_checksum { 1 } else { 2 }];
-    let mut disk = SimulatedDisk::new(complete, plan, seed);
-    let job = Job {
-        client,
-        source: &server.url("image").parse().unwrap(),
-        checksum: has_checksum.then_some(&checksum),
-        as_is: false,
-        packed_by: None,
-        fix_gpt: true,
-        verify_write,
-        meter: &Meter::start(),
-    };
-    let result = job.run(&mut disk).map_err(|error| format!("{error:#}"));
-
-    let state = |bytes: &Vec<u8>| match () {
-        () if complete.contains(bytes) => "complete",
-        () if is_all(&bytes[..HEAD_LEN], 0) => "blank",
-        () if is_all(bytes, 0xff) => "untouched",
-        () => panic!("the disk is half written; {story}: {result:?}"),
-    };
-    let (now, after_power_cut) = (state(&disk.cached), state(&disk.durable));
-    match &result {
-        Ok(()) => assert_eq!((after_power_cut, disk.happened), ("complete", None), "{story}"),
-        Err(_) if matches!(disk.happened, Some(Mishap::Kill | Mishap::PowerCut)) => {}
-        Err(error) => {
-            assert!(
-                disk.happened.is_some() || !script.is_survivable(has_checksum),
-                "{story}: {error}"
-            );
-            let told = if error.contains("left untouched") { "untouched" } else { "blank" };
-            assert_eq!(after_power_cut, told, "{story}: {error}");
-        }
-    }
-    (now, disk.happened)
-}
-
-#[test]
-fn the_disk_is_untouched_blank_or_complete_and_success_means_complete() {
-    let images: Vec<_> = (0..12).map(versions).collect();
-    let mut seen = BTreeMap::<String, u64>::new();
-    std::thread::scope(|scope| {
-        let share = |first| {
-            let client = client();
-            (first..SCHEDULES)
-                .step_by(THREADS as usize)
-                .map(|seed| run(seed, &client, &images))
-                .collect()
-        };
-        let threads: Vec<_> = (0..THREADS).map(|first| scope.spawn(move || share(first))).collect();
-        for thread in threads {
-            let endings: Vec<_> = thread.join().unwrap();
-            endings.iter().for_each(|ending| *seen.entry(format!("{ending:?}")).or_default() += 1);
-        }
-    });
-    // The schedules are worth something only if they reach every ending.
-    for ending in [
-        ("complete", None),
-        ("blank", None),
-        ("untouched", None),
-        ("blank", Some(Mishap::Error)),
-        ("blank", Some(Mishap::Corruption)),
-        ("untouched", Some(Mishap::Kill)),
-        ("blank", Some(Mishap::Kill)),
-        ("complete", Some(Mishap::Kill)),
-        ("untouched", Some(Mishap::PowerCut)),
-        ("blank", Some(Mishap::PowerCut)),
-    ] {
-        assert!(seen.contains_key(&format!("{ending:?}")), "no {ending:?} in {seen:?}");
-    }
 }

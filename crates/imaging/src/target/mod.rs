@@ -1,92 +1,77 @@
-//! The disk's side of the pipeline, and the order of writes and syncs that keeps the promise.
+//! The disk's side of the pipeline, and the order of writes and syncs that makes a crash safe.
+//!
+//! The disk's first MiB is its *head*, its last MiB its *tail*, and the rest its *body*.
 //!
 //! 1. Nothing is written until the image's start has been inspected.
-//! 2. The disk's first MiB is blanked and synced, then its last.
-//! 3. The body is written. What belongs in the first and last MiB waits in memory.
-//! 4. Once the source is complete and verified: sync, the last MiB, sync, the first MiB, sync.
+//! 2. The head is blanked and synced, then the tail.
+//! 3. The body is written. What belongs in the head and the tail waits in memory.
+//! 4. Once the source is complete and verified: sync, the tail, sync, the head, sync.
 
-mod backlog;
-mod ledger;
 mod medium;
+mod read_back;
+mod region;
+mod zero_scheduler;
 
+use std::io;
 use std::ops::Range;
 
 use anyhow::Context;
-use tinplate_action::Advise;
+use tinplate_disk::DiskKind;
 use tinplate_disk::table::{Gpt, HEAD_LEN};
-use tinplate_disk::{AlignedBuffer, Kind};
 
-use self::backlog::Backlog;
-use self::ledger::Ledger;
-pub use self::medium::{Medium, Shape};
+pub use self::medium::{DiskInfo, Medium, SECTOR_LEN};
+use self::read_back::WriteLog;
+use self::region::{HeldRegion, overlap, part_within};
+use self::zero_scheduler::ZeroScheduler;
 
 /// Covers a backup GPT, and the RAID, LVM and ZFS labels that lie at a disk's end.
 const TAIL_LEN: u64 = 1 << 20;
+/// The tail starts on a whole sector, even of a disk with large ones.
+const TAIL_ALIGNMENT: u64 = 4096;
 
-/// A hypervisor or RAID controller can cache a whole image, and leave it all to the last sync.
-const SYNC_LEN: u64 = if cfg!(test) { 1 << 20 } else { 16 << 20 };
-
-/// A part of the disk that is kept in memory, as zeros until the image fills it.
-struct Held {
-    range: Range<u64>,
-    bytes: AlignedBuffer,
-}
-
-impl Held {
-    fn new(range: Range<u64>) -> std::io::Result<Self> {
-        let bytes = AlignedBuffer::new((range.end - range.start).max(1) as usize)?;
-        Ok(Self { range, bytes })
-    }
-
-    fn content(&self) -> &[u8] {
-        &self.bytes[..(self.range.end - self.range.start) as usize]
-    }
-
-    fn keep(&mut self, offset: u64, data: &[u8]) {
-        let part = overlap(&self.range, &(offset..offset + data.len() as u64));
-        if !part.is_empty() {
-            let data = &data[(part.start - offset) as usize..(part.end - offset) as usize];
-            self.bytes[(part.start - self.range.start) as usize..][..data.len()]
-                .copy_from_slice(data);
-        }
-    }
-}
-
-fn overlap(a: &Range<u64>, b: &Range<u64>) -> Range<u64> {
-    a.start.max(b.start)..a.end.min(b.end)
-}
+/// After this much data, an idle moment goes to a sync. A hypervisor or RAID controller can cache a
+/// whole image, and would otherwise leave it all to the last sync.
+const IDLE_SYNC_LEN: u64 = if cfg!(test) { 1 << 20 } else { 16 << 20 };
 
 /// One attempt to put an image on a medium.
 pub struct Target<'a, M> {
     medium: &'a mut M,
-    head: Held,
-    tail: Held,
-    /// What lies between the head and the tail.
+    head: HeldRegion,
     body: Range<u64>,
-    touched: bool,
-    ledger: Option<Ledger>,
+    tail: HeldRegion,
+    is_touched: bool,
+    /// Kept only if the writes are to be verified.
+    write_log: Option<WriteLog>,
     /// A file has none, since its holes cost nothing.
-    backlog: Option<Backlog>,
-    /// How much data has been written since the last sync.
-    unsynced: u64,
+    zero_scheduler: Option<ZeroScheduler>,
+    /// How much data has been written since the last sync in an idle moment.
+    unsynced_len: u64,
 }
 
 impl<'a, M: Medium> Target<'a, M> {
-    /// Touches nothing. With `verify`, [`Target::commit`] reads back all that was written.
-    pub fn new(medium: &'a mut M, verify: bool) -> std::io::Result<Self> {
-        let head_len = HEAD_LEN as u64;
-        let (head, body, tail) = match medium.shape().capacity {
-            Some(size) => {
-                let head_end = head_len.min(size);
-                let tail_start = (size.saturating_sub(TAIL_LEN) & !4095).max(head_end);
-                (0..head_end, head_end..tail_start, tail_start..size)
-            }
-            None => (0..head_len, head_len..u64::MAX, 0..0),
-        };
-        let (head, tail) = (Held::new(head)?, Held::new(tail)?);
-        let backlog = (medium.shape().kind != Kind::File).then(Backlog::default);
-        let ledger = verify.then(Ledger::default);
-        Ok(Self { medium, head, tail, body, touched: false, ledger, backlog, unsynced: 0 })
+    /// Touches nothing. With `verify_write`, [`Target::commit`] reads back all that was written.
+    pub fn new(medium: &'a mut M, verify_write: bool) -> io::Result<Self> {
+        let info = medium.info();
+        // A file that grows to fit has no end, and so no tail.
+        let mut body = HEAD_LEN as u64..u64::MAX;
+        let mut tail = 0..0;
+        if let Some(capacity) = info.capacity {
+            // On a tiny disk the head gets its share first, and then the tail.
+            let tail_start = capacity.saturating_sub(TAIL_LEN) / TAIL_ALIGNMENT * TAIL_ALIGNMENT;
+            body.start = body.start.min(capacity);
+            body.end = tail_start.max(body.start);
+            tail = body.end..capacity;
+        }
+        Ok(Self {
+            medium,
+            head: HeldRegion::zeroed(0..body.start)?,
+            body,
+            tail: HeldRegion::zeroed(tail)?,
+            is_touched: false,
+            write_log: verify_write.then(WriteLog::default),
+            zero_scheduler: (info.kind != DiskKind::File).then(ZeroScheduler::default),
+            unsynced_len: 0,
+        })
     }
 
     /// The image's first MiB, as far as it has come.
@@ -96,120 +81,137 @@ impl<'a, M: Medium> Target<'a, M> {
 
     /// Whether anything has been written.
     pub fn is_touched(&self) -> bool {
-        self.touched
+        self.is_touched
     }
 
-    /// Whether putting something in `range` would have to wait for [`Target::blank`].
+    /// Whether [`Target::blank`] must be called before something is put in `range`.
     pub fn needs_blanking_for(&self, range: &Range<u64>) -> bool {
-        !self.touched && range.end > self.head.range.end
+        !self.is_touched && range.end > self.head.range.end
     }
 
-    /// Removes both copies of the old partition table. The head goes first: a disk that lost only
-    /// its tail would be neither untouched nor blank.
+    /// Removes both copies of the old partition table.
     pub fn blank(&mut self) -> anyhow::Result<()> {
-        self.touched = true;
-        if self.medium.shape().capacity.is_none() {
-            return self.medium.empty().context("cannot empty the file");
+        self.is_touched = true;
+        if self.grows_to_fit() {
+            return self.medium.truncate().context("cannot empty the file");
         }
+        // The head goes first: a disk that lost only its tail would be neither untouched nor blank.
         for range in [&self.head.range, &self.tail.range] {
             // One plain write, so that a kill cannot land in the middle of it.
-            let zeros = Held::new(range.clone())?;
-            write(self.medium, range.start, zeros.content())?;
-            sync(self.medium)?;
+            let zeros = HeldRegion::zeroed(range.clone())?;
+            medium::write(self.medium, range.start, zeros.content())?;
+            medium::sync(self.medium)?;
         }
         Ok(())
     }
 
-    /// Takes the parts of `data` that wait in memory, and writes nothing.
-    pub fn hold(&mut self, offset: u64, data: &[u8]) {
-        self.head.keep(offset, data);
-        self.tail.keep(offset, data);
+    /// Keeps the parts of `data` that belong in the head or the tail, and writes nothing.
+    pub fn hold_back(&mut self, offset: u64, data: &[u8]) {
+        self.head.store(offset, data);
+        self.tail.store(offset, data);
     }
 
+    /// Writes the part of `data` that belongs in the body, and holds back the rest.
     pub fn write(&mut self, offset: u64, data: &[u8]) -> anyhow::Result<()> {
-        self.hold(offset, data);
-        let part = overlap(&self.body, &(offset..offset + data.len() as u64));
-        if part.is_empty() {
-            return Ok(());
+        self.hold_back(offset, data);
+        let Some((offset, data)) = part_within(&self.body, offset, data) else { return Ok(()) };
+        if let Some(write_log) = &mut self.write_log {
+            write_log.record_data(offset, data);
         }
-        let data = &data[(part.start - offset) as usize..(part.end - offset) as usize];
-        self.ledger.iter_mut().for_each(|ledger| ledger.data(part.start, data));
-        self.backlog.iter_mut().for_each(|backlog| backlog.reach(&part));
-        self.unsynced += data.len() as u64;
-        write(self.medium, part.start, data)
+        if let Some(scheduler) = &mut self.zero_scheduler {
+            scheduler.note_data_up_to(offset + data.len() as u64);
+        }
+        self.unsynced_len += data.len() as u64;
+        medium::write(self.medium, offset, data)
     }
 
+    /// Zeroes the part of `range` that lies in the body, at once or later. The head and the tail
+    /// start as zeros.
     pub fn zero(&mut self, range: Range<u64>) -> anyhow::Result<()> {
-        let part = overlap(&self.body, &range);
-        if part.is_empty() {
+        let range = overlap(&self.body, &range);
+        if range.is_empty() {
             return Ok(());
         }
-        self.ledger.iter_mut().for_each(|ledger| ledger.zeros(part.clone()));
-        match &mut self.backlog {
-            Some(backlog) => {
-                backlog.take(part).into_iter().try_for_each(|it| zero(self.medium, it))
-            }
-            None => zero(self.medium, part),
+        if let Some(write_log) = &mut self.write_log {
+            write_log.record_zeros(range.clone());
         }
+        let Some(scheduler) = &mut self.zero_scheduler else {
+            return medium::zero(self.medium, range);
+        };
+        for part in scheduler.schedule(range) {
+            medium::zero(self.medium, part)?;
+        }
+        Ok(())
     }
 
-    /// Syncs or zeroes a little while there is nothing to write, and says whether there was any need.
-    /// The image is known to be at least `least_len` bytes long.
-    pub fn use_idle_moment(&mut self, least_len: u64) -> anyhow::Result<bool> {
-        if self.unsynced >= SYNC_LEN {
-            self.unsynced = 0;
-            return sync(self.medium).map(|()| true);
+    /// Syncs or zeroes a little while there is nothing to write, and says whether it found anything
+    /// to do. The image is known to be at least `min_image_len` bytes long.
+    pub fn do_idle_work(&mut self, min_image_len: u64) -> anyhow::Result<bool> {
+        if self.unsynced_len >= IDLE_SYNC_LEN {
+            self.unsynced_len = 0;
+            medium::sync(self.medium)?;
+            return Ok(true);
         }
-        let certain = overlap(&self.body, &(0..least_len));
-        let backlog = self.backlog.as_mut().filter(|_| self.touched);
-        let range = backlog.and_then(|backlog| backlog.next(certain));
-        range.map_or(Ok(false), |range| zero(self.medium, range).map(|()| true))
+        // The image may still be refused, and the disk must then be as it was.
+        if !self.is_touched {
+            return Ok(false);
+        }
+        let Some(scheduler) = &mut self.zero_scheduler else { return Ok(false) };
+        let covered_by_image = overlap(&self.body, &(0..min_image_len));
+        let Some(range) = scheduler.next_idle_step(covered_by_image) else { return Ok(false) };
+        medium::zero(self.medium, range)?;
+        Ok(true)
     }
 
     /// How many of the zeros that were given are not on the disk yet.
-    pub fn zeros_owed(&self) -> u64 {
-        self.backlog.as_ref().map_or(0, Backlog::owed)
+    pub fn deferred_zeros(&self) -> u64 {
+        self.zero_scheduler.as_ref().map_or(0, ZeroScheduler::deferred_len)
     }
 
-    /// Puts the backup of `gpt`, which is in the head, at the end of the disk. `false` if the disk
-    /// is too small to have an end apart from its head.
-    pub fn move_backup(&mut self, gpt: &Gpt) -> bool {
-        let size = self.tail.range.end;
-        if gpt.backup_len() + gpt.sector_size() > size - self.tail.range.start {
-            return false;
-        }
-        let moved = gpt.relocate(&mut self.head.bytes, size);
-        moved.map(|(offset, backup)| self.tail.keep(offset, &backup)).is_some()
-    }
-
-    /// Writes the zeros that have been put off. `progress` is told of each change in
-    /// [`Target::zeros_owed`].
-    pub fn finish_zeros(&mut self, progress: impl Fn(u64)) -> anyhow::Result<()> {
-        while let Some(run) = self.backlog.as_mut().and_then(Backlog::next_run) {
-            zero(self.medium, run)?;
-            progress(self.zeros_owed());
+    /// Writes all the zeros that have been deferred. `report_progress` is told of each change in
+    /// [`Target::deferred_zeros`].
+    pub fn write_deferred_zeros(&mut self, report_progress: impl Fn(u64)) -> anyhow::Result<()> {
+        while let Some(run) = self.zero_scheduler.as_mut().and_then(ZeroScheduler::pop_deferred) {
+            medium::zero(self.medium, run)?;
+            report_progress(self.deferred_zeros());
         }
         Ok(())
     }
 
-    /// The 512 bytes of the image at `offset`, once it is all there and no zeros are owed.
-    pub fn read_sector(&mut self, offset: u64) -> Option<Vec<u8>> {
-        if let Some(end) = [&self.head, &self.tail].iter().find(|end| end.range.contains(&offset)) {
-            let at = (offset - end.range.start) as usize;
-            return end.content().get(at..at + 512).map(Vec::from);
+    /// Puts the backup of `gpt`, which is in the head, at the end of the disk. `false` if the disk
+    /// is too small to have room for it in a tail.
+    pub fn move_backup_gpt(&mut self, gpt: &Gpt) -> bool {
+        // The disk may end in part of a sector, which the backup cannot use.
+        if gpt.backup_len() + gpt.sector_size() > self.tail.len() {
+            return false;
         }
-        let mut sector = vec![0; 512];
+        let capacity = self.tail.range.end;
+        let Some(backup) = gpt.resize(self.head.content_mut(), capacity) else { return false };
+        self.tail.store(backup.offset, &backup.bytes);
+        true
+    }
+
+    /// The 512 bytes of the image at `offset`, once it is all there and no zeros are deferred.
+    pub fn read_sector(&mut self, offset: u64) -> Option<Vec<u8>> {
+        for region in [&self.head, &self.tail] {
+            if region.range.contains(&offset) {
+                let start = (offset - region.range.start) as usize;
+                return region.content().get(start..start + SECTOR_LEN).map(Vec::from);
+            }
+        }
+        let mut sector = vec![0; SECTOR_LEN];
         self.medium.read_at(offset, &mut sector).ok()?;
         Some(sector)
     }
 
-    /// Makes the image, `len` bytes long, the disk's content.
-    pub fn commit(&mut self, len: u64) -> anyhow::Result<()> {
-        self.finish_zeros(|_| {})?;
-        if self.medium.shape().capacity.is_none() {
-            self.head.range.end = self.head.range.end.min(len);
+    /// Makes the image, which is `image_len` bytes long, the disk's content.
+    pub fn commit(&mut self, image_len: u64) -> anyhow::Result<()> {
+        self.write_deferred_zeros(|_| {})?;
+        if self.grows_to_fit() {
+            // The file must not come out longer than a short image.
+            self.head.range.end = self.head.range.end.min(image_len);
         }
-        let result = self.write_ends();
+        let result = self.write_tail_and_head();
         if result.is_err() {
             // Part of either end may have landed. The first error is the one to report.
             let _ = self.blank();
@@ -217,32 +219,24 @@ impl<'a, M: Medium> Target<'a, M> {
         result
     }
 
-    fn write_ends(&mut self) -> anyhow::Result<()> {
-        sync(self.medium)?;
-        for end in [&self.tail, &self.head] {
-            if let Some(ledger) = &mut self.ledger {
-                ledger.verify(self.medium)?;
-                ledger.data(end.range.start, end.content());
+    fn write_tail_and_head(&mut self) -> anyhow::Result<()> {
+        medium::sync(self.medium)?;
+        for region in [&self.tail, &self.head] {
+            // All that came before is verified first, so that a bad disk never gets a head.
+            if let Some(write_log) = &mut self.write_log {
+                write_log.verify(self.medium)?;
+                write_log.record_data(region.range.start, region.content());
             }
-            write(self.medium, end.range.start, end.content())?;
-            sync(self.medium)?;
+            medium::write(self.medium, region.range.start, region.content())?;
+            medium::sync(self.medium)?;
         }
-        self.ledger.as_mut().map_or(Ok(()), |ledger| ledger.verify(self.medium))
+        if let Some(write_log) = &mut self.write_log {
+            write_log.verify(self.medium)?;
+        }
+        Ok(())
     }
-}
 
-const CHECK_DISK: &str = "check the disk's health and the kernel log";
-
-fn write(medium: &mut impl Medium, offset: u64, data: &[u8]) -> anyhow::Result<()> {
-    let result = medium.write_at(offset, data);
-    result.with_context(|| format!("the write at byte {offset} failed")).advise(CHECK_DISK)
-}
-
-fn zero(medium: &mut impl Medium, range: Range<u64>) -> anyhow::Result<()> {
-    let result = medium.zero(range.clone());
-    result.with_context(|| format!("zeroing from byte {} failed", range.start)).advise(CHECK_DISK)
-}
-
-fn sync(medium: &mut impl Medium) -> anyhow::Result<()> {
-    medium.sync().context("the sync failed").advise(CHECK_DISK)
+    fn grows_to_fit(&self) -> bool {
+        self.medium.info().capacity.is_none()
+    }
 }

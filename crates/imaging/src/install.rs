@@ -1,0 +1,77 @@
+//! The whole of an imaging action: from its settings to disks that later actions can use.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use tinplate_action::{log, progress, signal, units};
+use tinplate_disk::{Disk, Storage};
+use tinplate_fetch::{Client, Location};
+
+use crate::job::Job;
+use crate::meter::Meter;
+use crate::settings::{ImageFormat, Settings};
+use crate::timing::RealTiming;
+use crate::{other_disks, pipeline};
+
+/// Writes the image at `source` to the disk that `settings` name.
+pub fn install(source: &Location, settings: &Settings) -> anyhow::Result<()> {
+    let client = Client::new(&settings.network, settings.registry.clone())?;
+    let interval = settings.progress_interval_seconds.at_least(1, "PROGRESS_INTERVAL_SECONDS", 3);
+
+    let path = settings.dest_disk.find(client.retry).context("DEST_DISK")?;
+    ensure!(
+        !is_same_storage(source, &path),
+        "IMG_URL and DEST_DISK are the same; name another disk"
+    );
+    signal::stop_leaves(format_args!("{} is untouched", path.display()));
+
+    // Every disk is found and claimed first, so that a wrong name fails before anything is written.
+    let paths_to_wipe =
+        other_disks::find(settings.wipe_disks(), &path, client.retry).context("WIPE_DISKS")?;
+    let mut disk = Disk::claim(&path)?;
+    let mut disks_to_wipe = Vec::new();
+    for other in &paths_to_wipe {
+        disks_to_wipe.push(Disk::claim(other).context("WIPE_DISKS")?);
+    }
+    log::info(format_args!(
+        "writing {source} to {} ({})",
+        path.display(),
+        units::bytes(disk.size())
+    ));
+
+    let meter = Meter::start();
+    let job = Job {
+        client: &client,
+        source,
+        checksum: settings.img_checksum.as_ref(),
+        write_as_is: settings.img_format == ImageFormat::Raw,
+        packed_by: settings.packed_by(),
+        fix_gpt: settings.fix_gpt,
+        verify_write: settings.verify_write,
+        meter: &meter,
+        timing: &RealTiming,
+    };
+    let position = || meter.position();
+    progress::report(Duration::from_secs(interval), position, || pipeline::run(&job, &mut disk))?;
+    signal::stop_leaves(format_args!("{} has all of the image", path.display()));
+    disk.refresh_partitions()
+        .context("the image is on the disk, but later actions cannot use it")?;
+
+    // The other disks wait until here, so that a failed install leaves them as they were.
+    for other in disks_to_wipe {
+        other_disks::wipe(other)?;
+    }
+    other_disks::warn_of_boot_conflicts(&disk);
+    meter.log_totals(&path);
+    Ok(())
+}
+
+/// Whether writing to `disk` would overwrite the image itself.
+fn is_same_storage(source: &Location, disk: &Path) -> bool {
+    let Location::File(image) = source else { return false };
+    match (Storage::of(image), Storage::of(disk)) {
+        (Some(image), Some(disk)) => image.overlaps(&disk),
+        _ => false,
+    }
+}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tinplate_rig::{Finished, Nginx};
-use tinplate_talos_sim::{Options, Phase};
+use tinplate_talos_sim::{NodeOptions, Phase};
 
 use super::grpc;
 use super::site::{ReceivedConfig, Site};
@@ -53,7 +53,7 @@ fn every_version_takes_a_config_in_maintenance_and_again_by_mutual_tls() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn no_config_is_sent_to_the_wrong_node_or_from_the_wrong_document() {
     let fixture = &Fixture::new();
-    let two_cards = |options| Options {
+    let two_cards = |options| NodeOptions {
         macs: ["02:00:00:00:00:01", "02:00:00:00:00:02"].map(|mac| mac.parse().unwrap()).into(),
         ..options
     };
@@ -103,7 +103,8 @@ fn no_config_is_sent_to_the_wrong_node_or_from_the_wrong_document() {
 #[ignore = "needs the rig; run `cargo xtask test`"]
 fn a_configured_node_that_fails_verification_is_sent_nothing() {
     let fixture = &Fixture::new();
-    let ahead = |options: Options| Options { clock_ahead: Duration::from_secs(3600), ..options };
+    let ahead =
+        |options: NodeOptions| NodeOptions { clock_ahead: Duration::from_secs(3600), ..options };
     let Some(site) = Site::with(fixture, &[12, 12], 0, ahead) else { return };
     site.sh("talosctl gen config other https://192.0.2.1:6443 -o other");
     site.lan.boot_with(0, &site.text("other/controlplane.yaml")).unwrap();
@@ -132,13 +133,13 @@ fn ipv6_and_names_work_and_a_name_must_be_in_the_certificate() {
     let fixture = &Fixture::new();
     let port = tinplate_vm::process::free_port().unwrap();
     // Node 0 listens on ::1, and node 1 on the address of `localhost`.
-    let place = |options: Options| match options.minor {
-        12 => Options {
+    let place = |options: NodeOptions| match options.minor {
+        12 => NodeOptions {
             address: "::1".parse().unwrap(),
             listen: format!("[::1]:{port}").parse().unwrap(),
             ..options
         },
-        _ => Options { listen: ([127, 0, 0, 1], port).into(), ..options },
+        _ => NodeOptions { listen: ([127, 0, 0, 1], port).into(), ..options },
     };
     let Some(site) = Site::with(fixture, &[12, 13], 0, place) else { return };
     let at = |host: &str| {

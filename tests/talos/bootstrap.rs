@@ -1,6 +1,6 @@
 //! talos-bootstrap against simulated nodes. Above all, it must never found a second cluster.
 
-use tinplate_talos_sim::{Event, Options, Phase};
+use tinplate_talos_sim::{Event, NodeOptions, Phase};
 
 use super::grpc;
 use super::site::{Site, VIP};
@@ -34,7 +34,11 @@ fn a_single_node_of_any_version_is_waited_for_and_bootstrapped_once() {
             &["KUBECONFIG_OUTPUT", "volume"],
         );
         site.lan.hold(0, None);
-        site.ok(bootstrap()).assert_logged(&["founding", "is healthy", "wrote the kubeconfig"]);
+        site.ok(bootstrap()).assert_logged(&[
+            "bootstrapping a new cluster",
+            "is healthy",
+            "wrote the kubeconfig",
+        ]);
         assert_eq!(site.lan.phase(0), Phase::Running);
         site.ok(bootstrap()).assert_logged(&["bootstrapped already"]);
         site.assert_founded(1);
@@ -153,8 +157,8 @@ fn with_no_list_any_sign_of_another_control_plane_stops_it() {
     let fixture = &Fixture::new();
     // The second node is reached at an address that is not its own, as through a load balancer.
     let balancer = ([127, 0, 0, 1], tinplate_vm::process::free_port().unwrap()).into();
-    let place = |options: Options| match options.minor {
-        13 => Options { listen: balancer, ..options },
+    let place = |options: NodeOptions| match options.minor {
+        13 => NodeOptions { listen: balancer, ..options },
         _ => options,
     };
     let Some(site) = Site::with(fixture, &[12, 13], 0, place) else { return };

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use tinplate_rig::{ActionRun, Finished};
-use tinplate_talos_sim::{Event, Faults, Options, Phase};
+use tinplate_talos_sim::{Event, Faults, NodeOptions, Phase};
 
 use super::site::Site;
 use crate::fixture::Fixture;
@@ -114,7 +114,7 @@ fn provision(site: &Site, seed: u64, runs: &[WorkflowRun]) {
 fn run_schedule(seed: u64) -> Option<usize> {
     let Schedule { minor, step, joining, first_round, second_round } = Schedule::from_seed(seed);
     let fixture = Fixture::new();
-    let with_timing = |options| Options { step, joining, ..options };
+    let with_timing = |options| NodeOptions { step, joining, ..options };
     let site = Site::with(&fixture, &[minor; NODE_COUNT], seed, with_timing)?;
     site.lan.set_faults(Faults { cut: 0.04, restart: 0.02 });
 

@@ -95,7 +95,7 @@ fn talosctl_works_with_issued_credentials_and_no_further_than_their_roles() {
             .set("OUTPUT_FORMAT", "secret")
             .set("SECRET_NAMESPACE", "no")
             .set("OUTPUT", "secret"));
-        assert!(site.text("secret").contains("  name: \"talosconfig\"\n  namespace: \"no\"\n"));
+        assert!(site.text("secret").contains("  name: talosconfig\n  namespace: \"no\"\n"));
         site.sh("sed -n 's/^  talosconfig: //p' secret | base64 -d >issued; talosctl --talosconfig issued -n $N0 kubeconfig -");
     }
     // OpenSSL reads the certificate as one for clients only.

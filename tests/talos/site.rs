@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::Duration;
 
 use tinplate_rig::{ActionRun, Finished, conda};
-use tinplate_talos_sim::{Event, Lan, Options, Phase};
+use tinplate_talos_sim::{Event, Lan, NodeOptions, Phase};
 
 use crate::fixture::Fixture;
 use crate::poll;
@@ -46,7 +46,7 @@ impl<'a> Site<'a> {
         fixture: &'a Fixture,
         minors: &[u8],
         seed: u64,
-        change: impl Fn(Options) -> Options,
+        change: impl Fn(NodeOptions) -> NodeOptions,
     ) -> Option<Self> {
         static SITES: AtomicU8 = AtomicU8::new(0);
         // Making secrets takes seconds, so all sites share them.
@@ -57,8 +57,8 @@ impl<'a> Site<'a> {
         let subnet =
             [127, (std::process::id() % 250) as u8 + 1, SITES.fetch_add(1, Ordering::Relaxed)];
         let options = (1..).zip(minors).map(|(last, minor)| {
-            let usual = Options::at([subnet[0], subnet[1], subnet[2], last].into());
-            change(Options { minor: *minor, step: Duration::from_millis(30), ..usual })
+            let usual = NodeOptions::at([subnet[0], subnet[1], subnet[2], last].into());
+            change(NodeOptions { minor: *minor, step: Duration::from_millis(30), ..usual })
         });
         let site = Self { fixture, lan: Lan::new(options, seed).unwrap(), subnet, talosctl };
         fixture.put(

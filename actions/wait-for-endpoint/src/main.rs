@@ -1,21 +1,17 @@
 //! Waits for ports, URLs and Talos nodes to come up, go down or reach a stage.
 
 mod probe;
+mod watch;
 
 use std::process::ExitCode;
-use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use tinplate_action::settings::List;
-use tinplate_action::{log, units};
 use tinplate_talos::{AccessSettings, Endpoint};
 
-use crate::probe::{Probe, Sighting, Target, Until};
-
-const PAUSE: Duration = Duration::from_millis(200);
-/// The time that is kept for a last look at a server that asks for too long a wait.
-const LAST_LOOK: Duration = Duration::from_secs(1);
+use crate::probe::{Target, Until};
+use crate::watch::Watch;
 
 /// Waits for ports, URLs and Talos nodes to come up, go down or reach a stage.
 #[derive(clap::Parser)]
@@ -46,84 +42,39 @@ fn main() -> ExitCode {
 
 impl Wait {
     fn run(self) -> anyhow::Result<()> {
-        let nodes = self.talos_endpoint.into_iter().flat_map(|list| list.0).map(Target::Talos);
-        let targets: Vec<_> = self.endpoint.into_iter().flat_map(|it| it.0).chain(nodes).collect();
+        let until = self.until;
+        let targets = self.targets()?;
+        let access = self.access.load()?;
+        // Only a check: credentials that cannot be used must fail now, not at the timeout.
+        access.credentials()?;
+        // The handshake shows the other states. These two take a call.
+        if matches!(until, Until::Running | Until::Ready) {
+            access.require_identity().with_context(|| format!("UNTIL={until}"))?;
+        }
+        let statuses = self.http_status.map(|List(statuses)| statuses);
+        Watch { targets, until, statuses, access: Arc::new(access) }.run()
+    }
+
+    /// `ENDPOINT`, then `TALOS_ENDPOINT`. Each must be able to reach the state that is waited for.
+    fn targets(&self) -> anyhow::Result<Vec<Target>> {
+        let mut targets = Vec::new();
+        if let Some(List(listed)) = &self.endpoint {
+            targets.extend_from_slice(listed);
+        }
+        if let Some(List(nodes)) = &self.talos_endpoint {
+            targets.extend(nodes.iter().cloned().map(Target::Talos));
+        }
         ensure!(
             !targets.is_empty(),
             "ENDPOINT or TALOS_ENDPOINT must be set; --help has an example"
         );
         let until = self.until;
-        if let Some(other) = targets.iter().find(|target| !matches!(target, Target::Talos(_))) {
+        for target in &targets {
             ensure!(
-                !until.is_stage(),
-                "UNTIL={until} is a stage of Talos; write talos:// for {other}"
+                !until.is_stage() || matches!(target, Target::Talos(_)),
+                "UNTIL={until} is a stage of Talos; write talos:// for {target}"
             );
         }
-        let access = Arc::new(self.access.load()?);
-        access.credentials()?;
-        if matches!(until, Until::Running | Until::Ready) {
-            access.require_identity().with_context(|| format!("UNTIL={until}"))?;
-        }
-
-        let (report, reports) = mpsc::channel();
-        for (index, target) in targets.iter().cloned().enumerate() {
-            let statuses = self.http_status.clone().map(|list| list.0);
-            let (probe, report) =
-                (Probe { target, until, statuses, access: access.clone() }, report.clone());
-            // A probe may block for longer than the time that is left, and is then abandoned.
-            std::thread::Builder::new().spawn(move || {
-                loop {
-                    let mut sighting = probe.look();
-                    let pause = pause_after(&mut sighting, probe.access.time_left());
-                    let is_reached = sighting.is_reached;
-                    if report.send((index, sighting)).is_err() || is_reached {
-                        break;
-                    }
-                    std::thread::sleep(pause);
-                }
-            })?;
-        }
-
-        let started = Instant::now();
-        let silence =
-            Sighting { is_reached: false, seen: "no answer yet".into(), retry_after: None };
-        let mut last = vec![silence; targets.len()];
-        while last.iter().any(|sighting| !sighting.is_reached) {
-            let left = Some(access.time_left()).filter(|left| !left.is_zero());
-            let Some((index, sighting)) = left.and_then(|left| reports.recv_timeout(left).ok())
-            else {
-                let missing = targets.iter().zip(&last).filter(|(_, last)| !last.is_reached);
-                let missing = missing.map(|(target, last)| format!("{target}: {}", last.seen));
-                bail!(
-                    "gave up after {} of waiting for the state {until}; last seen: {}; check the \
-                     machine's console, or raise TIMEOUT_SECONDS",
-                    units::time(started.elapsed()),
-                    missing.collect::<Vec<_>>().join("; ")
-                );
-            };
-            let (target, seen) = (&targets[index], &sighting.seen);
-            if sighting.is_reached {
-                let time = units::time(started.elapsed());
-                log::info(format_args!(
-                    "{target} has reached the state {until} after {time}: {seen}"
-                ));
-            } else if *seen != last[index].seen {
-                log::info(format_args!("waiting: {target}: {seen}"));
-            }
-            last[index] = sighting;
-        }
-        Ok(())
+        Ok(targets)
     }
-}
-
-/// How long to wait before the next look. A wait that the server asked for is added to what was
-/// seen, so that the log explains the silence.
-fn pause_after(sighting: &mut Sighting, time_left: Duration) -> Duration {
-    let Some(asked) = sighting.retry_after.filter(|_| !sighting.is_reached) else { return PAUSE };
-    sighting.seen += &format!(", and {asked}");
-    if asked.delay() < time_left {
-        return asked.delay().max(PAUSE);
-    }
-    sighting.seen += ", which is more than is left of TIMEOUT_SECONDS";
-    time_left.checked_sub(LAST_LOOK).map_or(asked.delay(), |pause| pause.max(PAUSE))
 }

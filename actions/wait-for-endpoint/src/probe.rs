@@ -7,17 +7,18 @@ use std::time::Duration;
 
 use tinplate_action::redact;
 use tinplate_action::retry::RetryAfter;
-use tinplate_fetch::{ProbeOutcome, ProbeReport};
-use tinplate_talos::api::resources::Stage;
-use tinplate_talos::api::{Mode, Node};
+use tinplate_fetch::ProbeOutcome;
+use tinplate_talos::api::resources::{MachineStatus, Stage};
+use tinplate_talos::api::{Credentials, Mode, NodeClient};
 use tinplate_talos::{Access, Endpoint};
 use url::Url;
 
 /// Three connection attempts without an answer count as down, so that is noticed within a second.
-const SILENCE: Duration = Duration::from_millis(750);
+const DIAL_TIMEOUT_FOR_DOWN: Duration = Duration::from_millis(750);
 /// Waiting for up allows a slower link. New attempts keep starting meanwhile.
-const SLOW_LINK: Duration = Duration::from_secs(3);
+const DIAL_TIMEOUT_FOR_UP: Duration = Duration::from_secs(3);
 
+/// A state that can be waited for.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Until {
     Up,
@@ -29,6 +30,7 @@ pub enum Until {
 }
 
 impl Until {
+    /// Whether only a Talos node can be in this state.
     pub fn is_stage(self) -> bool {
         !matches!(self, Self::Up | Self::Down)
     }
@@ -40,6 +42,7 @@ impl fmt::Display for Until {
     }
 }
 
+/// Something to wait for.
 #[derive(Clone)]
 pub enum Target {
     Tcp(Endpoint),
@@ -75,116 +78,175 @@ impl fmt::Display for Target {
     }
 }
 
+/// What one look has found.
 #[derive(Clone)]
-pub struct Sighting {
-    pub is_reached: bool,
-    pub seen: String,
+pub struct Observation {
+    /// The states that the endpoint is in. A Talos node can be in several at once.
+    states: Vec<Until>,
+    /// The same in words, for the log.
+    pub description: String,
     /// How long a web server has asked to be left alone.
     pub retry_after: Option<RetryAfter>,
 }
 
+impl Observation {
+    fn new(states: impl Into<Vec<Until>>, description: impl Into<String>) -> Self {
+        Self { states: states.into(), description: description.into(), retry_after: None }
+    }
+
+    /// Neither up nor down, so that it ends no wait.
+    pub fn inconclusive(reason: impl fmt::Display) -> Self {
+        Self::new([], format!("{reason:#}"))
+    }
+
+    fn down(reason: impl fmt::Display) -> Self {
+        Self::new([Until::Down], format!("{reason:#}"))
+    }
+
+    pub fn is_in(&self, state: Until) -> bool {
+        self.states.contains(&state)
+    }
+}
+
+/// Looks at one target.
 pub struct Probe {
     pub target: Target,
     pub until: Until,
+    /// The HTTP statuses that count as up, in place of 200 to 399.
     pub statuses: Option<Vec<u16>>,
     pub access: Arc<Access>,
 }
 
-/// The states that an endpoint is in, and the words for that.
-type Seen = (Vec<Until>, String);
-
 impl Probe {
-    pub fn look(&self) -> Sighting {
-        let mut retry_after = None;
-        let seen = match &self.target {
-            Target::Tcp(endpoint) => {
-                self.port(endpoint).map(|()| (vec![Until::Up], "it is open".into()))
-            }
-            Target::Web(url) => self.web(url).and_then(|probed| {
-                retry_after = probed.retry_after;
-                self.judge(probed.outcome)
-            }),
-            Target::Talos(endpoint) => self.talos(endpoint),
-        };
-        let (states, seen) = seen.unwrap_or_else(|seen| seen);
-        Sighting { is_reached: states.contains(&self.until), seen, retry_after }
-    }
-
-    /// A name that does not resolve is neither up nor down: it may be a typing error.
-    fn port(&self, endpoint: &Endpoint) -> Result<(), Seen> {
-        endpoint.resolve().map_err(|error| (Vec::new(), format!("{error:#}")))?;
-        let limit = if self.until == Until::Down { SILENCE } else { SLOW_LINK };
-        endpoint.dial(limit).map(drop).map_err(down)
-    }
-
-    fn web(&self, url: &Url) -> Result<ProbeReport, Seen> {
-        if !self.access.client.is_proxied(url) {
-            let endpoint =
-                Endpoint::parse(url.host_str().unwrap_or_default(), url.port_or_known_default());
-            endpoint.map_or(Ok(()), |endpoint| self.port(&endpoint))?;
+    /// Blocks until the target has answered, or has failed to.
+    pub fn look(&self) -> Observation {
+        match &self.target {
+            Target::Tcp(endpoint) => self.look_at_port(endpoint),
+            Target::Web(url) => self.look_at_url(url),
+            Target::Talos(endpoint) => self.look_at_talos(endpoint),
         }
-        Ok(self.access.client.poll(url))
     }
 
-    fn judge(&self, answer: ProbeOutcome) -> Result<Seen, Seen> {
-        match answer {
+    fn look_at_port(&self, endpoint: &Endpoint) -> Observation {
+        // A name that does not resolve may be a typing error, and must not pass for down.
+        if let Err(error) = endpoint.resolve() {
+            return Observation::inconclusive(error);
+        }
+        let limit =
+            if self.until == Until::Down { DIAL_TIMEOUT_FOR_DOWN } else { DIAL_TIMEOUT_FOR_UP };
+        match endpoint.dial(limit) {
+            Ok(_) => Observation::new([Until::Up], "it is open"),
+            Err(error) => Observation::down(error),
+        }
+    }
+
+    fn look_at_url(&self, url: &Url) -> Observation {
+        // The port is tried first, since the HTTP client is much slower to notice a silent host.
+        let host = url.host_str().unwrap_or_default();
+        if !self.access.client.is_proxied(url)
+            && let Ok(endpoint) = Endpoint::parse(host, url.port_or_known_default())
+        {
+            let port = self.look_at_port(&endpoint);
+            if !port.is_in(Until::Up) {
+                return port;
+            }
+        }
+        let report = self.access.client.poll(url);
+        let observation = match report.outcome {
             ProbeOutcome::Status(status) => {
-                let usual = (200..400).contains(&status);
-                let is_up = self.statuses.as_ref().map_or(usual, |all| all.contains(&status));
-                Ok((vec![if is_up { Until::Up } else { Until::Down }], format!("status {status}")))
+                let state = if self.counts_as_up(status) { Until::Up } else { Until::Down };
+                Observation::new([state], format!("status {status}"))
             }
-            ProbeOutcome::Unusable(error) => Ok((Vec::new(), format!("{error:#}"))),
-            ProbeOutcome::None(error) => Err(down(error)),
+            ProbeOutcome::Unusable(error) => Observation::inconclusive(error),
+            ProbeOutcome::None(error) => Observation::down(error),
+        };
+        Observation { retry_after: report.retry_after, ..observation }
+    }
+
+    fn counts_as_up(&self, status: u16) -> bool {
+        match &self.statuses {
+            Some(statuses) => statuses.contains(&status),
+            None => (200..400).contains(&status),
         }
     }
 
-    fn talos(&self, endpoint: &Endpoint) -> Result<Seen, Seen> {
+    fn look_at_talos(&self, endpoint: &Endpoint) -> Observation {
+        // The port is tried first, since the API's client is slower to notice a silent host.
         if self.until == Until::Down {
-            self.port(endpoint)?;
+            let port = self.look_at_port(endpoint);
+            if !port.is_in(Until::Up) {
+                return port;
+            }
         }
-        let credentials =
-            self.access.credentials().map_err(|error| (Vec::new(), format!("{error:#}")))?;
-        let node = Node::connect(endpoint, &credentials).map_err(down)?;
-        let mut states = vec![Until::Up];
-        let status = node.status();
-        match (&node.mode, &status) {
-            (Mode::Maintenance, Err(status)) => {
-                let seen = format!("a server answers, but not as Talos does: {}", status.message());
-                return Ok((vec![Until::Down], seen));
-            }
-            (Mode::Maintenance, Ok(status)) => {
-                states.extend((status.stage() == Stage::Maintenance).then_some(Until::Maintenance));
-                return Ok((
-                    states,
-                    format!("Talos has no config, and is in the stage {}", status.stage()),
-                ));
-            }
-            _ if !node.seems_configured() => {
-                let seen = "a server asks for a client certificate, but does not look like Talos";
-                return Ok((vec![Until::Down], seen.into()));
-            }
-            // With nothing to verify it against, any cluster will do.
-            (Mode::Unverified(_), _) if !credentials.roots.is_empty() => {}
-            _ => states.push(Until::Configured),
-        }
-        let status = match status {
-            Ok(status) => status,
-            Err(_) if credentials.identity.is_none() && states.contains(&Until::Configured) => {
-                return Ok((states, "Talos is configured".into()));
-            }
-            Err(status) => return Ok((states, format!("Talos answers, but {}", status.message()))),
+        let credentials = match self.access.credentials() {
+            Ok(credentials) => credentials,
+            Err(error) => return Observation::inconclusive(error),
         };
-        if status.stage() == Stage::Running {
-            states.push(Until::Running);
-            states.extend(status.status.ready.then_some(Until::Ready));
+        match NodeClient::connect(endpoint, &credentials) {
+            Ok(node) if matches!(node.mode, Mode::Maintenance) => observe_in_maintenance(&node),
+            Ok(node) => observe_configured(&node, &credentials),
+            Err(error) => Observation::down(error),
         }
-        let unmet =
-            status.status.unmet.iter().map(|it| format!(", waits for {} ({})", it.name, it.reason));
-        let unmet: String = unmet.collect();
-        Ok((states, format!("Talos is configured, is in the stage {}{unmet}", status.stage())))
     }
 }
 
-fn down(error: anyhow::Error) -> Seen {
-    (vec![Until::Down], format!("{error:#}"))
+/// For a server that asks for no client certificate, which any web server might be.
+fn observe_in_maintenance(node: &NodeClient) -> Observation {
+    let stage = match node.status() {
+        Ok(status) => status.stage(),
+        Err(failure) => {
+            let problem = failure.message();
+            return Observation::down(format!(
+                "a server answers, but not as Talos does: {problem}"
+            ));
+        }
+    };
+    let mut states = vec![Until::Up];
+    if stage == Stage::Maintenance {
+        states.push(Until::Maintenance);
+    }
+    Observation::new(states, format!("Talos has no config, and is in the stage {stage}"))
+}
+
+/// For a server that asks for a client certificate.
+fn observe_configured(node: &NodeClient, credentials: &Credentials) -> Observation {
+    if !node.seems_configured() {
+        return Observation::down(
+            "a server asks for a client certificate, but does not look like Talos",
+        );
+    }
+    // With no CA to verify it against, any cluster will do.
+    let counts_as_configured =
+        matches!(node.mode, Mode::Configured) || credentials.roots.is_empty();
+    let mut states = vec![Until::Up];
+    if counts_as_configured {
+        states.push(Until::Configured);
+    }
+    match node.status() {
+        Ok(status) => {
+            if status.stage() == Stage::Running {
+                states.push(Until::Running);
+                if status.status.ready {
+                    states.push(Until::Ready);
+                }
+            }
+            Observation::new(states, describe(&status))
+        }
+        // Without credentials the call was bound to fail, and that is not worth reporting.
+        Err(_) if counts_as_configured && credentials.identity.is_none() => {
+            Observation::new(states, "Talos is configured")
+        }
+        Err(failure) => {
+            Observation::new(states, format!("Talos answers, but {}", failure.message()))
+        }
+    }
+}
+
+/// A configured node's stage, and what it waits for.
+fn describe(status: &MachineStatus) -> String {
+    let mut description = format!("Talos is configured, is in the stage {}", status.stage());
+    for condition in &status.status.unmet {
+        description += &format!(", waits for {} ({})", condition.name, condition.reason);
+    }
+    description
 }

@@ -6,9 +6,9 @@ use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::Parser;
-use tinplate_talos::Mac;
+use tinplate_talos::MacAddress;
 use tinplate_talos::pki::{Identity, Purpose};
-use tinplate_talos_sim::{Event, Lan, Options};
+use tinplate_talos_sim::{Event, Lan, NodeOptions};
 
 /// A simulated Talos node.
 #[derive(Parser)]
@@ -23,7 +23,7 @@ enum Command {
         listen: Option<SocketAddr>,
         /// Its card's address
         #[arg(long, default_value = "52:54:00:12:34:56")]
-        mac: Mac,
+        mac: MacAddress,
         /// The minor version of Talos 1
         #[arg(long, default_value = "12", value_parser = clap::value_parser!(u8).range(8..=14))]
         minor: u8,
@@ -31,34 +31,35 @@ enum Command {
         #[arg(long)]
         config: Option<PathBuf>,
     },
-    /// Print the least config that it takes, with a new CA; Talos itself needs more
+    /// Print the smallest config that it accepts, with a new CA; Talos itself needs more
     Config,
 }
 
+const CA_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+const REPORT_INTERVAL: Duration = Duration::from_millis(100);
+
 fn main() -> anyhow::Result<()> {
-    let Command::Run { address, listen, mac, minor, config } = Command::parse() else {
-        let ca = Identity::issue(
-            None,
-            Purpose::Authority,
-            SystemTime::now(),
-            Duration::from_secs(86_400),
-        )?;
-        let [crt, key] = [ca.certificate, ca.key].map(|pem| BASE64_STANDARD.encode(pem));
-        let machine = serde_json::json!({"type": "controlplane", "ca": {"crt": crt, "key": key}, "install": {"disk": "/dev/vda"}});
-        println!("{}", serde_json::json!({"version": "v1alpha1", "machine": machine}));
-        return Ok(());
-    };
-    let usual = Options::at(address);
-    let lan = Lan::new(
-        [Options { listen: listen.unwrap_or(usual.listen), macs: vec![mac], minor, ..usual }],
-        0,
-    )?;
-    match config {
+    match Command::parse() {
+        Command::Run { address, listen, mac, minor, config } => {
+            let defaults = NodeOptions::at(address);
+            let listen = listen.unwrap_or(defaults.listen);
+            run(NodeOptions { listen, macs: vec![mac], minor, ..defaults }, config)
+        }
+        Command::Config => print_config(),
+    }
+}
+
+/// Boots the node, and reports its progress until the process is killed.
+fn run(options: NodeOptions, config_path: Option<PathBuf>) -> anyhow::Result<()> {
+    const NODE: usize = 0;
+    // The seed decides only random faults, and there are none here.
+    let lan = Lan::new([options], 0)?;
+    match config_path {
         Some(path) => {
-            lan.boot_with(0, &std::fs::read_to_string(path)?)?;
+            lan.boot_with(NODE, &std::fs::read_to_string(path)?)?;
             println!("talos-sim: took its config");
         }
-        None => lan.boot(0),
+        None => lan.boot(NODE),
     }
     loop {
         for (_, event) in lan.take_events() {
@@ -68,6 +69,24 @@ fn main() -> anyhow::Result<()> {
                 _ => {}
             }
         }
-        std::thread::sleep(Duration::from_millis(100));
+        std::thread::sleep(REPORT_INTERVAL);
     }
+}
+
+/// Prints a control plane's config on one line, as JSON, which is also YAML.
+fn print_config() -> anyhow::Result<()> {
+    let ca = Identity::issue(None, Purpose::Authority, SystemTime::now(), CA_LIFETIME)?;
+    let config = serde_json::json!({
+        "version": "v1alpha1",
+        "machine": {
+            "type": "controlplane",
+            "ca": {
+                "crt": BASE64_STANDARD.encode(ca.certificate),
+                "key": BASE64_STANDARD.encode(ca.key),
+            },
+            "install": {"disk": "/dev/vda"},
+        },
+    });
+    println!("{config}");
+    Ok(())
 }

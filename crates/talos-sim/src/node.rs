@@ -1,50 +1,14 @@
-//! One node's disk and memory, and what time does to them.
+//! One node's disk and memory.
 
-use std::net::{IpAddr, SocketAddr};
-use std::time::{Duration, Instant};
+use std::net::IpAddr;
+use std::time::Instant;
 
 use tinplate_talos::api::resources::{Role, Stage};
 use tinplate_talos::config::MachineConfig;
-use tinplate_talos::{Endpoint, Mac};
 
-/// What a node is like.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// Its own address, as its certificates and its peers know it.
-    pub address: IpAddr,
-    /// Where it really listens.
-    pub listen: SocketAddr,
-    /// Its host name.
-    pub hostname: String,
-    /// The minor version of Talos 1.
-    pub minor: u8,
-    /// Its cards' addresses.
-    pub macs: Vec<Mac>,
-    /// How long each step of a boot takes.
-    pub step: Duration,
-    /// How much longer etcd takes to join a cluster, during which it can be bootstrapped instead.
-    pub joining: Duration,
-    /// How far ahead its clock is until it has synchronised.
-    pub clock_ahead: Duration,
-}
+use crate::options::NodeOptions;
 
-impl Options {
-    /// Talos 1.12 on its usual port.
-    pub fn at(address: IpAddr) -> Self {
-        Self {
-            address,
-            listen: (address, Endpoint::TALOS_PORT).into(),
-            hostname: format!("talos-{}", address.to_string().replace(['.', ':'], "-")),
-            minor: 12,
-            macs: vec![Mac(vec![0x52, 0x54, 0, 0x12, 0x34, 0x56])],
-            step: Duration::from_millis(100),
-            joining: Duration::ZERO,
-            clock_ahead: Duration::ZERO,
-        }
-    }
-}
-
-/// How far a node has come. Each phase follows the one before.
+/// How far a node has come. The phases are in the order of a boot, and compare accordingly.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Phase {
     /// Nothing listens.
@@ -57,7 +21,7 @@ pub enum Phase {
     Accepted,
     /// Nothing listens. A worker stays here until a control plane gives it a certificate.
     Switching,
-    /// The API is up, but the config is not taken up and /var is not mounted.
+    /// The API is up, but the config is not in effect and /var is not mounted.
     Loading,
     /// The container runtime is not up.
     AwaitingRuntime,
@@ -73,63 +37,78 @@ pub enum Phase {
     Stopping,
 }
 
-pub struct Node {
-    pub options: Options,
+pub struct SimulatedNode {
+    pub options: NodeOptions,
     pub phase: Phase,
-    /// When the phase may end.
-    pub due: Instant,
-    /// Counts the times that it has dropped every connection.
+    /// The earliest time at which the phase ends.
+    pub phase_ends: Instant,
+    /// Counts the times that it has dropped every connection. A listener or a connection from an
+    /// earlier generation is dead.
     pub generation: u64,
-    /// On disk.
+    /// On disk, so it survives a restart.
     pub config: Option<MachineConfig>,
-    /// On disk: the number of the cluster that its etcd belongs to.
+    /// The number of the cluster that its etcd data belongs to. On disk, like the config.
     pub cluster: Option<usize>,
-    /// In memory: it has been told to found a cluster.
-    pub ordered: bool,
-    /// It stays in this phase, whatever is due.
-    pub held: Option<Phase>,
-    /// Its etcd service shows as failed, with these words.
+    /// It has been told to start a new cluster. In memory, so a restart forgets it.
+    pub bootstrap_requested: bool,
+    /// A test keeps it from leaving this phase.
+    pub held_in: Option<Phase>,
+    /// A test has its etcd service show as failed, with this message.
     pub etcd_failure: Option<&'static str>,
 }
 
-impl Node {
-    pub fn new(options: Options) -> Self {
-        let (phase, due) = (Phase::Off, Instant::now());
-        let (config, cluster, held) = (None, None, None);
+impl SimulatedNode {
+    /// A node with a blank disk, switched off.
+    pub fn new(options: NodeOptions) -> Self {
         Self {
             options,
-            phase,
-            due,
+            phase: Phase::Off,
+            phase_ends: Instant::now(),
             generation: 0,
-            config,
-            cluster,
-            ordered: false,
-            held,
+            config: None,
+            cluster: None,
+            bootstrap_requested: false,
+            held_in: None,
             etcd_failure: None,
         }
     }
 
     pub fn enter(&mut self, phase: Phase) {
-        if phase <= Phase::Starting || phase == Phase::Switching {
+        let api_goes_down = matches!(phase, Phase::Off | Phase::Starting | Phase::Switching);
+        if api_goes_down {
             self.generation += 1;
-            self.ordered = false;
+            self.bootstrap_requested = false;
         }
-        (self.phase, self.due) = (phase, Instant::now() + self.options.step);
+        self.phase = phase;
+        self.phase_ends = Instant::now() + self.options.step;
     }
 
+    /// Whether it serves the maintenance API, which asks for no client certificate.
     pub fn in_maintenance(&self) -> bool {
         matches!(self.phase, Phase::Maintenance | Phase::Accepted)
     }
 
+    /// Whether it serves the full API, over mutual TLS.
     pub fn is_configured(&self) -> bool {
         self.phase >= Phase::Loading
     }
 
-    pub fn setting(&self, path: &str) -> Option<&str> {
-        self.config.as_ref()?.main()?.text_at(path)
+    /// Its config, once that is in effect.
+    pub fn active_config(&self) -> Option<&MachineConfig> {
+        self.config.as_ref().filter(|_| self.phase > Phase::Loading)
     }
 
-    /// What its config makes it.
+    /// The octets of each of its MAC addresses.
+    pub fn macs(&self) -> impl Iterator<Item = Vec<u8>> {
+        self.options.macs.iter().map(|mac| mac.as_bytes().to_vec())
+    }
+
+    /// The text at a dotted path in the main document of its config.
+    pub fn setting(&self, path: &str) -> Option<&str> {
+        self.config.as_ref()?.main_document()?.text_at(path)
+    }
+
+    /// The role that its config gives it.
     pub fn role(&self) -> Role {
         match self.setting("machine.type") {
             None => Role::Unknown,
@@ -143,16 +122,16 @@ impl Node {
         matches!(self.role(), Role::Init | Role::ControlPlane)
     }
 
-    /// Whether both have the same CA.
-    pub fn is_kin(&self, other: &Self) -> bool {
+    /// Nodes with the same CA trust each other, and are meant to form one cluster.
+    pub fn has_same_ca(&self, other: &Self) -> bool {
         self.setting("machine.ca.crt") == other.setting("machine.ca.crt")
     }
 
-    /// The cluster that its etcd serves now.
-    pub fn serving(&self) -> Option<usize> {
-        self.cluster.filter(|_| self.phase == Phase::Running)
+    pub fn has_healthy_etcd(&self) -> bool {
+        self.cluster.is_some() && self.phase == Phase::Running
     }
 
+    /// The stage that Talos reports, which is coarser than the phase.
     pub fn stage(&self) -> Stage {
         match self.phase {
             Phase::Maintenance => Stage::Maintenance,
@@ -162,12 +141,15 @@ impl Node {
         }
     }
 
+    /// The VIPs that its config makes it a candidate for.
     pub fn vips(&self) -> Vec<IpAddr> {
         self.config.as_ref().map(MachineConfig::vips).unwrap_or_default()
     }
 
-    /// Its etcd member's id, which is new in each cluster.
+    /// The id of its etcd member, given its own `index`. The cluster's number is in the high half,
+    /// so that two clusters never share an id.
     pub fn member_id(&self, index: usize) -> u64 {
-        (self.cluster.unwrap_or_default() as u64 + 1) << 32 | index as u64
+        let cluster = self.cluster.unwrap_or_default() as u64 + 1;
+        (cluster << 32) | index as u64
     }
 }

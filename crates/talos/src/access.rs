@@ -1,24 +1,21 @@
 //! The machine config and the credentials that an action is given.
 
 use std::net::IpAddr;
-use std::sync::mpsc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail, ensure};
-use tinplate_action::{document, log, settings};
-use tinplate_fetch::{Client, Location, NetworkSettings, RegistrySettings};
+use anyhow::{Context, bail, ensure};
+use tinplate_action::retry::Deadline;
+use tinplate_action::{log, settings};
+use tinplate_fetch::{Client, NetworkSettings, RegistrySettings};
 
 use crate::api::Credentials;
 use crate::config::{MachineConfig, Tree, identity_of};
-use crate::pki::{self, Identity};
+use crate::pki::{Identity, pem};
+use crate::source;
 use crate::talosconfig::Talosconfig;
-use tinplate_action::retry::Deadline;
 
-/// A certificate is minted for each connection, so this only has to cover a wrong clock.
-const MINTED_LIFETIME: Duration = Duration::from_secs(3600);
-
-/// Lets a download that has run out of retries give its own reason.
-const LAST_ATTEMPT: Duration = Duration::from_secs(1);
+/// A certificate is issued for each connection, so its lifetime only has to cover a wrong clock.
+const CERTIFICATE_LIFETIME: Duration = Duration::from_secs(3600);
 
 /// The settings that all Talos actions share.
 #[derive(clap::Args, Clone)]
@@ -39,106 +36,112 @@ pub struct AccessSettings {
     network: NetworkSettings,
 }
 
-/// What those settings come to.
+/// The documents that [`AccessSettings`] name, and the action's time limit.
 pub struct Access {
     /// The machine config, if one was given.
     pub config: Option<MachineConfig>,
     /// For downloads.
     pub client: Client,
     pub(crate) talosconfig: Option<Talosconfig>,
-    /// A CA that was given as credentials.
-    authority: Option<Identity>,
-    /// The config that it came in, unless that was a secrets bundle.
-    pub(crate) plane: Option<MachineConfig>,
+    /// A CA with its key that was given as credentials, in a secrets bundle or in a config.
+    given_ca: Option<Identity>,
+    /// A control plane's config that was given as credentials.
+    pub(crate) control_plane_config: Option<MachineConfig>,
     pub(crate) deadline: Deadline,
 }
 
 impl AccessSettings {
-    /// Reads the documents, and starts the clock.
+    /// Starts the clock of `TIMEOUT_SECONDS`, and reads the documents.
     pub fn load(&self) -> anyhow::Result<Access> {
         let deadline = Deadline::from_timeout(self.timeout_seconds);
         let mut client = Client::new(&self.network, RegistrySettings::default())?;
-        client.retry.budget =
-            Some(client.retry.budget.unwrap_or(Duration::MAX).min(deadline.remaining()));
+        source::limit_retries(&mut client, deadline);
         let mut access = Access {
             config: None,
             client,
             talosconfig: None,
-            authority: None,
-            plane: None,
+            given_ca: None,
+            control_plane_config: None,
             deadline,
         };
         if let Some(source) = &self.machine_config {
-            let config = access.read(source).and_then(|text| MachineConfig::parse(&text));
-            access.config = Some(config.context("MACHINE_CONFIG")?);
+            access.load_config(source).context("MACHINE_CONFIG")?;
         }
         if let Some(source) = &self.talosconfig {
-            access.add(source, false).context("TALOSCONFIG")?;
+            access.load_credentials(source).context("TALOSCONFIG")?;
         }
+        // Last, since it fills the place that the other two have left.
         if let Some(source) = &self.talos_config {
-            access.add(source, true).context("TALOS_CONFIG")?;
+            access.load_config_or_credentials(source).context("TALOS_CONFIG")?;
         }
         Ok(access)
     }
 }
 
 impl Access {
-    /// The document at a path or URL. Text that was pasted in its place is taken as it is.
+    /// The document at a path or URL, or pasted in its place.
     pub(crate) fn read(&self, source: &str) -> anyhow::Result<String> {
-        if source.contains('\n') || source.starts_with('{') {
-            return document::decode(format!("{source}\n").as_bytes());
-        }
-        // An error would quote it as a path.
-        ensure!(
-            source.contains("://") || source.len() < 512,
-            "it is too long for a path; if it is a document in base64, decode it"
-        );
-        let location: Location = source.parse().map_err(anyhow::Error::msg)?;
-        let mut client = self.client.clone();
-        // Earlier documents have used some of the time, and no wait may go beyond the rest.
-        client.retry.budget = client.retry.budget.map(|budget| budget.min(self.time_left()));
-        let source = location.clone();
-        let (done, result) = mpsc::channel();
-        // A download that goes on trickling is abandoned when the time is up.
-        std::thread::Builder::new().spawn(move || done.send(client.read(&source)).ok())?;
-        let bytes =
-            result.recv_timeout(self.time_left().saturating_add(LAST_ATTEMPT)).map_err(|_| {
-                anyhow!("{location} did not arrive within TIMEOUT_SECONDS; check the server")
-            })?;
-        document::decode(&bytes?).with_context(|| location.to_string())
+        source::read(source, &self.client, self.deadline)
     }
 
-    fn add(&mut self, source: &str, may_be_config: bool) -> anyhow::Result<()> {
+    fn load_config(&mut self, source: &str) -> anyhow::Result<()> {
+        self.config = Some(MachineConfig::parse(&self.read(source)?)?);
+        Ok(())
+    }
+
+    fn load_credentials(&mut self, source: &str) -> anyhow::Result<()> {
         let text = self.read(source)?;
-        ensure!(may_be_config || !text.trim().is_empty(), "it is empty");
-        let documents = Tree::documents(&text).unwrap_or_default();
-        let has_credentials = self.talosconfig.is_some() || self.authority.is_some();
-        match documents.first() {
-            Some(file) if file.get("clusters").is_some() => {
-                bail!("it is a kubeconfig, not a talosconfig")
+        ensure!(!text.trim().is_empty(), "it is empty");
+        match CredentialsFile::recognise(&text)? {
+            Some(file) => self.use_credentials_file(&file),
+            None => self.use_config_as_credentials(&text),
+        }
+    }
+
+    fn load_config_or_credentials(&mut self, source: &str) -> anyhow::Result<()> {
+        let text = self.read(source)?;
+        if let Some(file) = CredentialsFile::recognise(&text)? {
+            ensure!(
+                !self.was_given_credentials(),
+                "it holds credentials, as TALOSCONFIG does; set only one"
+            );
+            return self.use_credentials_file(&file);
+        }
+        if self.config.is_none() {
+            self.config = Some(MachineConfig::parse(&text)?);
+            return Ok(());
+        }
+        ensure!(
+            !self.was_given_credentials(),
+            "MACHINE_CONFIG and TALOSCONFIG are both set; drop one"
+        );
+        self.use_config_as_credentials(&text)
+    }
+
+    fn was_given_credentials(&self) -> bool {
+        self.talosconfig.is_some() || self.given_ca.is_some()
+    }
+
+    fn use_credentials_file(&mut self, file: &CredentialsFile) -> anyhow::Result<()> {
+        match file {
+            CredentialsFile::Talosconfig(document) => {
+                self.talosconfig = Some(Talosconfig::from_document(document)?);
             }
-            Some(file) if file.get("contexts").or(file.at("certs.os")).is_some() => {
-                ensure!(
-                    !has_credentials,
-                    "it holds credentials, as TALOSCONFIG does; set only one"
-                );
-                match file.at("certs.os") {
-                    Some(pair) => self.authority = identity_of(pair).context("certs.os")?,
-                    None => self.talosconfig = Some(Talosconfig::read(file)?),
-                }
-            }
-            _ if may_be_config && self.config.is_none() => {
-                self.config = Some(MachineConfig::parse(&text)?);
-            }
-            _ => {
-                ensure!(!has_credentials, "MACHINE_CONFIG and TALOSCONFIG are both set; drop one");
-                let authority = self.plane.insert(MachineConfig::parse(&text)?).authority()?;
-                self.authority = Some(authority.context(
-                    "it has no CA key, as with a worker's config; give a talosconfig or a control \
-                     plane's config",
-                )?);
+            CredentialsFile::SecretsBundle { talos_ca } => {
+                self.given_ca = identity_of(talos_ca).context("certs.os")?;
             }
         }
+        Ok(())
+    }
+
+    fn use_config_as_credentials(&mut self, text: &str) -> anyhow::Result<()> {
+        let config = MachineConfig::parse(text)?;
+        let ca = config.authority()?.context(
+            "it has no CA key, as with a worker's config; give a talosconfig or a control plane's \
+             config",
+        )?;
+        self.given_ca = Some(ca);
+        self.control_plane_config = Some(config);
         Ok(())
     }
 
@@ -149,46 +152,83 @@ impl Access {
 
     /// The VIPs of every config that was given.
     pub(crate) fn vips(&self) -> Vec<IpAddr> {
-        self.config.iter().chain(&self.plane).flat_map(MachineConfig::vips).collect()
+        let configs = self.config.iter().chain(&self.control_plane_config);
+        configs.flat_map(MachineConfig::vips).collect()
     }
 
     /// The CA with its key, if a document holds it.
     pub(crate) fn authority(&self) -> anyhow::Result<Option<Identity>> {
-        match (&self.authority, &self.config) {
+        match (&self.given_ca, &self.config) {
+            (Some(ca), _) => Ok(Some(ca.clone())),
             (None, Some(config)) => config.authority(),
-            (given, _) => Ok(given.clone()),
+            (None, None) => Ok(None),
         }
     }
 
-    /// The talosconfig's credentials, or else newly minted ones, or else only the config's CA.
+    /// The talosconfig's credentials, or else newly issued ones, or else only the config's CA.
     pub fn credentials(&self) -> anyhow::Result<Credentials> {
         let authority = self.authority()?;
         if let Some(talosconfig) = &self.talosconfig {
-            let (identity, now) = (talosconfig.identity.clone(), log::clock());
-            if identity.expiry() > now {
-                let roots = pki::certificates(&talosconfig.ca)?;
-                return Ok(Credentials { roots, identity: Some(identity) });
+            let expiry = talosconfig.identity.expiry();
+            let now = log::clock();
+            if expiry > now {
+                return Ok(Credentials {
+                    roots: pem::certificates(&talosconfig.ca)?,
+                    identity: Some(talosconfig.identity.clone()),
+                });
             }
-            let [expiry, now] = [identity.expiry(), now].map(humantime::format_rfc3339_seconds);
+            // With the CA's key, an expired talosconfig is not needed.
             ensure!(
                 authority.is_some(),
-                "the talosconfig expired at {expiry}, and this machine's clock says {now}; make a \
-                 new one from a control plane's config with talos-credentials"
+                "the talosconfig expired at {}, and this machine's clock says {}; make a new one \
+                 from a control plane's config with talos-credentials",
+                humantime::format_rfc3339_seconds(expiry),
+                humantime::format_rfc3339_seconds(now)
             );
         }
-        let mut roots = self.config.as_ref().map_or(Ok(Vec::new()), |it| it.roots())?;
-        roots.extend(authority.iter().flat_map(|authority| authority.certified.cert.clone()));
-        let identity = authority.map(|it| it.client(&["os:admin".into()], MINTED_LIFETIME));
-        Ok(Credentials { roots, identity: identity.transpose()? })
+
+        let mut credentials = Credentials::default();
+        if let Some(config) = &self.config {
+            credentials.roots = config.roots()?;
+        }
+        if let Some(ca) = authority {
+            credentials.roots.extend_from_slice(&ca.certified.cert);
+            credentials.identity =
+                Some(ca.issue_client(&["os:admin".into()], CERTIFICATE_LIFETIME)?);
+        }
+        Ok(credentials)
     }
 
-    /// Fails unless a configured node can be asked.
+    /// Fails unless there is a client certificate, without which a configured node answers nothing.
     pub fn require_identity(&self) -> anyhow::Result<()> {
-        let missing = || {
-            anyhow!(
-                "there are no credentials; give TALOSCONFIG, or a control plane's MACHINE_CONFIG"
-            )
-        };
-        self.credentials()?.identity.map(drop).ok_or_else(missing)
+        ensure!(
+            self.credentials()?.identity.is_some(),
+            "there are no credentials; give TALOSCONFIG, or a control plane's MACHINE_CONFIG"
+        );
+        Ok(())
+    }
+}
+
+/// A document that holds credentials, and is not a machine config.
+enum CredentialsFile {
+    Talosconfig(Tree),
+    SecretsBundle { talos_ca: Tree },
+}
+
+impl CredentialsFile {
+    /// `None` for anything else, bad YAML included: the parser of configs explains those.
+    fn recognise(text: &str) -> anyhow::Result<Option<Self>> {
+        let documents = Tree::documents(text).unwrap_or_default();
+        let Some(document) = documents.into_iter().next() else { return Ok(None) };
+        if document.get("clusters").is_some() {
+            bail!("it is a kubeconfig, not a talosconfig");
+        }
+        if let Some(talos_ca) = document.at("certs.os") {
+            return Ok(Some(Self::SecretsBundle { talos_ca: talos_ca.clone() }));
+        }
+        if document.get("contexts").is_some() {
+            return Ok(Some(Self::Talosconfig(document)));
+        }
+        Ok(None)
     }
 }

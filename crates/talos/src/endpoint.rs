@@ -1,20 +1,17 @@
 //! A host and a port, in the spellings that talosctl takes.
 
 use std::fmt;
-use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::Context;
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
 use tinplate_action::redact;
 use tokio::net::TcpStream;
 
-/// How soon an unanswered connection attempt is joined by another. The kernel alone would wait
-/// for seconds before it tried a host that has just come up.
-const REDIAL: Duration = Duration::from_millis(250);
+use crate::dial::dial;
+
+const HTTPS_PORT: u16 = 443;
 
 /// A host, `host:port`, a bare or bracketed IPv6 address, or a URL of one of those.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,13 +26,11 @@ impl FromStr for Endpoint {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text.split_once("://") {
-            None => Self::parse(text, Some(Self::TALOS_PORT)),
-            Some((scheme, rest)) => match &*scheme.to_ascii_lowercase() {
-                "talos" => Self::parse(rest, Some(Self::TALOS_PORT)),
-                "https" => Self::parse(rest, Some(443)),
-                _ => Err(format!("{} is not a Talos address", redact::url(text))),
-            },
+        let (scheme, authority) = text.split_once("://").unwrap_or(("talos", text));
+        match scheme.to_ascii_lowercase().as_str() {
+            "talos" => Self::parse(authority, Some(Self::TALOS_PORT)),
+            "https" => Self::parse(authority, Some(HTTPS_PORT)),
+            _ => Err(format!("{} is not a Talos address", redact::url(text))),
         }
     }
 }
@@ -46,116 +41,119 @@ impl Endpoint {
 
     /// A host with an optional port. Without `default_port` the port is required.
     pub fn parse(text: &str, default_port: Option<u16>) -> Result<Self, String> {
-        let refuse = |why: &str| format!("{:?} {why}", redact::url(text));
-        let is_v6 = |host: &str| without_zone(host).parse::<Ipv6Addr>().is_ok();
-        let authority = text.trim_end_matches('/');
-        let (host, port) = match authority.strip_prefix('[').and_then(|it| it.split_once(']')) {
-            Some((host, "")) => (host, None),
-            Some((host, port)) => (host, Some(port.strip_prefix(':').unwrap_or("?"))),
-            None if is_v6(authority) => (authority, None),
-            None => authority.split_once(':').map_or((authority, None), |(a, b)| (a, Some(b))),
-        };
-        let is_name = host.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-            && !host.chars().all(|c| c.is_ascii_digit() || c == '.');
-        let host = match host.parse::<IpAddr>() {
-            Ok(address) => address.to_canonical().to_string(),
-            Err(_) if is_v6(host) => host.to_owned(),
-            Err(_) if is_name => host.trim_end_matches('.').to_ascii_lowercase(),
-            Err(_) => return Err(refuse("is not a host name or an address")),
-        };
-        let port = match port {
+        let error = |problem: &str| format!("{:?} {problem}", redact::url(text));
+        let authority = Authority::split(text.trim_end_matches('/'));
+        let host = canonical_host(authority.host);
+        let host = host.ok_or_else(|| error("is not a host name or an address"))?;
+        let port = match authority.port {
             Some(port) => port.parse().ok().filter(|port| *port > 0),
             None => default_port,
         };
-        Ok(Self { host, port: port.ok_or_else(|| refuse("needs a port from 1 to 65535"))? })
+        let port = port.ok_or_else(|| error("needs a port from 1 to 65535"))?;
+        Ok(Self { host, port })
     }
 
     /// The host, if it is an address.
     pub fn address(&self) -> Option<IpAddr> {
-        without_zone(&self.host).parse().ok()
+        self.host_without_zone().parse().ok()
+    }
+
+    /// The host as a certificate would name it.
+    pub(crate) fn host_without_zone(&self) -> &str {
+        without_zone(&self.host)
+    }
+
+    /// The same host on Talos's port.
+    pub(crate) fn with_talos_port(self) -> Self {
+        Self { port: Self::TALOS_PORT, ..self }
     }
 
     /// The shortest spelling that talosctl reads as this endpoint.
-    pub fn short(&self) -> String {
+    pub fn to_short_string(&self) -> String {
         if self.port == Self::TALOS_PORT { self.host.clone() } else { self.to_string() }
     }
 
-    fn sockets(&self) -> anyhow::Result<Vec<SocketAddr>> {
-        let found = (&*self.host, self.port).to_socket_addrs();
+    fn socket_addresses(&self) -> anyhow::Result<Vec<SocketAddr>> {
+        let found = (self.host.as_str(), self.port).to_socket_addrs();
         Ok(found.with_context(|| format!("cannot resolve {}", self.host))?.collect())
     }
 
     /// The addresses of the host, each once.
     pub fn resolve(&self) -> anyhow::Result<Vec<IpAddr>> {
-        let mut addresses: Vec<_> = self.sockets()?.iter().map(SocketAddr::ip).collect();
+        let mut addresses: Vec<_> = self.socket_addresses()?.iter().map(SocketAddr::ip).collect();
         addresses.sort();
         addresses.dedup();
         Ok(addresses)
     }
 
     /// Whether both name the same port of the same host.
-    pub fn is(&self, other: &Self) -> anyhow::Result<bool> {
-        if self.port != other.port || self.host == other.host {
-            return Ok(self == other);
+    pub fn is_same_as(&self, other: &Self) -> anyhow::Result<bool> {
+        Ok(self.port == other.port && self.has_same_host(other)?)
+    }
+
+    /// Whether the hosts are spelt alike, or resolve to a common address.
+    pub(crate) fn has_same_host(&self, other: &Self) -> anyhow::Result<bool> {
+        if self.host == other.host {
+            return Ok(true);
         }
-        let theirs = other.resolve()?;
-        Ok(self.resolve()?.iter().any(|address| theirs.contains(address)))
+        let other_addresses = other.resolve()?;
+        Ok(self.resolve()?.iter().any(|address| other_addresses.contains(address)))
     }
 
     /// Connects to whichever of the host's addresses answers first, within `limit`.
     pub fn dial(&self, limit: Duration) -> anyhow::Result<TcpStream> {
-        let sockets = self.sockets()?;
-        let connected =
-            crate::block_on(async { tokio::time::timeout(limit, race(&sockets)).await })?;
-        let failure = match connected {
-            Ok(Ok(stream)) => return Ok(stream),
-            Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused => NoConnection::Refused,
-            Ok(Err(error)) => NoConnection::Unreachable(error),
-            Err(_) => NoConnection::Silent,
-        };
-        Err(failure.into())
+        dial(&self.socket_addresses()?, limit)
     }
 }
 
-/// Why there is no TCP connection.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum NoConnection {
-    #[error("the machine is up, but refuses the connection")]
-    Refused,
-    #[error("nothing answers; the machine may be off or restarting")]
-    Silent,
-    #[error("cannot connect: {0}")]
-    Unreachable(io::Error),
+/// The parts of `host:port`, not yet checked.
+struct Authority<'a> {
+    host: &'a str,
+    port: Option<&'a str>,
 }
 
-/// Fails once every socket has failed.
-async fn race(sockets: &[SocketAddr]) -> io::Result<TcpStream> {
-    let mut left = sockets.to_vec();
-    let attempt = |socket: SocketAddr| async move { (socket, TcpStream::connect(socket).await) };
-    let mut attempts: FuturesUnordered<_> = sockets.iter().copied().map(attempt).collect();
-    let mut redial = tokio::time::interval_at(tokio::time::Instant::now() + REDIAL, REDIAL);
-    let mut failure = io::Error::other("the name has no address");
-    while !left.is_empty() {
-        tokio::select! {
-            biased;
-            Some((socket, result)) = attempts.next() => match result {
-                // A port in the ephemeral range can connect to itself on loopback.
-                Ok(stream) if stream.local_addr()? == socket => {}
-                Ok(stream) => return stream.set_nodelay(true).map(|()| stream),
-                Err(error) => {
-                    left.retain(|other| *other != socket);
-                    if failure.kind() != ErrorKind::ConnectionRefused {
-                        failure = error;
-                    }
-                }
-            },
-            _ = redial.tick() => attempts.extend(left.iter().copied().map(attempt)),
+impl<'a> Authority<'a> {
+    fn split(text: &'a str) -> Self {
+        let bracketed = text.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+        if let Some((host, after_bracket)) = bracketed {
+            let port = match after_bracket {
+                "" => None,
+                // Without its colon the port counts as empty, and is refused.
+                _ => Some(after_bracket.strip_prefix(':').unwrap_or("")),
+            };
+            return Self { host, port };
+        }
+        match text.split_once(':') {
+            // The colons of a bare IPv6 address set off no port.
+            Some((host, port)) if !is_ipv6(text) => Self { host, port: Some(port) },
+            _ => Self { host: text, port: None },
         }
     }
-    Err(failure)
 }
 
-pub(crate) fn without_zone(host: &str) -> &str {
+/// The one spelling of a host, so that hosts can be compared as text. `None` if it is no host.
+fn canonical_host(host: &str) -> Option<String> {
+    if let Ok(address) = host.parse::<IpAddr>() {
+        return Some(address.to_canonical().to_string());
+    }
+    if is_ipv6(host) {
+        // It has a zone, which is an interface's name and must keep its case.
+        return Some(host.to_owned());
+    }
+    let has_name_characters = host.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    let is_mistyped_ipv4 = host.chars().all(|c| c.is_ascii_digit() || c == '.');
+    if !has_name_characters || is_mistyped_ipv4 {
+        return None;
+    }
+    Some(host.trim_end_matches('.').to_ascii_lowercase())
+}
+
+fn is_ipv6(host: &str) -> bool {
+    without_zone(host).parse::<Ipv6Addr>().is_ok()
+}
+
+/// `fe80::1` for `fe80::1%eth0`.
+fn without_zone(host: &str) -> &str {
     host.split('%').next().unwrap_or(host)
 }
 
@@ -167,9 +165,10 @@ impl From<IpAddr> for Endpoint {
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.host.contains(':') {
-            true => write!(f, "[{}]:{}", self.host, self.port),
-            false => write!(f, "{}:{}", self.host, self.port),
+        if self.host.contains(':') {
+            write!(f, "[{}]:{}", self.host, self.port)
+        } else {
+            write!(f, "{}:{}", self.host, self.port)
         }
     }
 }

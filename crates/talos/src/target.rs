@@ -1,10 +1,10 @@
 //! The one node that an action works on, and the way to it.
 
 use anyhow::Context;
-
-use crate::Endpoint;
-use crate::api::{Credentials, Node, is_lost, optional};
 use tinplate_action::retry::{AttemptError, bail_transient};
+
+use crate::api::{Credentials, NodeClient, is_connection_failure, optional};
+use crate::endpoint::Endpoint;
 
 /// The settings that name a node.
 #[derive(clap::Args, Clone, Debug)]
@@ -26,54 +26,72 @@ pub(crate) struct Target {
 }
 
 impl TargetSettings {
+    /// Either setting stands in for the other.
     pub(crate) fn target(&self) -> anyhow::Result<Target> {
         let endpoint = self.talos_endpoint.as_ref().or(self.talos_node.as_ref());
         let endpoint = endpoint.context("TALOS_ENDPOINT must be set; --help has an example")?;
-        let node = self.talos_node.as_ref().filter(|node| node.host != endpoint.host);
-        Ok(Target { endpoint: endpoint.clone(), node: node.unwrap_or(endpoint).clone() })
+        let node = match &self.talos_node {
+            // Only hosts are compared, since a relay is told a host and no port.
+            Some(node) if node.host != endpoint.host => node,
+            _ => endpoint,
+        };
+        Ok(Target { endpoint: endpoint.clone(), node: node.clone() })
     }
 }
 
-/// One attempt, whose failure passes.
+/// One attempt to connect. Any failure is transient, since the node may still be booting.
 pub(crate) fn connect(
     endpoint: &Endpoint,
     credentials: &Credentials,
-) -> Result<Node, AttemptError> {
-    Node::connect(endpoint, credentials)
+) -> Result<NodeClient, AttemptError> {
+    NodeClient::connect(endpoint, credentials)
         .map_err(|error| AttemptError::transient(error.context(endpoint.clone())))
 }
 
 impl Target {
     /// A connection whose calls reach the node and no other.
-    pub fn reach(&self, credentials: &Credentials) -> Result<Node, AttemptError> {
-        let first = connect(&self.endpoint, credentials);
+    pub fn connect(&self, credentials: &Credentials) -> Result<NodeClient, AttemptError> {
         if self.endpoint == self.node {
-            return first;
+            return connect(&self.endpoint, credentials);
         }
+        let relay_failure = match self.connect_through_relay(credentials) {
+            Ok(node) => return Ok(node),
+            Err(failure) => failure,
+        };
         // Nothing can relay to a node in maintenance, so that is tried directly.
-        first.and_then(|first| self.through(first)).or_else(|failure| {
-            let direct = Node::connect(&self.node, credentials).ok();
-            direct.filter(|node| node.is_in_maintenance()).ok_or(failure)
-        })
+        match NodeClient::connect(&self.node, credentials) {
+            Ok(node) if node.is_in_maintenance() => Ok(node),
+            _ => Err(relay_failure),
+        }
     }
 
-    fn through(&self, endpoint: Node) -> Result<Node, AttemptError> {
-        if !endpoint.is_in_maintenance() {
-            let relayed = endpoint.relayed_to(&self.node);
-            return match relayed.status() {
-                Err(status) if is_lost(&status) => Err(relayed.classify(status)),
-                _ => Ok(relayed),
-            };
+    fn connect_through_relay(&self, credentials: &Credentials) -> Result<NodeClient, AttemptError> {
+        let relay = connect(&self.endpoint, credentials)?;
+        if relay.is_in_maintenance() {
+            // It would ignore the routing header, and take every call as its own.
+            self.ensure_is_the_node(&relay)?;
+            return Ok(relay);
         }
-        // It would ignore the routing header, and take the call as its own.
-        let own = optional(endpoint.addresses()).map_err(|status| endpoint.classify(status))?;
-        let wanted = self.node.resolve().map_err(AttemptError::transient)?;
-        if !own.iter().flatten().any(|address| wanted.contains(address)) {
+        let node = relay.relayed_to(&self.node);
+        // Only a call shows whether the relay reaches the node. Other errors are for the caller's
+        // own calls to find.
+        match node.status() {
+            Err(status) if is_connection_failure(&status) => Err(node.classify(status)),
+            _ => Ok(node),
+        }
+    }
+
+    /// Fails unless `relay` has one of the node's addresses, and so is the node under another name.
+    fn ensure_is_the_node(&self, relay: &NodeClient) -> Result<(), AttemptError> {
+        let relay_addresses =
+            optional(relay.addresses()).map_err(|status| relay.classify(status))?;
+        let node_addresses = self.node.resolve().map_err(AttemptError::transient)?;
+        if !relay_addresses.iter().flatten().any(|address| node_addresses.contains(address)) {
             bail_transient!(
-                "{endpoint} is in maintenance, and cannot relay to TALOS_NODE {}",
+                "{relay} is in maintenance, and cannot relay to TALOS_NODE {}",
                 self.node.host
             );
         }
-        Ok(endpoint)
+        Ok(())
     }
 }

@@ -36,6 +36,7 @@ pub enum ApplyMode {
     Try = 4,
 }
 
+/// Gives a node a config. It holds secrets, and so has no `Debug`.
 #[derive(Clone, PartialEq, Message)]
 #[prost(skip_debug)]
 pub struct ApplyRequest {
@@ -47,6 +48,7 @@ pub struct ApplyRequest {
     pub dry_run: bool,
 }
 
+/// How a node has applied a config.
 #[derive(Clone, PartialEq, Message)]
 pub struct Applied {
     #[prost(string, repeated, tag = "2")]
@@ -64,12 +66,14 @@ pub struct Chunk {
     pub bytes: Vec<u8>,
 }
 
+/// A node's system services.
 #[derive(Clone, PartialEq, Message)]
 pub struct Services {
     #[prost(message, repeated, tag = "2")]
     pub services: Vec<Service>,
 }
 
+/// A system service, such as etcd.
 #[derive(Clone, PartialEq, Message)]
 pub struct Service {
     #[prost(string, tag = "1")]
@@ -82,18 +86,21 @@ pub struct Service {
     pub health: Health,
 }
 
+/// A service's history, oldest first.
 #[derive(Clone, PartialEq, Message)]
 pub struct Events {
     #[prost(message, repeated, tag = "1")]
     pub events: Vec<Event>,
 }
 
+/// One entry in that history.
 #[derive(Clone, PartialEq, Message)]
 pub struct Event {
     #[prost(string, tag = "1")]
     pub message: String,
 }
 
+/// The result of a service's last health check.
 #[derive(Clone, PartialEq, Message)]
 pub struct Health {
     #[prost(bool, tag = "2")]
@@ -102,18 +109,21 @@ pub struct Health {
     pub last_message: String,
 }
 
+/// Asks for etcd's members.
 #[derive(Clone, PartialEq, Message)]
 pub struct MembersRequest {
     #[prost(bool, tag = "1")]
     pub query_local: bool,
 }
 
+/// etcd's members.
 #[derive(Clone, PartialEq, Message)]
 pub struct Members {
     #[prost(message, repeated, tag = "3")]
     pub members: Vec<Member>,
 }
 
+/// A member of etcd.
 #[derive(Clone, PartialEq, Message)]
 pub struct Member {
     #[prost(uint64, tag = "2")]
@@ -124,12 +134,14 @@ pub struct Member {
     pub peer_urls: Vec<String>,
 }
 
+/// Asks for a listing of a directory.
 #[derive(Clone, PartialEq, Message)]
 pub struct FilesRequest {
     #[prost(string, tag = "1")]
     pub root: String,
 }
 
+/// One entry in that listing.
 #[derive(Clone, PartialEq, Message)]
 pub struct FileInfo {
     #[prost(string, tag = "2")]
@@ -140,6 +152,7 @@ pub struct FileInfo {
     pub relative_name: String,
 }
 
+/// Asks a control plane to issue credentials for its API.
 #[derive(Clone, PartialEq, Message)]
 pub struct ClientConfigRequest {
     #[prost(string, repeated, tag = "1")]
@@ -148,13 +161,14 @@ pub struct ClientConfigRequest {
     pub lifetime: Seconds,
 }
 
+/// `google.protobuf.Duration`, without its nanoseconds.
 #[derive(Clone, PartialEq, Message)]
 pub struct Seconds {
     #[prost(int64, tag = "1")]
     pub seconds: i64,
 }
 
-/// The three parts as PEM, and a talosconfig of them.
+/// Issued credentials: the three parts as PEM, and a talosconfig of them.
 #[derive(Clone, PartialEq, Message)]
 #[prost(skip_debug)]
 pub struct ClientConfig {
@@ -192,12 +206,14 @@ pub struct ListRequest {
     pub options: (),
 }
 
+/// The reply to a [`GetRequest`], or one of those to a [`ListRequest`].
 #[derive(Clone, PartialEq, Message)]
 pub struct ResourceReply {
     #[prost(message, required, tag = "1")]
     pub resource: Resource,
 }
 
+/// A piece of a node's state, as `talosctl get` shows it.
 #[derive(Clone, PartialEq, Message)]
 pub struct Resource {
     #[prost(message, required, tag = "1")]
@@ -206,6 +222,7 @@ pub struct Resource {
     pub spec: ResourceSpec,
 }
 
+/// Which resource it is.
 #[derive(Clone, PartialEq, Message)]
 pub struct ResourceMetadata {
     #[prost(string, tag = "1")]
@@ -220,6 +237,7 @@ pub struct ResourceMetadata {
     pub phase: String,
 }
 
+/// A resource's content, both as protobuf and as YAML.
 #[derive(Clone, PartialEq, Message)]
 pub struct ResourceSpec {
     #[prost(bytes, tag = "1")]
@@ -238,9 +256,13 @@ pub struct Address {
 }
 
 impl Address {
+    /// `None` unless it has 4 or 16 octets. An IPv4-mapped address becomes IPv4.
     pub fn ip(&self) -> Option<IpAddr> {
-        let v4 = <[u8; 4]>::try_from(&*self.octets).map(IpAddr::from);
-        let any = v4.or_else(|_| <[u8; 16]>::try_from(&*self.octets).map(IpAddr::from));
-        any.ok().map(|address| address.to_canonical())
+        let octets = self.octets.as_slice();
+        if let Ok(v4) = <[u8; 4]>::try_from(octets) {
+            return Some(IpAddr::from(v4));
+        }
+        let v6 = <[u8; 16]>::try_from(octets).ok()?;
+        Some(IpAddr::from(v6).to_canonical())
     }
 }

@@ -4,24 +4,26 @@
 use prost::{Enumeration, Message};
 
 use super::messages::Address;
+pub use crate::deprecated::Kind;
 
-/// The content of a kind of resource.
-pub trait Kind: Message + Default {
+/// The content of a kind of resource, and where such resources are found.
+pub trait ResourceKind: Message + Default {
     const NAMESPACE: &str;
     /// In full: the server knows no aliases.
     const NAME: &str;
 }
 
-macro_rules! kinds {
+/// Implements [`ResourceKind`] for each line of `Type = "namespace" "name",`.
+macro_rules! resource_kinds {
     ($($kind:ty = $namespace:literal $name:literal,)*) => {$(
-        impl Kind for $kind {
+        impl ResourceKind for $kind {
             const NAMESPACE: &str = $namespace;
             const NAME: &str = $name;
         }
     )*};
 }
 
-kinds! {
+resource_kinds! {
     MachineStatus = "runtime" "MachineStatuses.runtime.talos.dev",
     MachineType = "config" "MachineTypes.config.talos.dev",
     ActiveConfig = "config" "MachineConfigs.config.talos.dev",
@@ -33,6 +35,7 @@ kinds! {
     AddressSpec = "network-config" "AddressSpecs.net.talos.dev",
 }
 
+/// What a node is doing, as its dashboard shows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
 pub enum Stage {
     Unknown = 0,
@@ -55,6 +58,7 @@ impl std::fmt::Display for Stage {
     }
 }
 
+/// A node's stage, and whether it is ready.
 #[derive(Clone, PartialEq, Message)]
 pub struct MachineStatus {
     #[prost(enumeration = "Stage", tag = "1")]
@@ -63,6 +67,7 @@ pub struct MachineStatus {
     pub status: Readiness,
 }
 
+/// Whether a node is ready, and if not, what it waits for.
 #[derive(Clone, PartialEq, Message)]
 pub struct Readiness {
     /// Also true in maintenance, where nothing is evaluated.
@@ -72,6 +77,7 @@ pub struct Readiness {
     pub unmet: Vec<Condition>,
 }
 
+/// Something that a node waits for.
 #[derive(Clone, PartialEq, Message)]
 pub struct Condition {
     #[prost(string, tag = "1")]
@@ -80,6 +86,7 @@ pub struct Condition {
     pub reason: String,
 }
 
+/// `machine.type` in a node's config.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
 pub enum Role {
     Unknown = 0,
@@ -89,12 +96,14 @@ pub enum Role {
     Worker = 3,
 }
 
+/// A node's role.
 #[derive(Clone, PartialEq, Message)]
 pub struct MachineType {
     #[prost(enumeration = "Role", tag = "1")]
     pub role: i32,
 }
 
+/// The config that a node runs with, secrets and all.
 #[derive(Clone, PartialEq, Message)]
 #[prost(skip_debug)]
 pub struct ActiveConfig {
@@ -109,19 +118,21 @@ pub struct ClusterMember {
     pub role: i32,
 }
 
-/// A VIP that the node holds is among them, unmarked.
+/// A node's addresses. A VIP that it holds is among them, unmarked.
 #[derive(Clone, PartialEq, Message)]
 pub struct NodeAddresses {
     #[prost(message, repeated, tag = "1")]
     pub addresses: Vec<Address>,
 }
 
+/// The MAC address of a node's first network card.
 #[derive(Clone, PartialEq, Message)]
 pub struct HardwareAddress {
     #[prost(bytes, tag = "2")]
     pub mac: Vec<u8>,
 }
 
+/// A network interface.
 #[derive(Clone, PartialEq, Message)]
 pub struct Link {
     #[prost(bytes, tag = "5")]
@@ -131,15 +142,22 @@ pub struct Link {
     pub permanent_mac: Vec<u8>,
 }
 
+/// Something that assigns addresses to an interface.
 #[derive(Clone, PartialEq, Message)]
 pub struct Operator {
-    /// 2 is a VIP.
+    /// Which operator it is, such as [`Operator::VIP`].
     #[prost(int32, tag = "1")]
     pub operator: i32,
     #[prost(message, required, tag = "6")]
     pub vip: AddressSpec,
 }
 
+impl Operator {
+    /// The operator that competes for a VIP. The others are DHCP clients.
+    pub const VIP: i32 = 2;
+}
+
+/// An address that is to be assigned.
 #[derive(Clone, PartialEq, Message)]
 pub struct AddressSpec {
     #[prost(message, required, tag = "1")]

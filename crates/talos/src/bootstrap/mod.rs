@@ -1,26 +1,29 @@
-//! Founding a cluster's etcd exactly once.
+//! Bootstrapping a cluster's etcd once, and only once.
 //!
 //! Talos only checks that the node's own etcd directory is empty, so a second control plane or a
-//! re-imaged first one would found a rival. Two things prevent that here: the node is chosen in
-//! advance, since no check can stop a race, and [`survey`] asks the others before every attempt.
+//! re-imaged first one would start a second cluster: a split brain. Two things prevent that here.
+//! The node is chosen in advance, since no check can stop a race. And before every attempt,
+//! `existing_cluster` asks the other nodes whether they have a cluster.
 
-mod survey;
+mod addresses;
+mod etcd;
+mod existing_cluster;
+mod procedure;
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 
-use anyhow::{anyhow, bail, ensure};
+use anyhow::{bail, ensure};
+use tinplate_action::log;
+use tinplate_action::retry::AttemptError;
 use tinplate_action::settings::List;
-use tinplate_action::{log, signal};
-use tonic::{Code, Status};
 
-use self::survey::{Etcd, Survey};
-use crate::api::Node;
-use crate::api::resources::{MachineType, Role};
+use self::addresses::ensure_names_one_node;
+use self::procedure::Bootstrap;
+use crate::access::{Access, AccessSettings};
+use crate::api::NodeClient;
+use crate::endpoint::Endpoint;
 use crate::output::Output;
-use crate::target::Target;
-use crate::{Access, AccessSettings, Endpoint, TargetSettings, vip};
-use tinplate_action::retry::{AttemptError, bail_permanent, bail_transient};
+use crate::target::{Target, TargetSettings};
 
 /// The settings of talos-bootstrap.
 #[derive(clap::Args)]
@@ -41,207 +44,123 @@ pub struct Settings {
     access: AccessSettings,
 }
 
+/// What the names in the settings come to, once they are resolved.
+struct Resolved {
+    target_is_bootstrap_node: bool,
+    /// `CONTROL_PLANE_NODES` without the bootstrap node.
+    peers: Vec<Endpoint>,
+}
+
 impl Settings {
-    /// Does the action's job.
+    /// If the target is the bootstrap node, sees to it that its etcd is healthy.
     pub fn run(&self) -> anyhow::Result<()> {
         let target = self.target.target()?;
-        let planes = self.control_plane_nodes.as_ref().map_or(&[][..], |list| &list.0);
-        let chosen = match (&self.bootstrap_node, planes) {
-            (Some(chosen), _) | (None, [chosen]) => chosen,
-            (None, []) => &target.node,
-            (None, _) => bail!(
-                "with several CONTROL_PLANE_NODES, BOOTSTRAP_NODE must name the one that founds the \
-                 cluster; set it to the same address in every workflow"
-            ),
-        };
+        let bootstrap_node = self.choose_bootstrap_node(&target)?;
         let access = self.access.load()?;
-        let vips = access.vips();
-        let (is_chosen, peers) = access.deadline.poll(|| {
-            [&target.endpoint, &target.node, chosen]
-                .into_iter()
-                .try_for_each(|it| check_real(it, &vips))?;
-            let others = planes
-                .iter()
-                .filter_map(|it| it.is(chosen).map(|is| (!is).then_some(it)).transpose());
-            let peers: anyhow::Result<Vec<_>> = others.collect();
-            let is_chosen = chosen.is(&target.node).map_err(AttemptError::transient)?;
-            Ok((is_chosen, peers.map_err(AttemptError::transient)?))
-        })?;
+        // DNS may not know a node before it has booted, so this is retried.
+        let resolved = access.deadline.poll(|| self.resolve(&target, bootstrap_node, &access))?;
+
+        let has_list = !self.control_planes().is_empty();
+        let list_has_bootstrap_node = resolved.peers.len() < self.control_planes().len();
         ensure!(
-            planes.is_empty() || peers.len() < planes.len(),
-            "BOOTSTRAP_NODE {chosen} is none of CONTROL_PLANE_NODES, so no node would bootstrap; \
-             mend one of them"
+            !has_list || list_has_bootstrap_node,
+            "BOOTSTRAP_NODE {bootstrap_node} is none of CONTROL_PLANE_NODES, so no node would \
+             bootstrap; correct one of the two settings"
         );
-        if !is_chosen {
-            ensure!(
-                chosen.host != target.node.host
-                    || chosen.port != Endpoint::TALOS_PORT
-                    || planes.contains(&target.node),
-                "BOOTSTRAP_NODE {chosen} and {} differ only in their ports; write the same in both",
-                target.node
-            );
-            log::info(format_args!(
-                "nothing to do: {} is not the bootstrap node, {chosen}",
-                target.node
-            ));
-            return Ok(());
+        if !resolved.target_is_bootstrap_node {
+            return self.skip(&target.node, bootstrap_node);
         }
 
+        // What can fail without the node is checked before the node is changed.
         access.require_identity()?;
-        let path = self.kubeconfig_output.as_ref();
-        let output = path.map(|path| Output::check("KUBECONFIG_OUTPUT", path)).transpose()?;
-        let peers = (!planes.is_empty()).then_some(&*peers);
-        let mut founding = Founding {
-            access: &access,
-            target,
-            peers,
-            was_chosen: self.bootstrap_node.is_some(),
-            settled: None,
+        let output = match &self.kubeconfig_output {
+            Some(path) => Some(Output::check("KUBECONFIG_OUTPUT", path)?),
+            None => None,
         };
-        let node = access.deadline.poll(|| founding.attempt())?;
-        let Some(output) = output else { return Ok(()) };
-        let mut connection = Some(node);
-        output.write(&access.deadline.poll(|| {
-            let node = connection
-                .take()
-                .map_or_else(|| founding.target.reach(&access.credentials()?), Ok)?;
-            node.kubeconfig().map_err(|status| node.classify(status))
-        })?)?;
-        log::info(format_args!("wrote the kubeconfig to {output}"));
+        let bootstrap = Bootstrap {
+            access: &access,
+            target: &target,
+            peers: has_list.then_some(&resolved.peers),
+            bootstrap_node_is_set: self.bootstrap_node.is_some(),
+        };
+        let node = bootstrap.run()?;
+
+        if let Some(output) = output {
+            output.write(&fetch_kubeconfig(node, &target, &access)?)?;
+            log::info(format_args!("wrote the kubeconfig to {output}"));
+        }
+        Ok(())
+    }
+
+    fn control_planes(&self) -> &[Endpoint] {
+        match &self.control_plane_nodes {
+            Some(List(nodes)) => nodes,
+            None => &[],
+        }
+    }
+
+    /// `BOOTSTRAP_NODE`, which may be left out where there is no choice.
+    fn choose_bootstrap_node<'a>(&'a self, target: &'a Target) -> anyhow::Result<&'a Endpoint> {
+        if let Some(node) = &self.bootstrap_node {
+            return Ok(node);
+        }
+        match self.control_planes() {
+            [] => Ok(&target.node),
+            [only] => Ok(only),
+            _ => bail!(
+                "with several CONTROL_PLANE_NODES, BOOTSTRAP_NODE must name the one that bootstraps \
+                 the cluster; set it to the same address in every workflow"
+            ),
+        }
+    }
+
+    fn resolve(
+        &self,
+        target: &Target,
+        bootstrap_node: &Endpoint,
+        access: &Access,
+    ) -> Result<Resolved, AttemptError> {
+        let vips = access.vips();
+        for endpoint in [&target.endpoint, &target.node, bootstrap_node] {
+            ensure_names_one_node(endpoint, &vips)?;
+        }
+        let target_is_bootstrap_node =
+            bootstrap_node.is_same_as(&target.node).map_err(AttemptError::transient)?;
+        let mut peers = Vec::new();
+        for node in self.control_planes() {
+            if !node.is_same_as(bootstrap_node).map_err(AttemptError::transient)? {
+                peers.push(node.clone());
+            }
+        }
+        Ok(Resolved { target_is_bootstrap_node, peers })
+    }
+
+    /// Succeeds without doing anything, unless `node` is probably the bootstrap node, misspelt.
+    fn skip(&self, node: &Endpoint, bootstrap_node: &Endpoint) -> anyhow::Result<()> {
+        // Nodes may share a host and differ in their ports, but then each is in the list.
+        let port_was_left_out = bootstrap_node.host == node.host
+            && bootstrap_node.port == Endpoint::TALOS_PORT
+            && !self.control_planes().contains(node);
+        ensure!(
+            !port_was_left_out,
+            "BOOTSTRAP_NODE {bootstrap_node} and {node} differ only in their ports; write the same \
+             in both"
+        );
+        log::info(format_args!(
+            "nothing to do: {node} is not the bootstrap node, {bootstrap_node}"
+        ));
         Ok(())
     }
 }
 
-/// Refuses an address that may lead to one node now and to another later.
-fn check_real(endpoint: &Endpoint, vips: &[IpAddr]) -> Result<(), AttemptError> {
-    let addresses = endpoint.resolve().map_err(AttemptError::transient)?;
-    if addresses.iter().any(|address| vips.contains(address)) {
-        bail_permanent!(
-            "{} is a VIP, which does not exist before etcd does and then moves between nodes; name \
-             each node by its own address",
-            endpoint.host
-        );
-    }
-    if addresses.windows(2).any(|pair| pair[0].is_ipv4() == pair[1].is_ipv4()) {
-        bail_permanent!(
-            "{} has several addresses; name each node by its own address",
-            endpoint.host
-        );
-    }
-    Ok(())
-}
-
-struct Founding<'a> {
-    access: &'a Access,
-    target: Target,
-    /// The other control planes, if they are known.
-    peers: Option<&'a [&'a Endpoint]>,
-    was_chosen: bool,
-    /// A connection on which there is nothing left but to wait. A node forgets its order when it
-    /// restarts, so a new connection starts over.
-    settled: Option<(Node, &'static str)>,
-}
-
-impl Founding<'_> {
-    /// Gives the connection on which etcd was seen healthy.
-    fn attempt(&mut self) -> Result<Node, AttemptError> {
-        let (node, advice) = match self.settled.take() {
-            Some(settled) => settled,
-            None => {
-                let node = self.target.reach(&self.access.credentials()?)?;
-                let advice = self.found(&node)?;
-                (node, advice)
-            }
+/// The first attempt uses the connection that is open, and each later one a new one.
+fn fetch_kubeconfig(open: NodeClient, target: &Target, access: &Access) -> anyhow::Result<Vec<u8>> {
+    let mut open = Some(open);
+    access.deadline.poll(|| {
+        let node = match open.take() {
+            Some(node) => node,
+            None => target.connect(&access.credentials()?)?,
         };
-        let service = node.etcd().map_err(|status| node.classify(status))?.unwrap_or_default();
-        if service.state != "Running" || !service.health.healthy {
-            let etcd = survey::describe(&service);
-            let error = anyhow!("etcd on {node} is not healthy yet ({etcd}); {advice}");
-            self.settled = Some((node, advice));
-            return Err(AttemptError::transient(error));
-        }
-        let members = match node.members(true) {
-            Ok(members) if !members.is_empty() => members,
-            Ok(_) => bail_transient!("etcd on {node} lists no members yet"),
-            Err(status) => {
-                bail_transient!("etcd on {node} lists no members yet: {}", status.message())
-            }
-        };
-        let credentials = self.access.credentials()?;
-        survey::ensure_one_cluster(&members, self.peers.unwrap_or_default(), &credentials)?;
-        let names: Vec<_> = members.iter().map(|member| &*member.hostname).collect();
-        log::info(format_args!("etcd on {node} is healthy; its members are {}", names.join(", ")));
-        Ok(node)
-    }
-
-    /// Bootstraps if no cluster exists. Gives the advice for an etcd that then stays unhealthy.
-    fn found(&self, node: &Node) -> Result<&'static str, AttemptError> {
-        const OWN: &str =
-            "if that lasts, check that the node can pull etcd's image and reach its peers";
-        let fail = |status| node.classify(status);
-        node.require_config()?;
-        let role = node.get::<MachineType>("machine-type").map_err(fail)?.role();
-        match role {
-            Role::Unknown => bail_transient!("{node} has not taken up its config yet"),
-            Role::Worker => {
-                bail_permanent!("{node} is a worker; set BOOTSTRAP_NODE to a control plane")
-            }
-            Role::Init | Role::ControlPlane => {}
-        }
-        let config = vip::live_config(node).map_err(fail)?;
-        let vips = vip::of(node, &config).map_err(fail)?;
-        let named = [&self.target.endpoint, &self.target.node].into_iter();
-        named
-            .chain(self.peers.unwrap_or_default().iter().copied())
-            .try_for_each(|it| check_real(it, &vips))?;
-
-        if role == Role::Init {
-            log::info(format_args!("{node} is of type init, and bootstraps itself"));
-            return Ok(OWN);
-        }
-        if matches!(survey::etcd(node).map_err(fail)?, Etcd::Member) {
-            log::info(format_args!("{node} is bootstrapped already"));
-            return Ok(OWN);
-        }
-        let survey = Survey { node, was_chosen: self.was_chosen, config: &config, vips: &vips };
-        if let Some(evidence) = survey.existing_cluster(self.peers, &self.access.credentials()?)? {
-            log::info(format_args!("not bootstrapping, since {evidence}; {node} is to join"));
-            return Ok(
-                "if it was a member before, remove its old self with `talosctl etcd remove-member`",
-            );
-        }
-        signal::stop_leaves("the node may have been bootstrapped");
-        match node.bootstrap() {
-            Ok(()) => log::info(format_args!("{node} is founding the cluster")),
-            Err(status)
-                if status.code() == Code::AlreadyExists
-                    || status.message().contains("not empty") =>
-            {
-                log::info(format_args!("{node} is bootstrapped already"));
-            }
-            Err(status) => return Err(refusal(node, status)),
-        }
-        Ok(OWN)
-    }
-}
-
-/// Versions give one code for several causes, and several codes for one, so words decide.
-fn refusal(node: &Node, status: Status) -> AttemptError {
-    let error = |advice: &str| anyhow!("{node} does not bootstrap: {}{advice}", status.message());
-    let says = |words| status.message().contains(words);
-    match status.code() {
-        Code::FailedPrecondition | Code::Unimplemented if says("control plane") => {
-            AttemptError::permanent(error("; set BOOTSTRAP_NODE to a control plane"))
-        }
-        Code::FailedPrecondition if says("not in sync") => {
-            AttemptError::transient(error("; check that it can reach its NTP servers"))
-        }
-        Code::FailedPrecondition => AttemptError::transient(error("")),
-        Code::Unimplemented if says("type is not set") => AttemptError::transient(error("")),
-        Code::Unknown if says("unattended install") => AttemptError::transient(error("")),
-        Code::InvalidArgument => {
-            AttemptError::permanent(error("; apply a control plane's whole config"))
-        }
-        _ => node.classify(status),
-    }
+        node.kubeconfig().map_err(|status| node.classify(status))
+    })
 }

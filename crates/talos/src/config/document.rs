@@ -1,36 +1,51 @@
 //! Telling the documents of a config or a patch apart.
 
+use std::collections::HashSet;
+use std::fmt;
+
 use anyhow::ensure;
 
-use super::Tree;
+use super::tree::Tree;
 
-/// What pairs a patch's document with a config's: `kind` and `name`. The main one has neither.
-pub fn key(document: &Tree) -> [Option<&str>; 2] {
-    let kind = document.text_at("kind");
-    [kind, document.text_at("name").filter(|_| kind.is_some())]
+/// What pairs a patch's document with a config's.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum DocumentId<'a> {
+    /// The document with `machine` and `cluster`, which has no `kind`.
+    Main,
+    /// Any other. Kinds that occur only once have no name.
+    Other { kind: &'a str, name: Option<&'a str> },
 }
 
-/// How errors name it.
-pub fn title(document: &Tree) -> String {
-    match key(document) {
-        [None, _] => "the main document".to_owned(),
-        [Some(kind), name] => {
-            format!("the document {kind} {}", name.unwrap_or_default()).trim().into()
+impl<'a> DocumentId<'a> {
+    pub fn of(document: &'a Tree) -> Self {
+        match document.text_at("kind") {
+            Some(kind) => Self::Other { kind, name: document.text_at("name") },
+            None => Self::Main,
+        }
+    }
+}
+
+impl fmt::Display for DocumentId<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Main => f.write_str("the main document"),
+            Self::Other { kind, name: None } => write!(f, "the document {kind}"),
+            Self::Other { kind, name: Some(name) } => write!(f, "the document {kind} {name}"),
         }
     }
 }
 
 /// Checks what Talos asks of the documents of a config and of a patch alike.
 pub fn check(documents: &[Tree]) -> anyhow::Result<()> {
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     for document in documents {
         ensure!(matches!(document, Tree::Map(_)), "it is not YAML with keys and values");
-        let name = title(document);
+        let id = DocumentId::of(document);
         ensure!(
             document.get("kind").is_some() == document.get("apiVersion").is_some(),
-            "{name} needs both apiVersion and kind, or neither"
+            "{id} needs both apiVersion and kind, or neither"
         );
-        ensure!(seen.insert(key(document)), "it has {name} twice");
+        ensure!(seen.insert(id), "it has {id} twice");
     }
     Ok(())
 }

@@ -3,65 +3,77 @@
 use anyhow::Context;
 use rustls::pki_types::CertificateDer;
 
-use super::{MachineConfig, Tree};
-use crate::pki::{self, Identity, pem};
+use super::machine_config::MachineConfig;
+use super::tree::Tree;
+use crate::pki::{Identity, pem};
 
 impl MachineConfig {
     /// The CAs of Talos's API.
     pub fn roots(&self) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-        certificates(self.listed_cas("machine")).context("machine.ca.crt")
+        read_certificates(&self.cas_in_section("machine")).context("machine.ca.crt")
     }
 
     /// The CAs of Kubernetes, from their place before or since Talos 1.14.
     pub(crate) fn kubernetes_roots(&self) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-        let moved = self.of_kind(&["KubeAPIServerCAConfig"]);
-        let moved =
-            moved.flat_map(|it| it.items_at("acceptedCAs").iter().chain(it.at("issuingCA.cert")));
-        certificates(self.listed_cas("cluster").chain(moved)).context("the CA of Kubernetes")
+        let mut values = self.cas_in_section("cluster");
+        for document in self.documents_of_kind(&["KubeAPIServerCAConfig"]) {
+            values.extend(document.items_at("acceptedCAs"));
+            values.extend(document.at("issuingCA.cert"));
+        }
+        read_certificates(&values).context("the CA of Kubernetes")
     }
 
-    fn listed_cas(&self, section: &str) -> impl Iterator<Item = &Tree> {
-        let top = self.main().and_then(|main| main.get(section)).into_iter();
-        let pairs =
-            top.flat_map(|top| top.get("ca").into_iter().chain(top.items_at("acceptedCAs")));
-        pairs.filter_map(|pair| pair.get("crt"))
+    /// The certificate of a section's CA, then those that it also accepts, as during a rotation.
+    fn cas_in_section(&self, name: &str) -> Vec<&Tree> {
+        let Some(section) = self.main_document().and_then(|main| main.get(name)) else {
+            return Vec::new();
+        };
+        let cas = section.get("ca").into_iter().chain(section.items_at("acceptedCAs"));
+        cas.filter_map(|ca| ca.get("crt")).collect()
     }
 
     /// The CA of Talos's API with its key, which only a control plane's config has.
     pub fn authority(&self) -> anyhow::Result<Option<Identity>> {
-        let pair = self.main().and_then(|main| main.at("machine.ca"));
-        pair.map_or(Ok(None), identity_of).context("machine.ca")
+        match self.main_document().and_then(|main| main.at("machine.ca")) {
+            Some(ca) => identity_of(ca).context("machine.ca"),
+            None => Ok(None),
+        }
     }
 }
 
 /// The certificates in values that are PEM, or base64 of it.
-fn certificates<'a>(
-    values: impl Iterator<Item = &'a Tree>,
-) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let read = |text: &str| pki::certificates(&pem::from_base64(text)?);
-    Ok(values.filter_map(Tree::text).map(read).collect::<Result<Vec<_>, _>>()?.concat())
+fn read_certificates(values: &[&Tree]) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let mut certificates = Vec::new();
+    for text in values.iter().filter_map(|value| value.text()) {
+        certificates.extend(pem::certificates(&pem::from_base64(text)?)?);
+    }
+    Ok(certificates)
 }
 
 /// The `crt` and `key` of a map, if it has a key.
-pub(crate) fn identity_of(pair: &Tree) -> anyhow::Result<Option<Identity>> {
-    let Some(key) = pair.text_at("key") else { return Ok(None) };
-    let certificate = pem::from_base64(pair.text_at("crt").unwrap_or_default()).context("crt")?;
-    Identity::from_pem(certificate, pem::from_base64(key).context("key")?).map(Some)
+pub(crate) fn identity_of(map: &Tree) -> anyhow::Result<Option<Identity>> {
+    let Some(key) = map.text_at("key") else { return Ok(None) };
+    let crt = map.text_at("crt").unwrap_or_default();
+    Identity::from_base64(crt, key).map(Some)
 }
 
 #[cfg(test)]
 mod tests {
+    use std::time::{Duration, UNIX_EPOCH};
+
     use super::*;
+    use crate::pki::Purpose;
 
     #[test]
     fn the_ca_of_kubernetes_is_found_where_talos_1_14_puts_it() {
-        let day = std::time::Duration::from_secs(86_400);
-        let ca =
-            Identity::issue(None, pki::Purpose::Authority, std::time::UNIX_EPOCH, day).unwrap();
-        let text = serde_json::json!({"apiVersion": "v1alpha1", "kind": "KubeAPIServerCAConfig", "issuingCA": {"cert": ca.certificate}});
-        assert_eq!(
-            MachineConfig::parse(&text.to_string()).unwrap().kubernetes_roots().unwrap(),
-            ca.certified.cert
-        );
+        let day = Duration::from_secs(86_400);
+        let ca = Identity::issue(None, Purpose::Authority, UNIX_EPOCH, day).unwrap();
+        let document = serde_json::json!({
+            "apiVersion": "v1alpha1",
+            "kind": "KubeAPIServerCAConfig",
+            "issuingCA": {"cert": ca.certificate},
+        });
+        let config = MachineConfig::parse(&document.to_string()).unwrap();
+        assert_eq!(config.kubernetes_roots().unwrap(), ca.certified.cert);
     }
 }

@@ -3,8 +3,6 @@
 //! Talos reads `0644` as a number and `1.10` as text or a number, by the field. Only the spelling
 //! keeps both meanings, and serde_yaml would lose it.
 
-use std::fmt::Write;
-
 use tinplate_yaml::{Node, Value};
 
 /// A YAML value.
@@ -23,6 +21,7 @@ pub enum Tree {
 impl From<&Node> for Tree {
     fn from(node: &Node) -> Self {
         match &*node.value {
+            // Null has five spellings, of which one is kept.
             Value::Scalar { .. } if node.is_null() => Self::Plain("null".into()),
             Value::Scalar { text, plain: true } => Self::Plain(text.clone()),
             Value::Scalar { text, .. } => Self::Text(text.clone()),
@@ -37,12 +36,26 @@ impl From<&Node> for Tree {
 impl Tree {
     /// The documents of `text` that hold anything.
     pub fn documents(text: &str) -> anyhow::Result<Vec<Self>> {
-        Ok(tinplate_yaml::parse(text)?.iter().filter(|it| !it.is_null()).map(Into::into).collect())
+        let documents = tinplate_yaml::parse(text)?;
+        Ok(documents.iter().filter(|document| !document.is_null()).map(Self::from).collect())
     }
 
     /// Whether it is null.
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Plain(text) if text == "null")
+    }
+
+    pub(crate) fn is_scalar(&self) -> bool {
+        matches!(self, Self::Plain(_) | Self::Text(_))
+    }
+
+    /// Whether it is `[]` or `{}`.
+    pub(crate) fn is_empty_collection(&self) -> bool {
+        match self {
+            Self::List(items) => items.is_empty(),
+            Self::Map(pairs) => pairs.is_empty(),
+            Self::Plain(_) | Self::Text(_) => false,
+        }
     }
 
     /// The value at a path of keys, written with dots.
@@ -91,138 +104,26 @@ impl Tree {
         }
     }
 
-    /// Whether both mean the same, however they are quoted and ordered.
-    pub(crate) fn is_like(&self, other: &Self) -> bool {
+    /// Whether it is a map in which `key` has a value that is equivalent to `value`.
+    pub(crate) fn has_field(&self, key: &str, value: &Self) -> bool {
+        self.get(key).is_some_and(|own| own.is_equivalent_to(value))
+    }
+
+    /// Whether both mean the same, however scalars are quoted and keys are ordered.
+    pub(crate) fn is_equivalent_to(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::List(a), Self::List(b)) => {
-                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_like(b))
+            (Self::List(left), Self::List(right)) => {
+                left.len() == right.len()
+                    && left.iter().zip(right).all(|(left, right)| left.is_equivalent_to(right))
             }
-            (Self::Map(a), Self::Map(b)) => {
-                let agrees =
-                    |(key, a): &(String, Self)| other.get(key).is_some_and(|b| a.is_like(b));
-                a.len() == b.len() && a.iter().all(agrees)
+            (Self::Map(left), Self::Map(right)) => {
+                left.len() == right.len()
+                    && left.iter().all(|(key, value)| other.has_field(key, value))
             }
-            (Self::Plain(a) | Self::Text(a), Self::Plain(b) | Self::Text(b)) => a == b,
+            (Self::Plain(left) | Self::Text(left), Self::Plain(right) | Self::Text(right)) => {
+                left == right
+            }
             _ => false,
-        }
-    }
-
-    /// One document in block style.
-    pub fn to_yaml(&self) -> String {
-        let mut text = String::new();
-        self.write(&mut text, 0);
-        text
-    }
-
-    /// Writes from the current column, which is `indent`, to the end of a line.
-    fn write(&self, out: &mut String, indent: usize) {
-        let margin = |index: usize| " ".repeat(if index == 0 { 0 } else { indent });
-        match self {
-            Self::List(items) if items.is_empty() => *out += "[]\n",
-            Self::Map(pairs) if pairs.is_empty() => *out += "{}\n",
-            Self::List(items) => {
-                for (index, item) in items.iter().enumerate() {
-                    *out += &(margin(index) + "- ");
-                    item.write(out, indent + 2);
-                }
-            }
-            Self::Map(pairs) => {
-                for (index, (key, value)) in pairs.iter().enumerate() {
-                    let key = if is_word(key) { key.clone() } else { quoted(key) };
-                    let _ = write!(out, "{}{key}:", margin(index));
-                    match value {
-                        Self::List(items) if !items.is_empty() => *out += &new_line(indent + 2),
-                        Self::Map(pairs) if !pairs.is_empty() => *out += &new_line(indent + 2),
-                        _ => out.push(' '),
-                    }
-                    value.write(out, indent + 2);
-                }
-            }
-            Self::Plain(text) if can_be_plain(text) => _ = writeln!(out, "{text}"),
-            Self::Text(text) if can_be_literal(text) => {
-                out.push('|');
-                text.lines().for_each(|line| *out += &(new_line(indent.max(2)) + line));
-                out.push('\n');
-            }
-            Self::Plain(text) | Self::Text(text) => _ = writeln!(out, "{}", quoted(text)),
-        }
-    }
-}
-
-fn new_line(indent: usize) -> String {
-    format!("\n{:indent$}", "")
-}
-
-/// A key that no YAML version reads as anything but text.
-fn is_word(text: &str) -> bool {
-    const OTHER_TYPES: [&str; 9] = ["true", "false", "null", "yes", "no", "on", "off", "y", "n"];
-    text.starts_with(|c: char| c.is_ascii_alphabetic())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_./-".contains(c))
-        && !OTHER_TYPES.contains(&&*text.to_ascii_lowercase())
-}
-
-/// Every number and boolean passes. What does not is text, and loses nothing by being quoted.
-fn can_be_plain(text: &str) -> bool {
-    let is_safe = |c: char| c.is_ascii_alphanumeric() || "_./+=@:-".contains(c);
-    text.chars().all(is_safe)
-        && text.contains(|c: char| c.is_ascii_alphanumeric())
-        && !text.starts_with(['@', ':', '='])
-        && !text.ends_with(':')
-}
-
-fn can_be_literal(text: &str) -> bool {
-    text.ends_with('\n')
-        && !text.ends_with("\n\n")
-        && text.starts_with(|c: char| c.is_ascii_graphic())
-        && text.chars().all(|c| c == '\n' || is_printable(c))
-}
-
-fn is_printable(c: char) -> bool {
-    !c.is_control() && !matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
-}
-
-fn quoted(text: &str) -> String {
-    let escaped = text.chars().map(|c| match c {
-        '"' | '\\' => format!("\\{c}"),
-        '\n' => "\\n".into(),
-        c if is_printable(c) => c.into(),
-        c => format!("\\u{:04x}", u32::from(c)),
-    });
-    format!("\"{}\"", escaped.collect::<String>())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn random(rng: &mut fastrand::Rng, depth: u8) -> Tree {
-        let pieces = [
-            "a", " ", "\n", ": ", "#", "- ", "\"", "'", "\\", "é", "\t", "\u{85}", "null", "---",
-            "<<", "|",
-        ];
-        let text = |rng: &mut fastrand::Rng| -> String {
-            (0..rng.usize(..5)).map(|_| pieces[rng.usize(..pieces.len())]).collect()
-        };
-        match rng.u8(..if depth == 0 { 2 } else { 4 }) {
-            0 => Tree::Plain(
-                rng.choice(["0644", "1.10", "-1", "true", "null", "a:b"]).unwrap().into(),
-            ),
-            1 => Tree::Text(text(rng)),
-            2 => Tree::List((0..rng.u8(..3)).map(|_| random(rng, depth - 1)).collect()),
-            _ => {
-                let entry = |n: usize| (text(rng) + &"k".repeat(5 * n), random(rng, depth - 1));
-                Tree::Map((0..2).map(entry).collect())
-            }
-        }
-    }
-
-    #[test]
-    fn what_is_written_reads_back_the_same() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..5000 {
-            let tree = Tree::Map(vec![("top".into(), random(&mut rng, 3))]);
-            let text = tree.to_yaml();
-            assert_eq!(Tree::documents(&text).expect(&text), [tree], "{text}");
         }
     }
 }

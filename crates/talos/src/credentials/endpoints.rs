@@ -6,8 +6,8 @@ use std::str::FromStr;
 use ipnet::IpNet;
 use tinplate_action::log;
 
-use crate::Endpoint;
 use crate::config::MachineConfig;
+use crate::endpoint::Endpoint;
 
 /// One of `EXCLUDE_ENDPOINTS`.
 #[derive(Clone)]
@@ -24,42 +24,54 @@ impl FromStr for Exclusion {
     }
 }
 
-/// `endpoints` without VIPs, exclusions and repeats.
-pub fn real(endpoints: Vec<Endpoint>, vips: &[IpAddr], exclusions: &[Exclusion]) -> Vec<Endpoint> {
-    let mut real: Vec<Endpoint> = Vec::new();
-    for endpoint in endpoints {
-        let addresses = endpoint.resolve().unwrap_or_else(|error| {
-            log::warn(format_args!("{error:#}, so it is not known whether that is a VIP"));
-            Vec::new()
-        });
-        let excludes = |exclusion: &Exclusion| match exclusion {
-            Exclusion::Block(block) => addresses.iter().any(|address| block.contains(address)),
-            Exclusion::Host(host) => {
-                host.is(&Endpoint { port: host.port, ..endpoint.clone() }).unwrap_or(false)
-            }
-        };
-        if addresses.iter().any(|address| vips.contains(address)) {
-            log::info(format_args!("leaving out {}, which is a VIP", endpoint.short()));
-        } else if exclusions.iter().any(excludes) {
-            log::info(format_args!("leaving out {}, which is excluded", endpoint.short()));
-        } else if !real.contains(&endpoint) {
-            real.push(endpoint);
-        }
-    }
-    real
+/// What must not be listed.
+pub struct EndpointFilter<'a> {
+    pub vips: &'a [IpAddr],
+    pub exclusions: &'a [Exclusion],
 }
 
-/// The node's own addresses. The cluster's endpoint comes last, as it may be a load balancer.
-pub fn guess(config: &MachineConfig) -> Vec<Endpoint> {
-    let own: Vec<_> = config.static_addresses().into_iter().map(Endpoint::from).collect();
-    let front = config.cluster_endpoint().filter(|_| own.is_empty());
-    let front = front.map(|front| Endpoint { port: Endpoint::TALOS_PORT, ..front });
-    if let Some(front) = &front {
-        log::warn(format_args!(
-            "the only address known is the cluster's endpoint, {}; unless that is a node's own, set \
-             TALOS_ENDPOINTS",
-            front.host
-        ));
+impl EndpointFilter<'_> {
+    /// `candidates` without VIPs, exclusions and repeats. It logs what it leaves out.
+    pub fn apply(&self, candidates: &[Endpoint]) -> Vec<Endpoint> {
+        let mut kept = Vec::new();
+        for endpoint in candidates {
+            // A name that does not resolve here may well do so where the talosconfig is used.
+            let addresses = endpoint.resolve().unwrap_or_else(|error| {
+                log::warn(format_args!("{error:#}, so it is not known whether that is a VIP"));
+                Vec::new()
+            });
+            let shown = endpoint.to_short_string();
+            if addresses.iter().any(|address| self.vips.contains(address)) {
+                log::info(format_args!("leaving out {shown}, which is a VIP"));
+            } else if self.is_excluded(endpoint, &addresses) {
+                log::info(format_args!("leaving out {shown}, which is excluded"));
+            } else if !kept.contains(endpoint) {
+                kept.push(endpoint.clone());
+            }
+        }
+        kept
     }
-    own.into_iter().chain(front).collect()
+
+    /// An excluded host is excluded on every port.
+    fn is_excluded(&self, endpoint: &Endpoint, addresses: &[IpAddr]) -> bool {
+        self.exclusions.iter().any(|exclusion| match exclusion {
+            Exclusion::Block(block) => addresses.iter().any(|address| block.contains(address)),
+            Exclusion::Host(host) => host.has_same_host(endpoint).unwrap_or(false),
+        })
+    }
+}
+
+/// The node's static addresses, or else the cluster's endpoint, which may be a load balancer.
+pub fn from_config(config: &MachineConfig) -> Vec<Endpoint> {
+    let addresses = config.static_addresses();
+    if !addresses.is_empty() {
+        return addresses.into_iter().map(Endpoint::from).collect();
+    }
+    let Some(endpoint) = config.cluster_endpoint() else { return Vec::new() };
+    log::warn(format_args!(
+        "the only address known is the cluster's endpoint, {}; unless that is a node's own, set \
+         TALOS_ENDPOINTS",
+        endpoint.host
+    ));
+    vec![endpoint.with_talos_port()]
 }

@@ -4,25 +4,25 @@
 //! of its holder, or a loss of quorum.
 
 mod endpoints;
-mod facts;
+mod query;
+mod secret;
 mod values;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::json;
 use tinplate_action::log;
 use tinplate_action::settings::List;
 
-use self::endpoints::{Exclusion, guess};
-use self::facts::{Facts, Order};
+use self::endpoints::{EndpointFilter, Exclusion};
+use self::query::{CertificateRequest, ClusterInfo, Issued};
 use self::values::{RoleName, lifetime, object_name};
+use crate::access::{Access, AccessSettings};
 use crate::config::MachineConfig;
+use crate::endpoint::Endpoint;
 use crate::output::Output;
 use crate::talosconfig::Talosconfig;
-use crate::{AccessSettings, Endpoint};
 
 /// The settings of talos-credentials.
 #[derive(clap::Args)]
@@ -66,89 +66,137 @@ enum Format {
 }
 
 impl Settings {
-    /// Does the action's job.
+    /// Issues the talosconfig, and writes it to `OUTPUT`.
     pub fn run(&self) -> anyhow::Result<()> {
         let output = Output::check("OUTPUT", &self.output)?;
-        let mut roles: Vec<_> = self.roles.0.iter().map(|role| role.0.clone()).collect();
-        roles.sort();
-        roles.dedup();
-        ensure!(!roles.is_empty(), "ROLES names no role");
+        let roles = self.sorted_roles()?;
         let access = self.access.load()?;
-        let authority = access.authority()?;
-        let given = self.talos_endpoints.as_ref().map(|list| list.0.clone());
-        let listed = access.talosconfig.as_ref().map(|it| it.endpoints.clone()).unwrap_or_default();
+        let request = CertificateRequest { roles: &roles, lifetime: self.ttl };
+        let mut cluster = self.issue(request, &access)?;
 
-        let mut facts = Facts::default();
-        if authority.is_none() || self.talos_endpoint.is_some() {
-            access.require_identity()?;
-            let nodes = match &self.talos_endpoint {
-                Some(one) => vec![one.clone()],
-                None => given.iter().flatten().chain(&listed).cloned().collect(),
-            };
-            ensure!(
-                !nodes.is_empty(),
-                "the talosconfig has no endpoints to ask; set TALOS_ENDPOINTS"
-            );
-            let order = authority.is_none().then_some(Order { roles: &roles, lifetime: self.ttl });
-            facts = Facts::from_any(&nodes, &access, order)?;
-        }
-        if let Some(authority) = authority {
-            facts.issued =
-                Some((authority.certificate.clone(), authority.client(&roles, self.ttl)?));
-        }
-        facts.vips.extend(access.vips());
-        let config = facts.config.as_ref().or(access.plane.as_ref()).or(access.config.as_ref());
-        if config.is_none_or(MachineConfig::is_worker) {
+        // The documents that were given add to what a node has said.
+        cluster.vips.extend(access.vips());
+        let given_config = access.control_plane_config.as_ref().or(access.config.as_ref());
+        cluster.config = cluster.config.or_else(|| given_config.cloned());
+        if cluster.config.as_ref().is_none_or(MachineConfig::is_worker) {
             log::warn(
-                "no control plane's config is at hand, so VIPs are not known; set TALOS_ENDPOINT to ask a node",
+                "no control plane's config was given, so VIPs are not known; set TALOS_ENDPOINT to \
+                 ask a node",
             );
         }
 
-        let exclusions = self.exclude_endpoints.as_ref().map_or(&[][..], |list| &list.0);
-        let real = |candidates| endpoints::real(candidates, &facts.vips, exclusions);
-        let mut endpoints = real(given.unwrap_or(listed));
-        if self.talos_endpoints.is_none() || endpoints.is_empty() {
-            endpoints = real([endpoints, facts.members].concat());
-        }
-        if let Some(config) =
-            config.filter(|_| endpoints.is_empty() && self.talos_endpoints.is_none())
-        {
-            endpoints = real(guess(config));
-        }
-        ensure!(
-            !endpoints.is_empty(),
-            "no real node address is left for the talosconfig; list the control planes' own \
-             addresses in TALOS_ENDPOINTS"
-        );
+        let endpoints = self.choose_endpoints(&cluster, &access)?;
+        let name = context_name(&roles, cluster.config.as_ref());
+        let Issued { ca, identity } = cluster.issued.context("nothing issued a certificate")?;
+        let talosconfig = Talosconfig { name, endpoints, ca, identity };
+        output.write(self.render(&talosconfig)?.as_bytes())?;
 
-        let cluster = config.and_then(MachineConfig::cluster_name).unwrap_or("talos");
-        let name = match &*roles {
-            [only] => format!("{}@{cluster}", only.trim_start_matches("os:")),
-            _ => cluster.to_owned(),
-        };
-        let (ca, identity) = facts.issued.context("nothing issued a certificate")?;
-        let until = humantime::format_rfc3339_seconds(identity.expiry());
-        let shown = endpoints.iter().map(Endpoint::short).collect::<Vec<_>>().join(", ");
-        output.write(
-            self.wrap(Talosconfig { name, endpoints, ca, identity }.to_yaml()?).as_bytes(),
-        )?;
+        let expiry = humantime::format_rfc3339_seconds(talosconfig.identity.expiry());
+        let hosts: Vec<_> = talosconfig.endpoints.iter().map(Endpoint::to_short_string).collect();
         log::info(format_args!(
-            "wrote {output}: {} until {until}, through {shown}",
-            roles.join(", ")
+            "wrote {output}: {} until {expiry}, through {}",
+            roles.join(", "),
+            hosts.join(", ")
         ));
         Ok(())
     }
 
-    fn wrap(&self, talosconfig: String) -> String {
-        let Format::Secret = self.output_format else { return talosconfig };
-        // Quoted by hand, since Kubernetes reads an unquoted `no` or `on` as a boolean.
-        let namespace =
-            self.secret_namespace.iter().map(|it| format!("  namespace: {}\n", json!(it)));
-        format!(
-            "apiVersion: v1\nkind: Secret\nmetadata:\n  name: {}\n{}type: Opaque\ndata:\n  talosconfig: {}\n",
-            json!(self.secret_name),
-            namespace.collect::<String>(),
-            BASE64_STANDARD.encode(talosconfig)
-        )
+    /// `ROLES`, each once.
+    fn sorted_roles(&self) -> anyhow::Result<Vec<String>> {
+        let mut roles: Vec<_> = self.roles.0.iter().map(|RoleName(name)| name.clone()).collect();
+        roles.sort();
+        roles.dedup();
+        ensure!(!roles.is_empty(), "ROLES names no role");
+        Ok(roles)
+    }
+
+    /// Issues the certificate with the CA's key if a document has that, or else has a node issue it.
+    fn issue(&self, request: CertificateRequest, access: &Access) -> anyhow::Result<ClusterInfo> {
+        let Some(ca) = access.authority()? else { return self.ask_a_node(Some(request), access) };
+        let mut cluster = match self.talos_endpoint {
+            Some(_) => self.ask_a_node(None, access)?,
+            None => ClusterInfo::default(),
+        };
+        let identity = ca.issue_client(request.roles, request.lifetime)?;
+        cluster.issued = Some(Issued { ca: ca.certificate, identity });
+        Ok(cluster)
+    }
+
+    /// Asks `TALOS_ENDPOINT`, or else any endpoint that is known.
+    fn ask_a_node(
+        &self,
+        request: Option<CertificateRequest>,
+        access: &Access,
+    ) -> anyhow::Result<ClusterInfo> {
+        access.require_identity()?;
+        let nodes = match (&self.talos_endpoint, &self.talos_endpoints) {
+            (Some(node), _) => vec![node.clone()],
+            (None, Some(List(listed))) => [listed, talosconfig_endpoints(access)].concat(),
+            (None, None) => talosconfig_endpoints(access).to_vec(),
+        };
+        ensure!(!nodes.is_empty(), "the talosconfig has no endpoints to ask; set TALOS_ENDPOINTS");
+        query::ask_any(&nodes, access, request)
+    }
+
+    /// The endpoints that the talosconfig lists.
+    fn choose_endpoints(
+        &self,
+        cluster: &ClusterInfo,
+        access: &Access,
+    ) -> anyhow::Result<Vec<Endpoint>> {
+        let exclusions = match &self.exclude_endpoints {
+            Some(List(exclusions)) => exclusions.as_slice(),
+            None => &[],
+        };
+        let filter = EndpointFilter { vips: &cluster.vips, exclusions };
+        let mut chosen;
+        if let Some(List(listed)) = &self.talos_endpoints {
+            // A list that was asked for is not added to, unless nothing is left of it.
+            chosen = filter.apply(listed);
+            if chosen.is_empty() {
+                chosen = filter.apply(&cluster.members);
+            }
+        } else {
+            chosen = filter.apply(&[talosconfig_endpoints(access), &cluster.members].concat());
+            if chosen.is_empty()
+                && let Some(config) = &cluster.config
+            {
+                chosen = filter.apply(&endpoints::from_config(config));
+            }
+        }
+        ensure!(
+            !chosen.is_empty(),
+            "no real node address is left for the talosconfig; list the control planes' own \
+             addresses in TALOS_ENDPOINTS"
+        );
+        Ok(chosen)
+    }
+
+    /// The text of the file, in `OUTPUT_FORMAT`.
+    fn render(&self, talosconfig: &Talosconfig) -> anyhow::Result<String> {
+        let text = talosconfig.to_yaml()?;
+        match self.output_format {
+            Format::Talosconfig => Ok(text),
+            Format::Secret => {
+                secret::manifest(&self.secret_name, self.secret_namespace.as_deref(), &text)
+            }
+        }
+    }
+}
+
+/// The endpoints of the talosconfig that was given; none if there was none.
+fn talosconfig_endpoints(access: &Access) -> &[Endpoint] {
+    match &access.talosconfig {
+        Some(talosconfig) => &talosconfig.endpoints,
+        None => &[],
+    }
+}
+
+/// The name that Talos would give the context: `reader@cluster`, or for several roles `cluster`.
+fn context_name(roles: &[String], config: Option<&MachineConfig>) -> String {
+    let cluster = config.and_then(MachineConfig::cluster_name).unwrap_or("talos");
+    match roles {
+        [role] => format!("{}@{cluster}", role.trim_start_matches("os:")),
+        _ => cluster.to_owned(),
     }
 }

@@ -125,8 +125,8 @@ impl Node {
     fn new(hardware: &Hardware, addresses: &Addresses, steps: &[Step]) -> anyhow::Result<Self> {
         let listen = (Ipv4Addr::LOCALHOST, free_port()?).into();
         let macs = addresses::mac(hardware).parse().into_iter().collect();
-        let usual = tinplate_talos_sim::Options::at(addresses.node);
-        let lan = Lan::new([tinplate_talos_sim::Options { listen, macs, ..usual }], 0)?;
+        let usual = tinplate_talos_sim::NodeOptions::at(addresses.node);
+        let lan = Lan::new([tinplate_talos_sim::NodeOptions { listen, macs, ..usual }], 0)?;
         let mut settings = steps.iter().flat_map(|step| step.action.environment.values());
         Ok(Self {
             lan,

@@ -83,5 +83,5 @@ fn entries(disk: &BootDisk, uefi: bool) -> Vec<Entry> {
 /// The kernel arguments of the entry that starts if nobody presses a key.
 fn default_arguments(disk: &BootDisk, uefi: bool) -> Vec<String> {
     let found = for_firmware(disk, uefi);
-    kernel_arguments(&found.menus[0].unattended_entry().unwrap().1.cmdline)
+    kernel_arguments(&found.menus[0].default_linux_entry().unwrap().linux.cmdline)
 }

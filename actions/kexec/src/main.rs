@@ -4,13 +4,13 @@ use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail, ensure};
-use tinplate_action::{Advise, log, signal};
+use anyhow::{Context, anyhow, ensure};
+use tinplate_action::{Advise, find_cause, log, signal};
 use tinplate_boot::defer::{self, Jump};
 use tinplate_boot::efi::{NextBoot, SecureBoot};
 use tinplate_boot::kexec::{self, Payload};
 use tinplate_boot::power_command::PowerCommand;
-use tinplate_boot::{BootDisk, Plan, Request, UnsupportedLoader, cmdline, hazard};
+use tinplate_boot::{BootDisk, Plan, PlanSource, Request, UnsupportedLoader, cmdline, hazard};
 use tinplate_disk::FilesystemSelector;
 
 /// Loads the installed system's kernel, and jumps to it after the agent has reported.
@@ -82,6 +82,7 @@ fn main() -> ExitCode {
 }
 
 impl Kexec {
+    /// The settings that say what to boot.
     fn request(&self) -> Request<'_> {
         Request {
             kernel: self.kernel_path.as_deref(),
@@ -99,34 +100,46 @@ impl Kexec {
             defer::ensure_possible()?;
         }
         let disk =
-            BootDisk::open(&self.block_device, self.partition.as_deref(), self.fs_type.as_deref());
-        let disk = disk.context("BLOCK_DEVICE")?;
-        let request = self.request();
-        let hazard = hazard::find(&disk, request.uefi, cfg!(target_arch = "aarch64"));
-        match hazard.filter(|_| !self.force) {
-            _ if self.fallback == Fallback::Always => {
-                return self.fall_back(disk, anyhow!("FALLBACK is always"));
-            }
-            Some(why) => {
-                return self
-                    .fall_back(disk, anyhow!("a kexec is unsafe (FORCE=true overrides): {why}"));
-            }
-            None => {
-                hazard.into_iter().for_each(|why| log::warn(format_args!("forced, though {why}")))
-            }
+            BootDisk::open(&self.block_device, self.partition.as_deref(), self.fs_type.as_deref())
+                .context("BLOCK_DEVICE")?;
+        if self.fallback == Fallback::Always {
+            return self.fall_back(disk, anyhow!("FALLBACK is always"));
         }
 
-        let plan = match Plan::make(&disk, &request) {
-            Err(why) if why.is::<UnsupportedLoader>() => return self.fall_back(disk, why),
-            plan => plan?,
-        };
-        let entry = plan.entry.as_ref().map(|title| format!(" for '{title}'")).unwrap_or_default();
-        log::info(format_args!("found {}{entry}", disk.describe(&plan.kernel)));
-        log::info(format_args!("arguments: {}", cmdline::redacted(&plan.cmdline)));
-        let payload = Payload::read(&disk, &plan)?;
-        if self.dry_run {
-            return print(Some(&plan), Jump::Kexec);
+        let request = self.request();
+        if let Some(hazard) = hazard::find(&disk, request.uefi, cfg!(target_arch = "aarch64")) {
+            if !self.force {
+                let reason = anyhow!("a kexec is unsafe (FORCE=true overrides): {hazard}");
+                return self.fall_back(disk, reason);
+            }
+            log::warn(format_args!("forced, though {hazard}"));
         }
+
+        match Plan::make(&disk, &request) {
+            Ok(plan) => self.load_and_jump(disk, &plan),
+            Err(error) if find_cause::<UnsupportedLoader>(&error).is_some() => {
+                self.fall_back(disk, error)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Hands the plan's kernel to the running one, and schedules the jump to it.
+    fn load_and_jump(&self, disk: BootDisk, plan: &Plan) -> anyhow::Result<()> {
+        let kernel = disk.describe(&plan.kernel);
+        match &plan.entry {
+            Some(title) => log::info(format_args!("found {kernel} for '{title}'")),
+            None => log::info(format_args!("found {kernel}")),
+        }
+        log::info(format_args!("arguments: {}", cmdline::redacted(&plan.cmdline)));
+        // A dry run reads the files too, to find out whether they can be used.
+        let payload = Payload::read(&disk, plan)?;
+        if self.dry_run {
+            return print_dry_run(Some(plan), Jump::Kexec);
+        }
+
+        // A kernel that stays loaded could turn a later reboot into a jump. So it is unloaded if
+        // the action is stopped, and if the jump cannot be scheduled.
         signal::on_stop(kexec::unload);
         if let Err(refusal) = kexec::load(&payload) {
             return self.fall_back(disk, refusal);
@@ -134,37 +147,42 @@ impl Kexec {
         if let Err(refusal) = check_secure_boot(&disk) {
             log::warn(format_args!("the next boot through the firmware will fail: {refusal:#}"));
         }
+        // This unmounts the disk before the jump.
         drop(disk);
         defer::schedule(Jump::Kexec, self.wait_seconds).inspect_err(|_| kexec::unload())
     }
 
     /// Boots the disk through the firmware, if that is allowed and gives what was asked for.
-    fn fall_back(&self, disk: BootDisk, why: anyhow::Error) -> anyhow::Result<()> {
-        // The firmware is no way out for a disk that it would refuse.
+    /// `reason` says why there is no kexec.
+    fn fall_back(&self, disk: BootDisk, reason: anyhow::Error) -> anyhow::Result<()> {
+        // This comes first, so that FALLBACK=reboot is not advised for a disk that would not boot.
         if let Err(refusal) = check_secure_boot(&disk) {
-            bail!("{why:#}; {refusal:#}");
+            return Err(reason).advise(format_args!("{refusal:#}"));
         }
         if self.fallback == Fallback::Fail {
-            return Err(why).advise("set FALLBACK=reboot to boot the disk through the firmware");
+            return Err(reason).advise("set FALLBACK=reboot to boot the disk through the firmware");
         }
         let request = self.request();
-        ensure!(
-            request.is_on_disk(&disk),
-            "{why:#}; and the firmware would not boot the kernel and arguments that were asked for; \
-             put the arguments on the disk with the bootargs action first, and drop other overrides"
-        );
-        log::warn(format_args!("booting through the firmware: {why:#}"));
+        if !request.is_on_disk(&disk) {
+            return Err(reason).advise(
+                "and the firmware would not boot the kernel and arguments that were asked for; put \
+                 the arguments on the disk with the bootargs action first, and drop other overrides",
+            );
+        }
+
+        log::warn(format_args!("booting through the firmware: {reason:#}"));
         let next_boot = NextBoot::plan(&disk, request.uefi)?;
         let plan = Plan::make(&disk, &request);
         // This is no failure, since a loader can read much that cannot be read here.
-        if let Err(doubt) = &plan
+        if let Err(error) = &plan
             && self.fallback == Fallback::Always
         {
-            log::warn(format_args!("cannot confirm that the disk boots: {doubt:#}"));
+            log::warn(format_args!("cannot confirm that the disk boots: {error:#}"));
         }
         if self.dry_run {
-            return print(plan.ok().as_ref(), Jump::Reboot);
+            return print_dry_run(plan.as_ref().ok(), Jump::Reboot);
         }
+        // This unmounts the disk before the restart.
         drop(disk);
         next_boot.apply()?;
         defer::schedule(Jump::Reboot, self.wait_seconds)
@@ -173,19 +191,25 @@ impl Kexec {
 
 /// Fails if Secure Boot is on, and would stop a boot of `disk` through the firmware.
 fn check_secure_boot(disk: &BootDisk) -> anyhow::Result<()> {
-    SecureBoot::of_this_machine().map_or(Ok(()), |secure_boot| secure_boot.check(disk))
+    match SecureBoot::of_this_machine() {
+        Some(secure_boot) => secure_boot.check(disk),
+        None => Ok(()),
+    }
 }
 
-/// A system that only its own loader can start has no `plan`.
-fn print(plan: Option<&Plan>, jump: Jump) -> anyhow::Result<()> {
-    let initrds = plan.iter().flat_map(|plan| &plan.initrds);
+/// Prints what would boot as a line of JSON. A system that only its own loader can start has no
+/// `plan`.
+fn print_dry_run(plan: Option<&Plan>, jump: Jump) -> anyhow::Result<()> {
+    let initrds = plan.map(|plan| plan.initrds.as_slice()).unwrap_or_default();
+    let initrd_paths: Vec<_> = initrds.iter().map(|file| &file.path).collect();
     let json = serde_json::json!({
         "kernel": plan.map(|plan| &plan.kernel.path),
-        "initrds": initrds.map(|file| &file.path).collect::<Vec<_>>(),
+        "initrds": initrd_paths,
         "cmdline": plan.map(|plan| &plan.cmdline),
-        "source": plan.map_or("firmware", |plan| plan.source),
+        "source": plan.map_or(PlanSource::Firmware.name(), |plan| plan.source),
         "entry": plan.map(|plan| &plan.entry),
         "jump": jump.name(),
     });
-    Ok(writeln!(std::io::stdout(), "{json}")?)
+    writeln!(std::io::stdout(), "{json}")?;
+    Ok(())
 }

@@ -52,11 +52,8 @@ impl Reboot {
         if !self.dry_run {
             defer::ensure_possible()?;
         }
-        let next_boot = self.boot_disk.map(|disk| {
-            let disk = BootDisk::open(&FilesystemSelector::Device(disk), None, None)?;
-            NextBoot::plan(&disk, tinplate_boot::is_uefi())
-        });
-        let next_boot = next_boot.transpose().context("BOOT_DISK")?;
+        let next_boot = self.boot_disk.map(plan_next_boot).transpose().context("BOOT_DISK")?;
+        // `reboot` is the default, and so may not have been meant. The command then decides.
         let jump = match self.power_action {
             PowerAction::Reboot => commanded.unwrap_or(Jump::Reboot),
             PowerAction::Poweroff => Jump::PowerOff,
@@ -69,7 +66,15 @@ impl Reboot {
             ));
             return Ok(());
         }
-        next_boot.as_ref().map_or(Ok(()), NextBoot::apply)?;
+        if let Some(next_boot) = next_boot {
+            next_boot.apply()?;
+        }
         defer::schedule(jump, self.wait_seconds)
     }
+}
+
+/// Checks that the firmware can boot `disk`, which is unmounted again on return.
+fn plan_next_boot(disk: DiskSelector) -> anyhow::Result<NextBoot> {
+    let disk = BootDisk::open(&FilesystemSelector::Device(disk), None, None)?;
+    NextBoot::plan(&disk, tinplate_boot::is_uefi())
 }

@@ -1,13 +1,12 @@
 //! Where the file's content comes from.
 
-use std::time::{Duration, Instant};
-
-use anyhow::{anyhow, bail, ensure};
-use tinplate_action::retry::{AttemptError, ErrorClass, RetryAfter};
+use anyhow::{bail, ensure};
 use tinplate_action::settings::{List, Verbatim};
 use tinplate_bootconfig::Bootconfig;
 use tinplate_fetch::{Client, Location, NetworkSettings, RegistrySettings};
 use url::Url;
+
+use crate::metadata;
 
 const SOURCES: &str = "CONTENTS, CONTENTS_URL, HEGEL_URLS and BOOTCONFIG_CONTENTS";
 
@@ -57,38 +56,45 @@ impl std::str::FromStr for UserDataUrl {
     }
 }
 
+/// The one setting that gives the content.
 pub enum Source<'a> {
+    /// Content that is in the settings themselves.
     Bytes(Vec<u8>),
     Url(&'a Location),
     MetadataServices(&'a [UserDataUrl]),
 }
 
 impl Source<'_> {
-    /// The mode to use if none is given. User data holds secrets.
-    pub fn mode(&self) -> Option<u32> {
-        matches!(self, Self::MetadataServices(_)).then_some(0o600)
+    /// The file's mode if none is given, where this source calls for a certain one.
+    pub fn default_mode(&self) -> Option<u32> {
+        match self {
+            // User data holds secrets.
+            Self::MetadataServices(_) => Some(0o600),
+            Self::Bytes(_) | Self::Url(_) => None,
+        }
     }
 }
 
 impl Settings {
-    /// The one source that is set.
+    /// The one source that is set. With none, the file is empty.
     pub fn source(&self) -> anyhow::Result<Source<'_>> {
-        let given = [
-            self.contents.as_ref().map(|text| Source::Bytes(text.0.clone().into())),
-            self.contents_url.as_ref().map(Source::Url),
-            self.hegel_urls.as_ref().map(|urls| Source::MetadataServices(&urls.0)),
-            self.bootconfig_contents.as_ref().map(|config| Source::Bytes(config.to_initrd())),
-        ];
-        let mut given = given.into_iter().flatten();
-        let source = given.next();
-        ensure!(given.next().is_none(), "set only one of {SOURCES}");
-        let unsupported = [
-            ("STATIC_NETPLAN", self.static_netplan),
-            ("STATIC_BOTTLEROCKET", self.static_bottlerocket),
-            ("IFNAME", self.ifname.is_some() && source.is_none()),
-            ("DHCP_TIMEOUT", self.dhcp_timeout.is_some() && source.is_none()),
-        ];
-        if let Some((name, _)) = unsupported.iter().find(|(_, is_set)| *is_set) {
+        let mut sources = Vec::new();
+        if let Some(Verbatim(text)) = &self.contents {
+            sources.push(Source::Bytes(text.clone().into()));
+        }
+        if let Some(location) = &self.contents_url {
+            sources.push(Source::Url(location));
+        }
+        if let Some(List(urls)) = &self.hegel_urls {
+            sources.push(Source::MetadataServices(urls));
+        }
+        if let Some(config) = &self.bootconfig_contents {
+            sources.push(Source::Bytes(config.to_initrd()));
+        }
+        ensure!(sources.len() <= 1, "set only one of {SOURCES}");
+        let source = sources.pop();
+
+        if let Some(name) = self.unsupported_setting(source.is_some()) {
             bail!(
                 "{name} is not supported, since no DHCP lease is turned into a file here; use \
                  userdata2disk with NODE_MAC and NODE_ADDRESS, or give the file in CONTENTS"
@@ -97,64 +103,49 @@ impl Settings {
         Ok(source.unwrap_or(Source::Bytes(Vec::new())))
     }
 
+    /// The first setting that asks for what only EKS Anywhere's writefile does: to make a network
+    /// config from a DHCP lease.
+    fn unsupported_setting(&self, has_source: bool) -> Option<&'static str> {
+        if self.static_netplan {
+            Some("STATIC_NETPLAN")
+        } else if self.static_bottlerocket {
+            Some("STATIC_BOTTLEROCKET")
+        } else if has_source {
+            // The other two only say how to get the lease, so they do no harm beside a source.
+            None
+        } else if self.ifname.is_some() {
+            Some("IFNAME")
+        } else if self.dhcp_timeout.is_some() {
+            Some("DHCP_TIMEOUT")
+        } else {
+            None
+        }
+    }
+
+    /// The content that `source` gives, downloaded if need be.
     pub fn read(&self, source: &Source) -> anyhow::Result<Vec<u8>> {
-        let client = || Client::new(&self.network, RegistrySettings::default());
-        let (location, content) = match source {
-            Source::Bytes(bytes) => return Ok(bytes.clone()),
-            Source::Url(location) => ((*location).clone(), client()?.read(location)?),
-            Source::MetadataServices(urls) => first_answer(&client()?, urls)?,
-        };
-        ensure!(
-            !content.is_empty(),
-            "{location} is empty, which is the metadata service's answer when the Hardware has no \
-             spec.userData; set that, or for an empty file set none of {SOURCES}"
-        );
-        Ok(content)
-    }
-}
-
-/// How a metadata service last failed.
-struct Refusal {
-    class: ErrorClass,
-    problem: String,
-    /// When it may be asked again, by its `Retry-After`.
-    not_before: Instant,
-}
-
-impl Refusal {
-    fn wait_left(&self) -> Duration {
-        self.not_before.saturating_duration_since(Instant::now())
-    }
-}
-
-/// Every service is asked once before any is asked again, so a dead one does not use up the time.
-/// One that asks for a wait is passed over until that has ended, and does not hold up the others.
-fn first_answer(client: &Client, urls: &[UserDataUrl]) -> anyhow::Result<(Location, Vec<u8>)> {
-    ensure!(!urls.is_empty(), "HEGEL_URLS holds no URL; give one such as http://192.0.2.1:7080");
-    let mut refusals: Vec<Option<Refusal>> = urls.iter().map(|_| None).collect();
-    client.retry.retry(|| {
-        for (UserDataUrl(url), refusal) in urls.iter().zip(&mut refusals) {
-            if refusal.as_ref().is_some_and(|refusal| !refusal.wait_left().is_zero()) {
-                continue;
+        match source {
+            Source::Bytes(bytes) => Ok(bytes.clone()),
+            Source::Url(location) => refuse_if_empty(self.client()?.read(location)?, location),
+            Source::MetadataServices(urls) => {
+                let urls = urls.iter().map(|UserDataUrl(url)| url);
+                let answer = metadata::first_answer(&self.client()?, urls)?;
+                refuse_if_empty(answer.content, &Location::Web(answer.url))
             }
-            let AttemptError { class, error, .. } = match client.try_read(url, None) {
-                Ok(content) => return Ok((Location::Web(url.clone()), content)),
-                Err(failure) => failure,
-            };
-            let wait = RetryAfter::of(&error).map_or(Duration::ZERO, RetryAfter::delay);
-            let not_before = Instant::now() + wait;
-            *refusal = Some(Refusal { class, problem: format!("{error:#}"), not_before });
         }
+    }
 
-        let refusals = || refusals.iter().flatten();
-        let problems: Vec<_> = refusals().map(|refusal| &*refusal.problem).collect();
-        let error = anyhow!("none of HEGEL_URLS answered: {}", problems.join("; "));
-        let mildest =
-            refusals().map(|refusal| refusal.class).min().unwrap_or(ErrorClass::Permanent);
-        let hopeful = refusals().filter(|refusal| refusal.class == mildest);
-        match hopeful.map(Refusal::wait_left).min().filter(|wait| !wait.is_zero()) {
-            Some(wait) => Err(AttemptError::new(mildest, error.context(RetryAfter(wait)))),
-            None => Err(AttemptError::new(mildest, error)),
-        }
-    })
+    fn client(&self) -> anyhow::Result<Client> {
+        Client::new(&self.network, RegistrySettings::default())
+    }
+}
+
+/// An empty download is nearly always a mistake, and would give a machine without its config.
+fn refuse_if_empty(content: Vec<u8>, location: &Location) -> anyhow::Result<Vec<u8>> {
+    ensure!(
+        !content.is_empty(),
+        "{location} is empty, which is the metadata service's answer when the Hardware has no \
+         spec.userData; set that, or for an empty file set none of {SOURCES}"
+    );
+    Ok(content)
 }

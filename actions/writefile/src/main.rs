@@ -1,6 +1,7 @@
 //! Writes one file to a filesystem.
 
 mod content;
+mod metadata;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -67,6 +68,8 @@ fn main() -> ExitCode {
 
 impl WriteFile {
     fn run(self) -> anyhow::Result<()> {
+        // Mistakes in the settings show before any download, and nothing is mounted until the
+        // content is at hand.
         let source = self.content.source()?;
         let volume = self.filesystem.find()?;
         let content = self.content.read(&source)?;
@@ -74,11 +77,14 @@ impl WriteFile {
         signal::stop_leaves(format_args!("{path} is as it was, or has all of the new content"));
         let root = self.filesystem.mount(&volume)?;
 
-        let [uid, gid] = [self.uid, self.gid].map(|id| id?.try_into().ok());
-        let mode = self.mode.map(|mode| mode.0).or(source.mode());
-        let directories = Attributes { mode: Some(self.dirmode.0), uid, gid };
-        root.create_parents(&self.dest_path, directories)
-            .and_then(|()| root.write(&self.dest_path, &content, Attributes { mode, uid, gid }))
+        // -1 means "not given", as for chown, and is the one value that does not convert.
+        let uid = self.uid.and_then(|id| u32::try_from(id).ok());
+        let gid = self.gid.and_then(|id| u32::try_from(id).ok());
+        let mode = self.mode.map(|Mode(bits)| bits).or(source.default_mode());
+        let of_file = Attributes { mode, uid, gid };
+        let of_directories = Attributes { mode: Some(self.dirmode.0), uid, gid };
+        root.create_parents(&self.dest_path, of_directories)
+            .and_then(|()| root.write(&self.dest_path, &content, of_file))
             .and_then(|()| root.sync())
             .with_context(|| format!("cannot write {path} on {volume}"))
             .advise("check DEST_PATH, and that the filesystem has room")?;
@@ -101,9 +107,13 @@ mod tests {
     }
 
     #[test]
-    fn owners_are_numbers_and_paths_name_a_file() {
+    fn owners_are_numbers() {
         assert_eq!(["-1", "+7", "4294967294"].map(id), [Ok(-1), Ok(7), Ok(4_294_967_294)]);
         assert!(["root", "-2", "4294967295"].iter().all(|text| id(text).is_err()));
+    }
+
+    #[test]
+    fn a_path_must_be_absolute_and_name_a_file() {
         assert!(["etc/a", "/etc/", "/etc/..", "/"].iter().all(|text| file_path(text).is_err()));
     }
 }

@@ -3,148 +3,210 @@
 use anyhow::{Context, bail, ensure};
 use tinplate_action::{document, log};
 
-use crate::menu::{Entry, Menu};
+use crate::discover::{self, Discovery};
+use crate::disk::{BootDisk, BootFile};
+use crate::firmware::Firmware;
+use crate::menu::{Entry, EntryFormat, LinuxEntry, Loader, Menu};
 use crate::pe::Pe;
-use crate::{BootDisk, BootFile, bls, cmdline, discover, grub, kernel, uki};
+use crate::{bls, cmdline, grub, kernel, uki};
 
 /// The kernel drops what is beyond this, on amd64 and arm64.
-const MAX_LEN: usize = 2047;
+const MAX_CMDLINE_LEN: usize = 2047;
 
-/// Adds `extra` to every entry of every loader on `disk`, replacing each file atomically.
+/// Adds `extra` to every entry of every loader on `disk`, replacing each file atomically. `uefi`
+/// says whether this machine has UEFI firmware or a BIOS.
 ///
 /// All edits are first made in memory, and the menu that this machine's firmware will show is read
 /// again from them. If its default entry would not get the arguments, nothing is written. A
 /// failure with another loader is only a warning.
 pub fn append(mut disk: BootDisk, extra: &str, uefi: bool) -> anyhow::Result<()> {
     ensure!(
-        !cmdline::split(extra).contains(&"--"),
+        !cmdline::split(extra).contains(&cmdline::INIT_SEPARATOR),
         "arguments for init, after --, cannot be added"
     );
     ensure!(!cmdline::has_open_quote(extra), "a double quote in the arguments is not closed");
-    let found = discover::for_firmware(&disk, uefi);
-    let default = found.firmware_menu().and_then(Menu::loaders_choice);
-    let unsupported = default.map_or(found.unsupported.clone(), Entry::unsupported_reason);
+    let firmware = Firmware::from_is_uefi(uefi);
+
+    let before = discover::on_whole_disk(&disk, firmware);
+    let default = firmware_default(&disk, &before, firmware)?;
+    if default.is_maintenance() {
+        let title = default.title();
+        log::warn(format_args!("the default entry, '{title}', resets, wipes or rescues"));
+    }
+    stage_edits(&mut disk, &before.menus, extra, &default.defined_in)?;
+    for problem in &before.problems {
+        log::warn(format_args!("left as it is: {problem}"));
+    }
+    ensure!(
+        firmware == Firmware::Uefi || default.format != EntryFormat::Uki,
+        "this is a BIOS machine, and the disk has only a UKI, which needs UEFI; use an image with GRUB"
+    );
+
+    // Reads see the staged edits, so these are the menus as they will be.
+    let after = discover::on_whole_disk(&disk, firmware);
+    let edited_default = after
+        .firmware_menu()
+        .and_then(Menu::default_linux_entry)
+        .context("the edit broke the boot menu")?;
+    check_boots_with(edited_default, extra)?;
+    check_no_arguments_lost(&before, &after, extra)?;
+
+    disk.commit()?;
+    let line = cmdline::redacted(&edited_default.linux.cmdline);
+    log::info(format_args!("the firmware will boot with: {line}"));
+    Ok(())
+}
+
+/// The entry that the firmware will boot. Fails unless it is one that can be edited.
+fn firmware_default<'a>(
+    disk: &BootDisk,
+    discovery: &'a Discovery,
+    firmware: Firmware,
+) -> anyhow::Result<&'a Entry> {
+    let menu = discovery.firmware_menu();
+    let unsupported = match menu.and_then(Menu::default_entry) {
+        Some(entry) => entry.unsupported_reason(),
+        None => discovery.unsupported.clone(),
+    };
     if let Some(reason) = unsupported {
         bail!(
             "cannot add arguments: {reason}; edit that loader's config with writefile or cexec, or \
              build the arguments into the image"
         );
     }
-    let Some(main) = found.firmware_menu() else {
+    let Some(menu) = menu else {
         let problems: String =
-            found.problems.iter().map(|problem| format!("; {problem}")).collect();
+            discovery.problems.iter().map(|problem| format!("; {problem}")).collect();
         bail!(
             "cannot find the boot loader that this machine's {} firmware will use on {}{problems}; \
              use a newer installer kernel, or build the arguments into the image",
-            if uefi { "UEFI" } else { "BIOS" },
+            firmware.name(),
             disk.summary()
         );
     };
-    let (default, _) =
-        main.unattended_entry().context("the disk's default entry does not boot Linux")?;
-    if default.is_special() {
-        log::warn(format_args!(
-            "the default entry, '{}', resets, wipes or rescues",
-            default.title()
-        ));
-    }
-    let essential = default.defined_in.clone();
-    let mut seen: Vec<&BootFile> = Vec::new();
-    let entries =
-        found.menus.iter().flat_map(|menu| menu.bootable().map(move |(it, _)| (menu, it)));
-    for (menu, entry) in entries {
-        let file = &entry.defined_in;
-        if seen.contains(&file) {
-            continue;
-        }
-        seen.push(file);
-        match edit(&disk, menu, entry, extra)
-            .with_context(|| format!("cannot edit {}", disk.describe(file)))
-        {
-            Ok(Some(content)) => disk.stage(file.clone(), content),
-            Ok(None) => {
-                log::info(format_args!("{} has the arguments already", disk.describe(file)))
-            }
-            Err(error) if *file == essential => return Err(error),
-            Err(error) => log::warn(format_args!("{error:#}; this machine will not boot from it")),
-        }
-    }
-    found.problems.iter().for_each(|problem| log::warn(format_args!("left as it is: {problem}")));
-    ensure!(
-        uefi || default.source != "uki",
-        "this is a BIOS machine, and the disk has only a UKI, which needs UEFI; use an image with GRUB"
-    );
+    let default =
+        menu.default_linux_entry().context("the disk's default entry does not boot Linux")?;
+    Ok(default.entry)
+}
 
-    let after = discover::for_firmware(&disk, uefi);
-    let default = after.firmware_menu().and_then(Menu::unattended_entry);
-    let (default, linux) = default.context("the edit broke the boot menu")?;
-    if let Some(defect) = &default.defect {
+/// Edits, in memory, each file that defines a Linux entry. Only a failure on `required_file` is an
+/// error.
+fn stage_edits(
+    disk: &mut BootDisk,
+    menus: &[Menu],
+    extra: &str,
+    required_file: &BootFile,
+) -> anyhow::Result<()> {
+    // One edit of a grub.cfg or a UKI covers all the entries in it.
+    let mut seen_files = Vec::new();
+    for menu in menus {
+        for linux_entry in menu.linux_entries() {
+            let file = &linux_entry.entry.defined_in;
+            if seen_files.contains(&file) {
+                continue;
+            }
+            seen_files.push(file);
+
+            let name = disk.describe(file);
+            let edited = edit_file(disk, menu.loader, linux_entry, extra)
+                .with_context(|| format!("cannot edit {name}"));
+            match edited {
+                Ok(Some(content)) => disk.stage(file.clone(), content),
+                Ok(None) => log::info(format_args!("{name} has the arguments already")),
+                Err(error) if file == required_file => return Err(error),
+                Err(error) => {
+                    log::warn(format_args!("{error:#}; this machine will not boot from it"));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Fails unless the edited default entry boots, and hands all of `extra` to the kernel.
+fn check_boots_with(default: LinuxEntry, extra: &str) -> anyhow::Result<()> {
+    if let Some(defect) = &default.entry.defect {
         bail!("{defect}; give that argument in CMD_LINE_APPEND too, or correct it in the image");
     }
-    let line = &linux.cmdline;
+    let line = &default.linux.cmdline;
     ensure!(
-        line.len() <= MAX_LEN,
-        "the command line would be longer than the kernel's {MAX_LEN} bytes; shorten it"
+        line.len() <= MAX_CMDLINE_LEN,
+        "the command line would be longer than the kernel's {MAX_CMDLINE_LEN} bytes; shorten it"
     );
-    ensure!(
-        !cmdline::has_open_quote(line) || cmdline::has(line, extra),
-        "the default entry has a double quote that is not closed, and that would take in the \
-         arguments; correct it in the image"
-    );
-    ensure!(
-        cmdline::has(line, extra),
+    if cmdline::has(line, extra) {
+        return Ok(());
+    }
+    if cmdline::has_open_quote(line) {
+        bail!(
+            "the default entry has a double quote that is not closed, and that would take in the \
+             arguments; correct it in the image"
+        );
+    }
+    bail!(
         "the default entry would boot with `{}`, because a GRUB variable supplies, alters or cuts \
          off one of the arguments; change it in the image's grubenv or grub.cfg",
         cmdline::redacted(line)
     );
-    let [old, new] = [&found, &after].map(|it| it.menus.iter().flat_map(Menu::bootable));
-    for ((entry, old), (_, new)) in old.zip(new) {
+}
+
+/// Fails if the edit takes an argument from any entry that `extra` does not replace. That happens
+/// with a word such as `root=$x`, whose variable may hold further arguments.
+fn check_no_arguments_lost(
+    before: &Discovery,
+    after: &Discovery,
+    extra: &str,
+) -> anyhow::Result<()> {
+    for (old, new) in before.linux_entries().zip(after.linux_entries()) {
+        // An entry that GRUB rejects is read only roughly, and the edit may have repaired it.
+        if old.entry.defect.is_some() {
+            continue;
+        }
         ensure!(
-            entry.defect.is_some() || cmdline::keeps(&old.cmdline, &new.cmdline, extra),
+            cmdline::keeps_other_arguments(&old.linux.cmdline, &new.linux.cmdline, extra),
             "the entry '{}' would lose other arguments, which a GRUB variable adds to one that is \
              replaced; put a space before that variable in the image",
-            entry.title()
+            old.entry.title()
         );
     }
-    disk.commit()?;
-    log::info(format_args!("the firmware will boot with: {}", cmdline::redacted(line)));
     Ok(())
 }
 
-/// The new content of the file that defines `entry`, if it must change.
-fn edit(
+/// The new content of the file that defines `entry`, or `None` if it needs no change.
+fn edit_file(
     disk: &BootDisk,
-    menu: &Menu,
-    entry: &Entry,
+    loader: Loader,
+    LinuxEntry { entry, linux }: LinuxEntry,
     extra: &str,
 ) -> anyhow::Result<Option<Vec<u8>>> {
-    let file = disk.reader(&entry.defined_in)?;
-    if entry.source == "uki" {
-        return edit_image(&kernel::read(file)?, extra);
+    let reader = disk.reader(&entry.defined_in)?;
+    if entry.format == EntryFormat::Uki {
+        return edit_uki(&kernel::read(reader)?, extra);
     }
     // The text as the menu was read from it: without a byte order mark, and with plain line ends.
-    let old = document::read(file)?;
-    let implied = entry.linux.as_ref().map_or("", |linux| &linux.cmdline);
-    let new = match entry.source {
-        "grub" => grub::append(&old, extra, menu.dialect)?,
-        _ if menu.is_grub => grub::append_to_entry(&old, extra, implied)?,
-        _ => {
-            // systemd-boot passes the options on as they are.
-            let line = format!("options {}", cmdline::append(implied, extra));
-            bls::with_options(&old, &line, usize::MAX)
+    let old = document::read(reader)?;
+    let new = match loader {
+        Loader::Grub(dialect) if entry.format == EntryFormat::GrubScript => {
+            grub::append_to_script(&old, extra, dialect)?
+        }
+        Loader::Grub(_) => grub::append_to_bls_entry(&old, extra, &linux.cmdline)?,
+        Loader::SystemdBoot => {
+            // systemd-boot reads the whole file, and passes the options on as they are.
+            let line = format!("options {}", cmdline::append(&linux.cmdline, extra));
+            bls::replace_options(&old, &line, usize::MAX)
         }
     };
-    Ok((new != old).then(|| new.into()))
+    Ok((new != old).then(|| new.into_bytes()))
 }
 
-/// Other profiles that have a command line of their own, such as Talos's reset, keep it.
-fn edit_image(image: &[u8], extra: &str) -> anyhow::Result<Option<Vec<u8>>> {
+/// `image` with `extra` in its main command line, or `None` if it is there already. Other profiles
+/// that have a command line of their own, such as Talos's reset, keep it.
+fn edit_uki(image: &[u8], extra: &str) -> anyhow::Result<Option<Vec<u8>>> {
     let pe = Pe::parse(image).context("it is no PE file")?;
-    let section =
-        uki::section(&pe, 0, ".cmdline").context("it has no command line; build it with one")?;
+    let section = uki::find_section(&pe, uki::MAIN_PROFILE, ".cmdline")
+        .context("it has no command line; build it with one")?;
     let range = section.content();
-    let old =
-        uki::text(image.get(range.start as usize..range.end as usize).context("it is truncated")?);
+    let bytes = image.get(range.start as usize..range.end as usize).context("it is truncated")?;
+    let old = uki::section_text(bytes);
     if cmdline::has(&old, extra) {
         return Ok(None);
     }
@@ -154,5 +216,6 @@ fn edit_image(image: &[u8], extra: &str) -> anyhow::Result<Option<Vec<u8>>> {
          image (for Talos, an Image Factory schematic's extraKernelArgs), use an unsigned image, or \
          give Talos its config in maintenance mode"
     );
-    pe.with_content(image, section, cmdline::append(&old, extra).as_bytes()).map(Some)
+    let new = cmdline::append(&old, extra);
+    pe.with_content(image, section, new.as_bytes()).map(Some)
 }

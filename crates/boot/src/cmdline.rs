@@ -1,11 +1,14 @@
-//! Kernel command lines.
+//! Kernel command lines: splitting, merging and comparing them.
 
 use std::collections::HashSet;
 
 use tinplate_action::redact;
 
+/// The kernel passes the arguments after this one to init.
+pub(crate) const INIT_SEPARATOR: &str = "--";
+
 /// Keys that are meant to be given more than once.
-const REPEATABLE: [&str; 20] = [
+const REPEATABLE_KEYS: [&str; 20] = [
     "acpi_osi",
     "blacklist",
     "bond",
@@ -30,124 +33,57 @@ const REPEATABLE: [&str; 20] = [
 
 /// The arguments of `line`. As for the kernel, double quotes protect spaces and are kept.
 pub fn split(line: &str) -> Vec<&str> {
-    let mut quoted = false;
-    let is_gap = move |c: char| {
-        quoted ^= c == '"';
-        c.is_ascii_whitespace() && !quoted
-    };
-    line.split(is_gap).filter(|argument| !argument.is_empty()).collect()
-}
-
-/// The kernel takes `-` and `_` in a key for the same.
-fn key(argument: &str) -> String {
-    argument.split('=').next().unwrap_or_default().replace('"', "").replace('-', "_")
-}
-
-/// The first value that `line` gives `wanted`; empty for a bare flag.
-pub(crate) fn value<'a>(line: &'a str, wanted: &str) -> Option<&'a str> {
-    let argument = split(line).into_iter().find(|argument| key(argument) == key(wanted))?;
-    Some(argument.split_once('=').map_or("", |(_, value)| value.trim_matches('"')))
-}
-
-/// What `argument` sets. Of two arguments that set the same, the appended one stays.
-fn subject(argument: &str) -> String {
-    let key = key(argument);
-    let value = argument.split_once('=').unwrap_or_default().1.replace('"', "");
-    match &*key {
-        "hugepagesz" => format!("{key}={}", page_size(&value).map_or(value, |it| it.to_string())),
-        _ if REPEATABLE.contains(&&*key) => format!("{key}={value}"),
-        _ => key,
-    }
-}
-
-/// In bytes, since `1G` and `1024m` are one size.
-fn page_size(text: &str) -> Option<u64> {
-    let digits = text.trim_end_matches(char::is_alphabetic);
-    let power =
-        ["", "K", "M", "G"].iter().position(|it| text[digits.len()..].eq_ignore_ascii_case(it));
-    digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power?))
-}
-
-/// For each `hugepages=` among `arguments`, the subject of the size before it, or an empty one.
-fn sizes_of_counts(arguments: &[&str]) -> Vec<Option<String>> {
-    let mut size = String::new();
-    let size_of_count = |argument: &&str| {
-        let key = key(argument);
-        if matches!(&*key, "hugepagesz" | "default_hugepagesz") {
-            size = subject(argument);
+    let mut in_quotes = false;
+    let is_separator = move |c: char| {
+        if c == '"' {
+            in_quotes = !in_quotes;
         }
-        (key == "hugepages").then(|| size.clone())
+        c.is_ascii_whitespace() && !in_quotes
     };
-    arguments.iter().map(size_of_count).collect()
-}
-
-/// For each of the arguments `old`, whether it gives way when `extra` is appended.
-///
-/// A count of huge pages belongs to the size before it, and goes when that goes. One that `extra`
-/// gives before any size replaces the count of the last size that stays.
-pub(crate) fn replaced(old: &[&str], extra: &[&str]) -> Vec<bool> {
-    let mut gone: HashSet<_> = extra.iter().map(|argument| subject(argument)).collect();
-    let stays = |argument: &&str| !gone.contains(&subject(argument));
-    let kept: Vec<_> = old.iter().copied().filter(stays).chain(["hugepages"]).collect();
-    let has_bare_count = sizes_of_counts(extra).contains(&Some(String::new()));
-    let recounted = sizes_of_counts(&kept).pop().flatten().filter(|_| has_bare_count);
-    gone.remove("hugepages");
-    let goes = |(argument, size): (&&str, Option<String>)| match &size {
-        Some(own) => size == recounted || !own.is_empty() && gone.contains(own),
-        None => gone.contains(&subject(argument)),
-    };
-    old.iter().zip(sizes_of_counts(old)).map(goes).collect()
-}
-
-/// The arguments for the kernel, and those after `--`, which are for init.
-fn halves(line: &str) -> [Vec<&str>; 2] {
-    let mut kernel = split(line);
-    let at = kernel.iter().position(|argument| *argument == "--");
-    let init = at.map(|at| kernel.split_off(at).split_off(1)).unwrap_or_default();
-    [kernel, init]
-}
-
-/// Whether a double quote is still open at the end of `line`, and would take in whatever follows.
-pub(crate) fn has_open_quote(line: &str) -> bool {
-    line.matches('"').count() % 2 == 1
+    line.split(is_separator).filter(|argument| !argument.is_empty()).collect()
 }
 
 /// `line` with `extra` at its end, in place of the same keys unless those are meant to repeat.
 /// What follows `--` is for init, and stays last.
 pub fn append(line: &str, extra: &str) -> String {
-    let line = format!("{line}{}", if has_open_quote(line) { "\"" } else { "" });
-    let ([mut kernel, mut init], [more_kernel, more_init]) = (halves(&line), halves(extra));
-    for (old, new) in [(&mut kernel, more_kernel), (&mut init, more_init)] {
-        let mut goes = replaced(old, &new).into_iter();
-        old.retain(|_| goes.next() == Some(false));
-        old.extend(new);
+    let mut line = line.to_owned();
+    if has_open_quote(&line) {
+        // Otherwise the new arguments would become part of the last old one.
+        line.push('"');
     }
-    kernel.extend((!init.is_empty()).then_some("--"));
-    [kernel, init].concat().join(" ")
+    let old = Arguments::parse(&line);
+    let extra = Arguments::parse(extra);
+
+    let mut merged = merge(&old.kernel, &extra.kernel);
+    let for_init = merge(&old.init, &extra.init);
+    if !for_init.is_empty() {
+        merged.push(INIT_SEPARATOR);
+        merged.extend(for_init);
+    }
+    merged.join(" ")
 }
 
 /// Whether appending `extra` would make no difference to `line`, but for order and quotes.
 pub fn has(line: &str, extra: &str) -> bool {
-    same(line, &append(line, extra))
+    are_equivalent(line, &append(line, extra))
 }
 
-/// Whether `new` has all the kernel's arguments of `old` that appending `extra` leaves in place.
-pub(crate) fn keeps(old: &str, new: &str, extra: &str) -> bool {
-    let [[old, _], [new, _], [extra, _]] = [old, new, extra].map(halves);
-    let new: HashSet<_> = new.iter().map(|argument| argument.replace('"', "")).collect();
-    let mut fates = old.iter().zip(replaced(&old, &extra));
-    fates.all(|(argument, goes)| goes || new.contains(&argument.replace('"', "")))
+/// `line` without the values that should not be logged.
+pub fn redacted(line: &str) -> String {
+    let arguments: Vec<_> = split(line).into_iter().map(redact::kernel_argument).collect();
+    arguments.join(" ")
 }
 
-/// Whether two lines have the same arguments, and the same order where that has a meaning.
-pub(crate) fn same(a: &str, b: &str) -> bool {
-    let meaning = |arguments: Vec<&str>| {
-        let unquoted = arguments.iter().map(|argument| argument.replace('"', ""));
-        // The last console is the one that init gets.
-        let console = unquoted.clone().rfind(|argument| key(argument) == "console");
-        (unquoted.zip(sizes_of_counts(&arguments)).collect::<HashSet<_>>(), console)
-    };
-    halves(a).map(meaning) == halves(b).map(meaning)
+/// The first value that `line` gives `wanted_key`; empty for a bare flag.
+pub(crate) fn value<'a>(line: &'a str, wanted_key: &str) -> Option<&'a str> {
+    let argument = split(line).into_iter().find(|argument| key(argument) == key(wanted_key))?;
+    Some(raw_value(argument).trim_matches('"'))
+}
+
+/// Whether a double quote is still open at the end of `line`, so that whatever is appended would
+/// become part of its last argument.
+pub(crate) fn has_open_quote(line: &str) -> bool {
+    line.matches('"').count() % 2 == 1
 }
 
 /// One argument as the kernel must be given it: with quotes if it holds a space.
@@ -155,15 +91,178 @@ pub(crate) fn quote(argument: &str) -> String {
     if !argument.contains(' ') {
         return argument.to_owned();
     }
-    match argument.split_once('=').filter(|(key, _)| !key.contains(' ')) {
-        Some((key, value)) => format!("{key}=\"{value}\""),
-        None => format!("\"{argument}\""),
+    match argument.split_once('=') {
+        Some((key, value)) if !key.contains(' ') => format!("{key}=\"{value}\""),
+        _ => format!("\"{argument}\""),
     }
 }
 
-/// `line` without the values that should not be logged.
-pub fn redacted(line: &str) -> String {
-    split(line).into_iter().map(redact::kernel_argument).collect::<Vec<_>>().join(" ")
+/// For each of the arguments `old`, whether appending `extra` replaces it.
+///
+/// A count of huge pages belongs to the size before it, and is replaced together with that size. A
+/// count that `extra` gives before any size replaces the count of the last size that stays.
+pub(crate) fn which_are_replaced(old: &[&str], extra: &[&str]) -> Vec<bool> {
+    let new_identities: HashSet<_> = extra.iter().map(|argument| identity(argument)).collect();
+    let is_set_again = |argument: &str| new_identities.contains(&identity(argument));
+
+    let mut recounted_size = None;
+    if counted_page_sizes(extra).contains(&Some(PageSize::Default)) {
+        let mut kept = old.iter().filter(|argument| !is_set_again(argument));
+        let last_size = kept.rfind(|argument| sets_page_size(argument));
+        recounted_size = Some(last_size.map_or(PageSize::Default, |size| PageSize::set_by(size)));
+    }
+
+    let mut replaced = Vec::new();
+    for (argument, counted_size) in old.iter().zip(counted_page_sizes(old)) {
+        replaced.push(match counted_size {
+            None => is_set_again(argument),
+            Some(_) if counted_size == recounted_size => true,
+            Some(PageSize::SetBy(size_argument)) => new_identities.contains(&size_argument),
+            Some(PageSize::Default) => false,
+        });
+    }
+    replaced
+}
+
+/// Whether `new` still has every kernel argument of `old` that `extra` does not replace.
+pub(crate) fn keeps_other_arguments(old: &str, new: &str, extra: &str) -> bool {
+    let old = Arguments::parse(old).kernel;
+    let extra = Arguments::parse(extra).kernel;
+    let new: HashSet<_> = Arguments::parse(new).kernel.into_iter().map(without_quotes).collect();
+    old.iter()
+        .zip(which_are_replaced(&old, &extra))
+        .all(|(argument, is_replaced)| is_replaced || new.contains(&without_quotes(argument)))
+}
+
+/// Whether two lines have the same arguments, and the same order where that has a meaning.
+pub(crate) fn are_equivalent(a: &str, b: &str) -> bool {
+    let a = Arguments::parse(a);
+    let b = Arguments::parse(b);
+    Effect::of(&a.kernel) == Effect::of(&b.kernel) && Effect::of(&a.init) == Effect::of(&b.init)
+}
+
+/// A command line's arguments, divided at `--`.
+struct Arguments<'a> {
+    kernel: Vec<&'a str>,
+    init: Vec<&'a str>,
+}
+
+impl<'a> Arguments<'a> {
+    fn parse(line: &'a str) -> Self {
+        let all = split(line);
+        match all.iter().position(|argument| *argument == INIT_SEPARATOR) {
+            Some(at) => Self { kernel: all[..at].to_vec(), init: all[at + 1..].to_vec() },
+            None => Self { kernel: all, init: Vec::new() },
+        }
+    }
+}
+
+/// A list of arguments without what makes no difference: quotes, repetition and most of the order.
+#[derive(PartialEq)]
+struct Effect {
+    /// Each argument, and for a count of huge pages the size that it counts.
+    arguments: HashSet<(String, Option<PageSize>)>,
+    /// The last console is the one that init gets.
+    last_console: Option<String>,
+}
+
+impl Effect {
+    fn of(arguments: &[&str]) -> Self {
+        let unquoted = || arguments.iter().copied().map(without_quotes);
+        Self {
+            arguments: unquoted().zip(counted_page_sizes(arguments)).collect(),
+            last_console: unquoted().rfind(|argument| key(argument) == "console"),
+        }
+    }
+}
+
+/// The arguments of `old` that `extra` does not replace, followed by `extra`.
+fn merge<'a>(old: &[&'a str], extra: &[&'a str]) -> Vec<&'a str> {
+    let mut merged = Vec::new();
+    for (argument, is_replaced) in old.iter().zip(which_are_replaced(old, extra)) {
+        if !is_replaced {
+            merged.push(*argument);
+        }
+    }
+    merged.extend(extra);
+    merged
+}
+
+fn without_quotes(argument: &str) -> String {
+    argument.replace('"', "")
+}
+
+/// The part before `=`, in one spelling: the kernel treats `-` and `_` in a key as the same.
+fn key(argument: &str) -> String {
+    let key = argument.split_once('=').map_or(argument, |(key, _)| key);
+    without_quotes(key).replace('-', "_")
+}
+
+/// The part after `=`, with any quotes.
+fn raw_value(argument: &str) -> &str {
+    argument.split_once('=').map_or("", |(_, value)| value)
+}
+
+/// What an appended argument must share with an old one to replace it: the key, and also the value
+/// if the key is meant to repeat.
+fn identity(argument: &str) -> String {
+    let key = key(argument);
+    let value = without_quotes(raw_value(argument));
+    if key == "hugepagesz" {
+        // Sizes are compared in bytes, since `1G` and `1024m` are the same.
+        let size = parse_size(&value).map_or(value, |bytes| bytes.to_string());
+        format!("{key}={size}")
+    } else if REPEATABLE_KEYS.contains(&key.as_str()) {
+        format!("{key}={value}")
+    } else {
+        key
+    }
+}
+
+/// The bytes in a size such as `2M`.
+fn parse_size(text: &str) -> Option<u64> {
+    let digits = text.trim_end_matches(char::is_alphabetic);
+    let unit = match text[digits.len()..].to_ascii_uppercase().as_str() {
+        "" => 1,
+        "K" => 1 << 10,
+        "M" => 1 << 20,
+        "G" => 1 << 30,
+        _ => return None,
+    };
+    digits.parse::<u64>().ok()?.checked_mul(unit)
+}
+
+/// The size of the huge pages that a `hugepages=` argument counts.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum PageSize {
+    /// No size comes before the count.
+    Default,
+    /// The [`identity`] of the last argument before the count that gives a size.
+    SetBy(String),
+}
+
+impl PageSize {
+    fn set_by(argument: &str) -> Self {
+        Self::SetBy(identity(argument))
+    }
+}
+
+fn sets_page_size(argument: &str) -> bool {
+    matches!(key(argument).as_str(), "hugepagesz" | "default_hugepagesz")
+}
+
+/// For each of `arguments`, the size that it counts if it is a `hugepages=`, and otherwise `None`.
+fn counted_page_sizes(arguments: &[&str]) -> Vec<Option<PageSize>> {
+    let mut current_size = PageSize::Default;
+    let mut sizes = Vec::new();
+    for argument in arguments {
+        if sets_page_size(argument) {
+            current_size = PageSize::set_by(argument);
+        }
+        let is_count = key(argument) == "hugepages";
+        sizes.push(is_count.then(|| current_size.clone()));
+    }
+    sizes
 }
 
 #[cfg(test)]

@@ -1,25 +1,33 @@
 //! Systems that a kexec would harm or could not start.
 
-use crate::{BootDisk, meta};
+use tinplate_disk::os::OperatingSystem;
 
-/// Why the system on `disk` should start through the firmware, if it should.
+use crate::disk::BootDisk;
+use crate::meta;
+
+/// Why the system on `disk` should start through the firmware, if it should. `uefi` and `arm64`
+/// describe this machine.
 pub fn find(disk: &BootDisk, uefi: bool, arm64: bool) -> Option<&'static str> {
-    let named = |wanted: &str| disk.volumes().find(|volume| volume.name() == wanted);
-    let talos_meta = named("META").filter(|_| named("EFI").is_some());
-    if disk.volumes().any(|volume| volume.name().starts_with("BOTTLEROCKET-")) {
-        Some("Bottlerocket's own GRUB chooses its partitions and builds its dm-verity arguments")
-    } else if named("USR-A").and(named("OEM")).is_some() {
-        Some("Flatcar's own GRUB chooses its /usr and starts Ignition on the first boot")
-    } else if arm64 && talos_meta.is_some() {
-        Some("Talos does not start reliably by kexec on arm64")
-    } else if uefi && talos_meta.is_some_and(meta::is_dual_boot) {
-        Some(
+    match OperatingSystem::detect(disk.volumes())? {
+        OperatingSystem::Bottlerocket => Some(
+            "Bottlerocket's own GRUB chooses its partitions and builds its dm-verity arguments",
+        ),
+        OperatingSystem::Flatcar => {
+            Some("Flatcar's own GRUB chooses its /usr and starts Ignition on the first boot")
+        }
+        OperatingSystem::Talos if arm64 => Some("Talos does not start reliably by kexec on arm64"),
+        OperatingSystem::Talos if uefi && is_dual_boot_talos(disk) => Some(
             "this dual-boot Talos image would delete its EFI partition, and the machine would not \
              survive a power cycle",
-        )
-    } else {
-        None
+        ),
+        OperatingSystem::Talos => None,
     }
+}
+
+/// Whether Talos has both GRUB and systemd-boot. On its first boot it deletes the one that it was
+/// not started by, and it takes a kexec for a start by GRUB.
+fn is_dual_boot_talos(disk: &BootDisk) -> bool {
+    OperatingSystem::Talos.config_partition(disk.volumes()).is_some_and(meta::is_dual_boot)
 }
 
 #[cfg(test)]
@@ -27,17 +35,28 @@ mod tests {
     use super::*;
     use crate::disk::fixture;
 
+    fn hazard_under_uefi(partition_names: [&str; 2], arm64: bool) -> Option<&'static str> {
+        let (mut disk, _top) = fixture::disk(&[("1/a", ""), ("2/a", "")]);
+        fixture::name_partitions(&mut disk, &partition_names);
+        find(&disk, true, arm64)
+    }
+
     #[test]
-    fn systems_are_known_by_their_partitions() {
-        let hazard = |names: [&str; 2], arm64| {
-            let (mut disk, _top) = fixture::disk(&[("1/a", ""), ("2/a", "")]);
-            fixture::name_partitions(&mut disk, &names);
-            find(&disk, true, arm64).map(|why| why.split([' ', '\'']).next().unwrap())
-        };
-        assert_eq!(hazard(["EFI-SYSTEM", "BOTTLEROCKET-BOOT-A"], false), Some("Bottlerocket"));
-        assert_eq!(hazard(["USR-A", "OEM"], false), Some("Flatcar"));
-        assert_eq!(hazard(["EFI", "META"], true), Some("Talos"));
-        assert_eq!(hazard(["EFI", "META"], false), None);
-        assert_eq!(hazard(["EFI", "root"], true), None);
+    fn bottlerocket_and_flatcar_need_their_own_grub() {
+        let bottlerocket = hazard_under_uefi(["EFI-SYSTEM", "BOTTLEROCKET-BOOT-A"], false);
+        assert!(bottlerocket.unwrap().starts_with("Bottlerocket"));
+        let flatcar = hazard_under_uefi(["USR-A", "OEM"], false);
+        assert!(flatcar.unwrap().starts_with("Flatcar"));
+    }
+
+    #[test]
+    fn talos_with_one_loader_is_a_hazard_only_on_arm64() {
+        assert!(hazard_under_uefi(["EFI", "META"], true).unwrap().starts_with("Talos"));
+        assert_eq!(hazard_under_uefi(["EFI", "META"], false), None);
+    }
+
+    #[test]
+    fn other_systems_are_no_hazard() {
+        assert_eq!(hazard_under_uefi(["EFI", "root"], true), None);
     }
 }

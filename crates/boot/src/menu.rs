@@ -1,10 +1,18 @@
 //! A boot loader's entries, and choosing among them.
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use tinplate_action::log;
 
-use crate::grub::Dialect;
-use crate::{BootFile, UnsupportedLoader, cmdline};
+use crate::cmdline;
+use crate::disk::BootFile;
+use crate::grub::dialect::Dialect;
+use crate::unsupported::UnsupportedLoader;
+
+/// Kernel arguments that reset or wipe the machine, or boot it only for repair.
+const MAINTENANCE_ARGUMENTS: [&str; 4] =
+    ["talos.experimental.wipe", "systemd.factory_reset", "single", "rescue"];
+/// Words that say the same in an entry's title, id, kernel path or `systemd.unit`.
+const MAINTENANCE_WORDS: [&str; 5] = ["reset", "wipe", "rescue", "recovery", "emergency"];
 
 /// What an entry boots.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,25 +31,45 @@ pub struct Label {
 }
 
 impl Label {
-    fn is(&self, name: &str) -> bool {
-        name.parse() == Ok(self.index) || self.title == name || self.id.as_deref() == Some(name)
+    fn has_id_or_title(&self, name: &str) -> bool {
+        self.title == name || self.id.as_deref() == Some(name)
+    }
+
+    fn matches(&self, name: &str) -> bool {
+        name.parse() == Ok(self.index) || self.has_id_or_title(name)
     }
 }
 
+/// The kind of file that defines an entry.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum EntryFormat {
+    GrubScript,
+    Bls,
+    Uki,
+}
+
+/// One thing that a menu offers to boot.
 #[derive(Clone, Debug)]
 pub struct Entry {
-    /// Its submenus, outermost first, and then itself.
+    /// The labels of its submenus, outermost first, and then its own.
     pub labels: Vec<Label>,
     /// `None` for an entry that does something else, such as opening the firmware's setup.
     pub linux: Option<Linux>,
-    /// The kind of file that it came from: `grub`, `bls` or `uki`.
-    pub source: &'static str,
+    pub format: EntryFormat,
     /// The file that holds its arguments.
     pub defined_in: BootFile,
-    /// What it boots with, if only its own loader can follow that: "GRUB's `chainloader`".
-    pub unsupported: Option<String>,
+    /// The feature that it boots with, if only its own loader can follow that. For example:
+    /// "GRUB's `chainloader`".
+    pub unsupported_feature: Option<String>,
     /// Why its own loader would fail on it.
     pub defect: Option<String>,
+}
+
+/// An entry that boots Linux, with what it boots.
+#[derive(Clone, Copy)]
+pub struct LinuxEntry<'a> {
+    pub entry: &'a Entry,
+    pub linux: &'a Linux,
 }
 
 impl Entry {
@@ -49,132 +77,148 @@ impl Entry {
         self.labels.last().map_or("", |label| &label.title)
     }
 
-    /// Itself with what it boots, if that is Linux.
-    pub fn bootable(&self) -> Option<(&Self, &Linux)> {
-        Some((self, self.linux.as_ref()?))
+    /// Its own id, or empty.
+    pub fn id(&self) -> &str {
+        self.labels.last().and_then(|label| label.id.as_deref()).unwrap_or_default()
+    }
+
+    pub fn as_linux(&self) -> Option<LinuxEntry<'_>> {
+        Some(LinuxEntry { entry: self, linux: self.linux.as_ref()? })
     }
 
     /// Why a kexec cannot start it, if its own loader can.
     pub fn unsupported_reason(&self) -> Option<String> {
-        let what = self.unsupported.as_ref()?;
-        Some(format!("the entry '{}' boots with {what}, which is not supported", self.title()))
+        let feature = self.unsupported_feature.as_ref()?;
+        Some(format!("the entry '{}' boots with {feature}, which is not supported", self.title()))
     }
 
-    /// Whether `name`, such as `1>2`, leads to this entry or to a submenu that holds it.
-    fn is_under(&self, name: &str) -> bool {
-        // A title may itself hold a `>`, which GRUB has written twice.
-        let escaped = name.replace(">>", "\0");
-        let steps: Vec<_> = escaped.split('>').map(|step| step.replace('\0', ">")).collect();
-        let is_path = steps.len() <= self.labels.len()
-            && self.labels.iter().zip(&steps).all(|(label, step)| label.is(step));
-        is_path || self.labels.first().is_some_and(|label| label.is(name))
+    /// Whether `path`, such as `1>2`, leads to this entry or to a submenu that holds it.
+    fn matches_path(&self, path: &str) -> bool {
+        // GRUB writes a `>` in a title twice. A NUL stands in for it while the path is split.
+        let masked = path.replace(">>", "\0");
+        let steps: Vec<_> = masked.split('>').map(|step| step.replace('\0', ">")).collect();
+        let all_steps_match = steps.len() <= self.labels.len()
+            && self.labels.iter().zip(&steps).all(|(label, step)| label.matches(step));
+        // A title at the top level is also accepted as it is, with a single `>` in it.
+        all_steps_match || self.labels.first().is_some_and(|label| label.matches(path))
     }
 
     /// Whether it resets or wipes the machine, or boots it only for repair.
-    pub fn is_special(&self) -> bool {
-        let (kernel, line) = match &self.linux {
-            Some(linux) => (&*linux.kernel.path, &*linux.cmdline),
-            None if self.unsupported.is_some() => ("", ""),
-            None => return false,
-        };
-        let has = |key| cmdline::value(line, key).is_some();
+    pub fn is_maintenance(&self) -> bool {
+        let boots_nothing = self.linux.is_none() && self.unsupported_feature.is_none();
+        if boots_nothing {
+            return false;
+        }
+        let line = self.linux.as_ref().map_or("", |linux| &linux.cmdline);
+        if MAINTENANCE_ARGUMENTS.iter().any(|key| cmdline::value(line, key).is_some()) {
+            return true;
+        }
+        let kernel = self.linux.as_ref().map_or("", |linux| &linux.kernel.path);
         let unit = cmdline::value(line, "systemd.unit").unwrap_or_default();
-        let id = self.labels.last().and_then(|label| label.id.as_deref()).unwrap_or_default();
-        let names = format!("{} {kernel} {id} {unit}", self.title()).to_lowercase();
+        let names = [self.title(), kernel, self.id(), unit].join(" ").to_lowercase();
         let mut words = names.split(|c: char| !c.is_alphanumeric());
-        ["talos.experimental.wipe", "systemd.factory_reset", "single", "rescue"]
-            .into_iter()
-            .any(has)
-            || words
-                .any(|word| ["reset", "wipe", "rescue", "recovery", "emergency"].contains(&word))
+        words.any(|word| MAINTENANCE_WORDS.contains(&word))
     }
 }
 
+/// The boot loader that shows a menu.
+#[derive(Clone, Copy, Debug)]
+pub enum Loader {
+    Grub(Dialect),
+    SystemdBoot,
+}
+
+/// The entries that one boot loader offers.
 #[derive(Clone, Debug)]
 pub struct Menu {
+    pub loader: Loader,
     /// The file or directory that the entries came from.
     pub origin: BootFile,
     /// Submenus are flattened.
     pub entries: Vec<Entry>,
-    /// Which of the entries the loader boots if nobody presses a key.
+    /// The index of the entry that the loader boots if nobody presses a key.
     pub default: Option<usize>,
     /// What the config names as its default, if the loader does not find that.
     pub missing_default: Option<String>,
-    pub is_grub: bool,
-    /// Which GRUB it is, if any.
-    pub dialect: Dialect,
 }
 
 impl Menu {
-    pub fn empty(origin: BootFile, is_grub: bool) -> Self {
-        Self {
-            origin,
-            entries: Vec::new(),
-            default: None,
-            missing_default: None,
-            is_grub,
-            dialect: Dialect::Upstream,
-        }
+    pub fn empty(loader: Loader, origin: BootFile) -> Self {
+        Self { loader, origin, entries: Vec::new(), default: None, missing_default: None }
     }
 
-    pub fn bootable(&self) -> impl Iterator<Item = (&Entry, &Linux)> {
-        self.entries.iter().filter_map(Entry::bootable)
+    pub fn is_grub(&self) -> bool {
+        matches!(self.loader, Loader::Grub(_))
+    }
+
+    pub fn linux_entries(&self) -> impl Iterator<Item = LinuxEntry<'_>> {
+        self.entries.iter().filter_map(Entry::as_linux)
     }
 
     /// The entry called `name`. One in a submenu is also found by its bare id or title.
     pub fn find(&self, name: &str) -> Option<&Entry> {
-        let is_called = |entry: &&Entry| {
-            entry.title() == name
-                || entry.labels.last().is_some_and(|it| it.id.as_deref() == Some(name))
-        };
-        let by_path = self.entries.iter().find(|entry| entry.is_under(name));
-        by_path.or_else(|| self.entries.iter().find(is_called))
+        let has_name =
+            |entry: &&Entry| entry.labels.last().is_some_and(|label| label.has_id_or_title(name));
+        let by_path = self.entries.iter().find(|entry| entry.matches_path(name));
+        by_path.or_else(|| self.entries.iter().find(has_name))
     }
 
     /// What the loader itself boots if nobody presses a key, whatever that does.
-    pub fn loaders_choice(&self) -> Option<&Entry> {
+    pub fn default_entry(&self) -> Option<&Entry> {
         self.entries.get(self.default?)
     }
 
-    /// [`Menu::loaders_choice`], if that is Linux.
-    pub fn unattended_entry(&self) -> Option<(&Entry, &Linux)> {
-        self.loaders_choice()?.bootable()
+    /// [`Menu::default_entry`], if that boots Linux.
+    pub fn default_linux_entry(&self) -> Option<LinuxEntry<'_>> {
+        self.default_entry()?.as_linux()
     }
 
-    /// The loader's default, unless that is special; then the first ordinary entry.
-    pub fn default_entry(&self) -> anyhow::Result<(&Entry, &Linux)> {
+    /// What to boot if the operator has named no entry: the loader's default, unless that is a
+    /// maintenance entry; then the first ordinary one.
+    pub fn safe_default(&self) -> anyhow::Result<LinuxEntry<'_>> {
         if let Some(name) = &self.missing_default {
             log::warn(format_args!("the default entry, {name:?}, does not exist"));
         }
-        let default = self.loaders_choice().context("the default entry is an empty submenu")?;
-        if !default.is_special() {
-            if let Some(reason) = default.unsupported_reason() {
-                return Err(UnsupportedLoader(reason).into());
-            }
-            return default.bootable().with_context(|| {
-                anyhow!("the default entry, {:?}, does not boot Linux", default.title())
-            });
+        let default = self.default_entry().context("the default entry is an empty submenu")?;
+        let title = default.title();
+        if default.is_maintenance() {
+            let ordinary = self
+                .linux_entries()
+                .find(|candidate| !candidate.entry.is_maintenance())
+                .context("every entry resets, wipes or rescues the machine")?;
+            log::warn(format_args!(
+                "the default entry, {title:?}, resets, wipes or rescues; using '{}'",
+                ordinary.entry.title()
+            ));
+            return Ok(ordinary);
         }
-        let first = self.bootable().find(|(entry, _)| !entry.is_special());
-        let first = first.context("every entry resets, wipes or rescues the machine")?;
-        log::warn(format_args!(
-            "the default entry, {:?}, resets, wipes or rescues; using '{}'",
-            default.title(),
-            first.0.title()
-        ));
-        Ok(first)
+        if let Some(reason) = default.unsupported_reason() {
+            return Err(UnsupportedLoader { reason }.into());
+        }
+        default
+            .as_linux()
+            .with_context(|| format!("the default entry, {title:?}, does not boot Linux"))
     }
 
     /// The entries on one line, each with the name that `BOOT_ENTRY` takes.
     pub fn listing(&self) -> String {
-        let describe = |(entry, linux): (&Entry, &Linux)| {
-            let path: Vec<_> = entry.labels.iter().map(|label| label.index.to_string()).collect();
-            // An index would be looked up in GRUB's menu first.
-            let id =
-                entry.labels.first().and_then(|label| label.id.clone()).filter(|_| !self.is_grub);
-            let name = id.unwrap_or(path.join(">"));
-            format!("{}: '{}' ({})", name, entry.title(), linux.kernel.path)
-        };
-        self.bootable().map(describe).collect::<Vec<_>>().join(", ")
+        let mut descriptions = Vec::new();
+        for LinuxEntry { entry, linux } in self.linux_entries() {
+            let name = self.name_for_operator(entry);
+            descriptions.push(format!("{name}: '{}' ({})", entry.title(), linux.kernel.path));
+        }
+        descriptions.join(", ")
+    }
+
+    /// An entry of GRUB's goes by its indices. One of systemd-boot's goes by its id, because an
+    /// index could select an entry of a GRUB menu on the same disk.
+    fn name_for_operator(&self, entry: &Entry) -> String {
+        if !self.is_grub()
+            && let Some(Label { id: Some(id), .. }) = entry.labels.first()
+        {
+            return id.clone();
+        }
+        let indices: Vec<_> = entry.labels.iter().map(|label| label.index.to_string()).collect();
+        indices.join(">")
     }
 }

@@ -1,11 +1,14 @@
 //! Deciding which kernel to boot, with which initrds and arguments.
 
-use anyhow::{Context, anyhow, bail, ensure};
-use tinplate_action::{Advise, log};
+use anyhow::{Context, bail, ensure};
+use tinplate_action::{Advise, find_cause, log, settings};
 
-use crate::discover::{self, Found};
-use crate::menu::{Entry, Linux, Menu};
-use crate::{BootDisk, BootFile, UnsupportedLoader, cmdline, uki};
+use crate::discover::{self, Discovery};
+use crate::disk::{BootDisk, BootFile, VolumeId};
+use crate::firmware::Firmware;
+use crate::menu::{EntryFormat, LinuxEntry, Menu};
+use crate::unsupported::UnsupportedLoader;
+use crate::{cmdline, uki};
 
 /// What the operator asked for. Whatever is left out comes from the disk's own boot menu.
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,183 +38,302 @@ pub struct Plan {
     pub initrds: Vec<BootFile>,
     /// The command line.
     pub cmdline: String,
-    /// Where the choice came from: `grub`, `bls`, `uki` or `settings`.
+    /// Where the choice came from, as a [`PlanSource::name`]: `grub`, `bls`, `uki` or `settings`.
     pub source: &'static str,
     /// The title of the menu entry, if one was used.
     pub entry: Option<String>,
 }
 
+/// What decides which kernel boots.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PlanSource {
+    /// An entry in a GRUB script.
+    Grub,
+    /// A Boot Loader Specification entry.
+    Bls,
+    /// A unified kernel image.
+    Uki,
+    /// The [`Request`] alone.
+    Settings,
+    /// The firmware and the disk's own loader, where no [`Plan`] can be made.
+    Firmware,
+}
+
+impl PlanSource {
+    /// Its name in [`Plan::source`], and in the result of a dry run.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Grub => "grub",
+            Self::Bls => "bls",
+            Self::Uki => "uki",
+            Self::Settings => "settings",
+            Self::Firmware => "firmware",
+        }
+    }
+
+    fn of_entry(format: EntryFormat) -> Self {
+        match format {
+            EntryFormat::GrubScript => Self::Grub,
+            EntryFormat::Bls => Self::Bls,
+            EntryFormat::Uki => Self::Uki,
+        }
+    }
+}
+
 impl Request<'_> {
     /// Whether a boot through the firmware would give what this asks for.
     pub fn is_on_disk(&self, disk: &BootDisk) -> bool {
-        let overrides_files =
-            [self.kernel, self.initrds, self.entry, self.grub_config] != [None; 4];
-        let found = discover::for_firmware(disk, self.uefi);
-        let default = found.firmware_menu().and_then(Menu::loaders_choice);
-        let is_unwanted = |entry: &Entry| entry.is_special() && self.entry.is_none();
-        if default.is_some_and(|entry| is_unwanted(entry) || entry.defect.is_some()) {
-            return false;
+        let discovery = discover::on_whole_disk(disk, self.firmware());
+        let default = discovery.firmware_menu().and_then(Menu::default_entry);
+        if let Some(default) = default {
+            // A maintenance entry may boot only if it is asked for.
+            let is_unwanted = default.is_maintenance() && self.entry.is_none();
+            if is_unwanted || default.defect.is_some() {
+                return false;
+            }
         }
-        let Some(linux) = default.and_then(|entry| entry.linux.as_ref()) else {
-            // Only its own loader knows what it boots.
-            return !overrides_files && self.cmdline.or(self.append).is_none();
+        let Some(on_disk) = default.and_then(|entry| entry.linux.as_ref()) else {
+            // Only the disk's own loader knows what it boots, so no override can be confirmed.
+            return !self.chooses_files() && self.cmdline.is_none() && self.append.is_none();
         };
-        if !overrides_files {
-            let line = cmdline::append(
-                self.cmdline.unwrap_or(&linux.cmdline),
-                self.append.unwrap_or_default(),
-            );
-            return cmdline::same(&linux.cmdline, &line);
+        if !self.chooses_files() {
+            let base = self.cmdline.unwrap_or(&on_disk.cmdline);
+            let wanted = cmdline::append(base, self.append.unwrap_or_default());
+            return cmdline::are_equivalent(&on_disk.cmdline, &wanted);
         }
-        Plan::make(disk, self).is_ok_and(|plan| {
-            disk.is_same(&linux.kernel, &plan.kernel)
-                && linux.initrds == plan.initrds
-                && cmdline::same(&linux.cmdline, &plan.cmdline)
-        })
+        let Ok(wanted) = Plan::make(disk, self) else { return false };
+        disk.is_same_file(&on_disk.kernel, &wanted.kernel)
+            && on_disk.initrds == wanted.initrds
+            && cmdline::are_equivalent(&on_disk.cmdline, &wanted.cmdline)
+    }
+
+    fn firmware(&self) -> Firmware {
+        Firmware::from_is_uefi(self.uefi)
+    }
+
+    /// Whether it may lead to another kernel or other initrds than the default entry's.
+    fn chooses_files(&self) -> bool {
+        self.kernel.is_some()
+            || self.initrds.is_some()
+            || self.entry.is_some()
+            || self.grub_config.is_some()
+    }
+
+    /// Whether it leaves nothing for a menu entry to supply.
+    fn is_complete(&self) -> bool {
+        self.kernel.is_some() && self.initrds.is_some() && self.cmdline.is_some()
     }
 }
 
 impl Plan {
     /// Reads `disk` and applies `request` to what it offers. If the disk boots in a way that only
-    /// its own loader can follow, the error is an [`UnsupportedLoader`].
+    /// its own loader can follow, [`find_cause`] finds an [`UnsupportedLoader`] in the error.
     pub fn make(disk: &BootDisk, request: &Request) -> anyhow::Result<Self> {
-        let found = discover::menus(disk, request.grub_config, request.uefi);
-        let plan = Self::choose(disk, request, &found).and_then(|plan| {
-            [&plan.kernel]
-                .into_iter()
-                .chain(&plan.initrds)
-                .try_for_each(|file| disk.reader(file).map(drop))?;
-            Ok(plan)
-        });
-        if plan.is_ok() {
-            found
-                .problems
-                .iter()
-                .for_each(|problem| log::warn(format_args!("passed over: {problem}")));
+        let discovery =
+            discover::on_selected_volumes(disk, request.grub_config, request.firmware());
+        let planner = Planner { disk, request, discovery: &discovery };
+        match planner.plan() {
+            Ok(plan) => {
+                for problem in &discovery.problems {
+                    log::warn(format_args!("passed over: {problem}"));
+                }
+                Ok(plan)
+            }
+            // The remedy for this one is to boot through the firmware, which the caller may do.
+            Err(error) if find_cause::<UnsupportedLoader>(&error).is_some() => Err(error),
+            Err(error) => Err(error).advise(planner.describe_alternatives()),
         }
-        match plan {
-            Err(error) if error.is::<UnsupportedLoader>() => Err(error),
-            other => other.advise(alternatives(disk, &found)),
+    }
+}
+
+/// Applies a request to the menus that were found on a disk.
+struct Planner<'a> {
+    disk: &'a BootDisk,
+    request: &'a Request<'a>,
+    discovery: &'a Discovery,
+}
+
+impl<'a> Planner<'a> {
+    fn plan(&self) -> anyhow::Result<Plan> {
+        let mut given_kernel = None;
+        let mut given_uki = Vec::new();
+        if let Some(path) = self.request.kernel {
+            let file = self.locate(path).with_context(|| {
+                format!("KERNEL_PATH {path} is not a file on {}", self.disk.summary())
+            })?;
+            given_uki = uki::profiles(self.disk, &file)?;
+            given_kernel = Some(file);
+        }
+        let uki_entry = given_uki.first().and_then(|profile| profile.entry.as_linux());
+
+        // The entry supplies whatever the request leaves out.
+        let chosen = match (self.request.entry, &given_kernel) {
+            (Some(name), _) => Some(self.entry_named(name)?),
+            (None, Some(kernel)) => self.entry_that_boots(kernel).or(uki_entry),
+            (None, None) => self.default_entry()?,
+        };
+        if let Some(chosen) = chosen {
+            self.warn_of_defects(chosen);
+        }
+
+        let kernel = match (uki_entry, given_kernel, chosen) {
+            // What is loaded is the kernel inside the UKI, and not the whole file.
+            (Some(uki), _, _) => uki.linux.kernel.clone(),
+            (None, Some(file), _) => file,
+            (None, None, Some(chosen)) => chosen.linux.kernel.clone(),
+            (None, None, None) => {
+                let place = self.request.grub_config.map(|path| format!(" at GRUBCFG_PATH={path}"));
+                let place = place.unwrap_or_default();
+                bail!("found nothing to boot{place} on {}", self.disk.summary());
+            }
+        };
+        let initrds = match self.request.initrds {
+            Some("none") => Vec::new(),
+            Some(paths) => self.locate_initrds(paths, kernel.volume),
+            None => chosen.map(|chosen| chosen.linux.initrds.clone()).unwrap_or_default(),
+        };
+        let cmdline = self.cmdline(chosen, &kernel)?;
+
+        self.disk.check_readable(&kernel)?;
+        for initrd in &initrds {
+            self.disk.check_readable(initrd)?;
+        }
+
+        let used = chosen.map(|chosen| chosen.entry).filter(|_| !self.request.is_complete());
+        let source = used.map_or(PlanSource::Settings, |entry| PlanSource::of_entry(entry.format));
+        let entry = used.map(|entry| entry.title().to_owned());
+        Ok(Plan { kernel, initrds, cmdline, source: source.name(), entry })
+    }
+
+    fn entry_named(&self, name: &str) -> anyhow::Result<LinuxEntry<'a>> {
+        let entry = self.discovery.menus.iter().find_map(|menu| menu.find(name));
+        // This is no `UnsupportedLoader`, since the firmware cannot be asked for an entry by name.
+        if let Some(reason) = entry.and_then(|entry| entry.unsupported_reason()) {
+            bail!("{reason}");
+        }
+        entry
+            .and_then(|entry| entry.as_linux())
+            .with_context(|| format!("BOOT_ENTRY {name:?} names no Linux entry"))
+    }
+
+    /// The ordinary entry that boots `kernel`; of several in a menu, the default.
+    fn entry_that_boots(&self, kernel: &BootFile) -> Option<LinuxEntry<'a>> {
+        for menu in &self.discovery.menus {
+            for candidate in menu.default_linux_entry().into_iter().chain(menu.linux_entries()) {
+                if !candidate.entry.is_maintenance()
+                    && self.disk.is_same_file(&candidate.linux.kernel, kernel)
+                {
+                    return Some(candidate);
+                }
+            }
+        }
+        None
+    }
+
+    /// The first menu's default, or `None` if the disk has neither a menu nor another loader.
+    fn default_entry(&self) -> anyhow::Result<Option<LinuxEntry<'a>>> {
+        if let Some(menu) = self.discovery.menus.first() {
+            return menu.safe_default().map(Some);
+        }
+        match &self.discovery.unsupported {
+            Some(reason) => Err(UnsupportedLoader { reason: reason.clone() }.into()),
+            None => Ok(None),
         }
     }
 
-    fn choose(disk: &BootDisk, request: &Request, found: &Found) -> anyhow::Result<Self> {
-        let kernel = request.kernel.map(|path| locate(disk, path)).transpose()?;
-        let unified =
-            kernel.as_ref().map(|file| uki::entries(disk, file)).transpose()?.unwrap_or_default();
-        let unified = unified.first().and_then(Entry::bootable);
-        let entry = match (request.entry, &kernel, found.menus.first()) {
-            (Some(name), ..) => {
-                let entry = found.menus.iter().find_map(|menu| menu.find(name));
-                if let Some(reason) = entry.and_then(Entry::unsupported_reason) {
-                    bail!("{reason}");
-                }
-                let entry = entry.and_then(Entry::bootable);
-                Some(entry.with_context(|| format!("BOOT_ENTRY {name:?} names no Linux entry"))?)
-            }
-            (None, Some(kernel), _) => matching_entry(disk, found, kernel).or(unified),
-            (None, None, Some(menu)) => Some(menu.default_entry()?),
-            (None, None, None) => match &found.unsupported {
-                Some(reason) => return Err(UnsupportedLoader(reason.clone()).into()),
-                None => None,
-            },
-        };
-        if let Some(defect) = entry.and_then(|(entry, _)| entry.defect.as_ref()) {
+    fn warn_of_defects(&self, chosen: LinuxEntry) {
+        if let Some(defect) = &chosen.entry.defect {
             log::warn(format_args!("the next boot through the firmware will fail: {defect}"));
         }
-        if let Some((entry, linux)) = entry
-            && is_cut_at_semicolon(disk, entry, linux)
-        {
+        if self.is_cut_at_semicolon(chosen) {
             log::warn(format_args!(
                 "as under GRUB, the options in {} end at an unescaped `;`; give that argument to \
                  bootargs, which escapes it",
-                disk.describe(&entry.defined_in)
+                self.disk.describe(&chosen.entry.defined_in)
             ));
         }
-        let linux = entry.map(|(_, linux)| linux);
-        let kernel = unified.map(|(_, inside)| inside.kernel.clone()).or(kernel);
-        let Some(kernel) = kernel.or_else(|| Some(linux?.kernel.clone())) else {
-            let place = request.grub_config.map(|path| format!(" at GRUBCFG_PATH={path}"));
-            bail!("found nothing to boot{} on {}", place.unwrap_or_default(), disk.summary());
+    }
+
+    /// Whether a BLS entry's options have a `;` that did not reach the command line.
+    fn is_cut_at_semicolon(&self, LinuxEntry { entry, linux }: LinuxEntry) -> bool {
+        if entry.format != EntryFormat::Bls || linux.cmdline.contains(';') {
+            return false;
+        }
+        let text = self.disk.read_text(&entry.defined_in).unwrap_or_default();
+        text.lines().any(|line| line.trim_start().starts_with("options") && line.contains(';'))
+    }
+
+    /// The request's command line, or else the entry's, with the request's additions.
+    fn cmdline(&self, chosen: Option<LinuxEntry>, kernel: &BootFile) -> anyhow::Result<String> {
+        let base = match (self.request.cmdline, chosen) {
+            (Some(given), _) => given,
+            (None, Some(chosen)) => {
+                ensure!(
+                    !self.lacks_grub_variable(chosen),
+                    "the entry's options come from a GRUB variable that is not set, so it would \
+                     find no root"
+                );
+                &chosen.linux.cmdline
+            }
+            (None, None) => {
+                bail!("no boot entry uses {}, so CMD_LINE must give its arguments", kernel.path)
+            }
         };
-        let initrds = match request.initrds {
-            Some("none") => Vec::new(),
-            Some(paths) => initrds(disk, kernel.volume, paths),
-            None => linux.map(|linux| linux.initrds.clone()).unwrap_or_default(),
+        let line = cmdline::append(base, self.request.append.unwrap_or_default());
+        ensure!(!line.contains('\0'), "the kernel command line holds a NUL");
+        Ok(line)
+    }
+
+    /// Whether a BLS entry has `options $kernelopts` or the like, and got no value for that. The
+    /// line is then empty if GRUB's config was run, and still has the `$` if it could not be.
+    fn lacks_grub_variable(&self, LinuxEntry { entry, linux }: LinuxEntry) -> bool {
+        if entry.format != EntryFormat::Bls || self.discovery.has_systemd_boot {
+            return false;
+        }
+        let line = &linux.cmdline;
+        line.trim().is_empty() || line.split_whitespace().any(|word| word.starts_with('$'))
+    }
+
+    /// The file at a path that the operator gave, on the first selected volume that has it.
+    fn locate(&self, path: &str) -> Option<BootFile> {
+        let volumes = self.disk.selected_volumes();
+        if let Some(file) = self.disk.find_file(&volumes, path) {
+            return Some(file);
+        }
+        // With a separate /boot, people still write the path that the installed system sees.
+        let below_boot = path.trim_start_matches('/').strip_prefix("boot/")?;
+        self.disk.find_file(&volumes, below_boot)
+    }
+
+    /// The files that `INITRD_PATH` names, all on the kernel's volume. They may not exist.
+    fn locate_initrds(&self, paths: &str, kernel_volume: VolumeId) -> Vec<BootFile> {
+        // A single path may itself hold a comma or a space.
+        let whole = BootFile::new(kernel_volume, paths);
+        if self.disk.is_file(&whole) {
+            return vec![whole];
+        }
+        let mut initrds = Vec::new();
+        for path in settings::list_items(paths) {
+            let found = self.locate(path).filter(|file| file.volume == kernel_volume);
+            initrds.push(found.unwrap_or_else(|| BootFile::new(kernel_volume, path)));
+        }
+        initrds
+    }
+
+    /// The advice after a failure: what could not be read, and what the operator can choose from.
+    fn describe_alternatives(&self) -> String {
+        let mut parts = self.discovery.problems.clone();
+        for menu in &self.discovery.menus {
+            parts.push(format!("{} has {}", self.disk.describe(&menu.origin), menu.listing()));
+        }
+        let first_step = if self.discovery.menus.is_empty() {
+            "check the image"
+        } else {
+            "choose an entry with BOOT_ENTRY"
         };
-        let line = request.cmdline.or(linux.map(|linux| &*linux.cmdline)).with_context(|| {
-            format!("no boot entry uses {}, so CMD_LINE must give its arguments", kernel.path)
-        })?;
-        let is_unfilled =
-            line.trim().is_empty() || line.split_whitespace().any(|it| it.starts_with('$'));
-        ensure!(
-            !is_unfilled
-                || found.has_systemd_boot
-                || request.cmdline.is_some()
-                || entry.is_none_or(|(it, _)| it.source != "bls"),
-            "the entry's options come from a GRUB variable that is not set, so it would find no root"
-        );
-        let cmdline = cmdline::append(line, request.append.unwrap_or_default());
-        ensure!(!cmdline.contains('\0'), "the kernel command line holds a NUL");
-        let all_given = request.kernel.and(request.initrds).and(request.cmdline).is_some();
-        let entry = entry.map(|(entry, _)| entry).filter(|_| !all_given);
-        let source = entry.map_or("settings", |entry| entry.source);
-        Ok(Self { kernel, initrds, cmdline, source, entry: entry.map(|it| it.title().to_owned()) })
+        parts.push(format!("{first_step}, or set KERNEL_PATH, INITRD_PATH and CMD_LINE"));
+        parts.join("; ")
     }
-}
-
-/// Whether a BLS entry's options have a `;` that did not reach the command line.
-fn is_cut_at_semicolon(disk: &BootDisk, entry: &Entry, linux: &Linux) -> bool {
-    if entry.source != "bls" || linux.cmdline.contains(';') {
-        return false;
-    }
-    let text = disk.text(&entry.defined_in).unwrap_or_default();
-    text.lines().any(|line| line.trim_start().starts_with("options") && line.contains(';'))
-}
-
-/// The file that `KERNEL_PATH` names, on the first volume that has it.
-fn locate(disk: &BootDisk, path: &str) -> anyhow::Result<BootFile> {
-    // With a separate /boot, people still write the path that the installed system sees.
-    let spellings = [Some(path), path.trim_start_matches('/').strip_prefix("boot/")];
-    let mut places = (spellings.into_iter().flatten())
-        .flat_map(|path| disk.named().map(move |volume| BootFile::new(volume, path)));
-    let found = places.find(|file| disk.exists(file));
-    found.ok_or_else(|| anyhow!("KERNEL_PATH {path} is not a file on {}", disk.summary()))
-}
-
-fn initrds(disk: &BootDisk, volume: usize, paths: &str) -> Vec<BootFile> {
-    let whole = BootFile::new(volume, paths);
-    if disk.exists(&whole) {
-        return vec![whole];
-    }
-    let paths = tinplate_action::settings::list_items(paths);
-    let beside_kernel = |path| locate(disk, path).ok().filter(|file| file.volume == volume);
-    paths.map(|path| beside_kernel(path).unwrap_or(BootFile::new(volume, path))).collect()
-}
-
-/// The ordinary entry that boots `kernel`; of several, the default.
-fn matching_entry<'a>(
-    disk: &BootDisk,
-    found: &'a Found,
-    kernel: &BootFile,
-) -> Option<(&'a Entry, &'a Linux)> {
-    let menus = found.menus.iter();
-    let mut entries =
-        menus.flat_map(|menu| menu.unattended_entry().into_iter().chain(menu.bootable()));
-    entries.find(|(entry, linux)| !entry.is_special() && disk.is_same(&linux.kernel, kernel))
-}
-
-/// What the operator can choose from instead.
-fn alternatives(disk: &BootDisk, found: &Found) -> String {
-    let menus = found.menus.iter();
-    let listings =
-        menus.map(|menu| format!("{} has {}", disk.describe(&menu.origin), menu.listing()));
-    let advice = match found.menus.is_empty() {
-        true => "check the image, or set KERNEL_PATH, INITRD_PATH and CMD_LINE",
-        false => "choose an entry with BOOT_ENTRY, or set KERNEL_PATH, INITRD_PATH and CMD_LINE",
-    };
-    let parts = found.problems.iter().cloned().chain(listings).chain([advice.to_owned()]);
-    parts.collect::<Vec<_>>().join("; ")
 }
 
 #[cfg(test)]

@@ -1,4 +1,6 @@
 //! The `command` of a template that was written for waitdaemon, such as `["poweroff", "-f"]`.
+//!
+//! Nothing in it is run. It is read only to tell whether the machine should restart or stay off.
 
 use std::ffi::OsString;
 
@@ -6,16 +8,24 @@ use anyhow::ensure;
 
 use crate::defer::Jump;
 
-/// The programs that restart or stop a machine.
-const PROGRAMS: [&str; 7] =
+/// The programs that restart or stop a machine, and the file in /proc that does.
+const POWER_PROGRAMS: [&str; 7] =
     ["reboot", "poweroff", "halt", "shutdown", "init", "telinit", "sysrq-trigger"];
 /// Their long flags. Any other is taken for a setting, so that a misspelt one is reported.
-const LONG_FLAGS: [&str; 5] = ["--force", "--halt", "--no-sync", "--poweroff", "--reboot"];
+const POWER_PROGRAM_FLAGS: [&str; 5] = ["--force", "--halt", "--no-sync", "--poweroff", "--reboot"];
+/// A flag that every action accepts, although its settings do not declare it.
+const COMMON_FLAG: &str = "text-logging";
+
+const STATEMENT_SEPARATORS: [char; 4] = [';', '&', '|', '\n'];
+/// The slash is among them so that a program's name is found without its directory.
+const WORD_SEPARATORS: [char; 6] = [' ', '\t', '/', '>', '"', '\''];
+/// A word within this many edits of `poweroff` or `shutdown` is taken for a misspelling.
+const MAX_TYPOS: usize = 2;
 
 /// An action's arguments: its own flags, and the words of some other program's command.
 #[derive(Debug, Default)]
 pub struct PowerCommand {
-    /// The program's name, and then the arguments that are settings.
+    /// The action's own name, and then the arguments that are settings.
     pub settings: Vec<OsString>,
     words: Vec<String>,
 }
@@ -26,21 +36,25 @@ impl PowerCommand {
         Self::split(std::env::args_os(), &S::command())
     }
 
-    fn split(arguments: impl Iterator<Item = OsString>, declared: &clap::Command) -> Self {
+    /// Sorts `arguments` into the settings that `action` declares and the words of a command.
+    fn split(arguments: impl Iterator<Item = OsString>, action: &clap::Command) -> Self {
         let mut arguments = arguments.peekable();
-        let mut command = Self { settings: arguments.next().into_iter().collect(), words: vec![] };
+        let mut command = Self::default();
+        let own_name = arguments.next();
+        command.settings.extend(own_name);
+
         let mut is_past_flags = false;
         while let Some(argument) = arguments.next() {
             let word = argument.to_string_lossy().into_owned();
-            is_past_flags |= word == "--";
-            let name = word.trim_start_matches('-').split('=').next().unwrap_or_default();
-            let is_setting = name == "text-logging"
-                || declared.get_arguments().any(|setting| setting.get_long() == Some(name));
+            if word == "--" {
+                is_past_flags = true;
+            }
+            let is_setting = names_a_setting(&word, action);
             let is_short_flag = !is_setting && !word.starts_with("--");
             // After a program's name, `-h` is that of `shutdown -h` and does not ask for help.
-            let is_programs_flag =
-                !command.words.is_empty() && (is_short_flag || LONG_FLAGS.contains(&&*word));
-            if is_past_flags || !word.starts_with('-') || is_programs_flag {
+            let is_flag_of_program = !command.words.is_empty()
+                && (is_short_flag || POWER_PROGRAM_FLAGS.contains(&word.as_str()));
+            if is_past_flags || !word.starts_with('-') || is_flag_of_program {
                 command.words.push(word);
                 continue;
             }
@@ -56,10 +70,12 @@ impl PowerCommand {
     pub fn jump(&self) -> anyhow::Result<Option<Jump>> {
         let script = self.words.join(" ").to_lowercase();
         let mut jumps = Vec::new();
-        for statement in script.split([';', '&', '|', '\n']) {
-            // Slashes separate too, which parts a program's name from its directory.
-            let words: Vec<_> = statement.split([' ', '\t', '/', '>', '"', '\'']).collect();
-            jumps.extend(jump_of(&words)?);
+        for statement in script.split(STATEMENT_SEPARATORS) {
+            let words: Vec<_> = statement.split(WORD_SEPARATORS).collect();
+            match words.iter().find(|word| POWER_PROGRAMS.contains(word)) {
+                Some(program) => jumps.extend(jump_made_by(program, &words)),
+                None => check_spelling(&words)?,
+            }
         }
         jumps.dedup();
         ensure!(jumps.len() <= 1, "the command has both reboot and poweroff; keep one");
@@ -67,41 +83,54 @@ impl PowerCommand {
     }
 }
 
+/// Whether `word` is a flag of `action`, with any number of dashes and with or without a value.
+fn names_a_setting(word: &str, action: &clap::Command) -> bool {
+    let flag = word.trim_start_matches('-');
+    let name = flag.split_once('=').map_or(flag, |(name, _)| name);
+    name == COMMON_FLAG || action.get_arguments().any(|setting| setting.get_long() == Some(name))
+}
+
 /// Whether `argument` is the value of the flag before it, and not the next flag.
 fn is_value(argument: &OsString) -> bool {
     let text = argument.to_string_lossy();
-    !text.starts_with('-') || text.parse::<i64>().is_ok()
+    let is_number = text.parse::<i64>().is_ok();
+    !text.starts_with('-') || is_number
 }
 
-/// What one statement of a shell script does to the machine.
-fn jump_of(words: &[&str]) -> anyhow::Result<Option<Jump>> {
-    let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
+/// What a statement with these `words` does to the machine, where `program` is one of them.
+fn jump_made_by(program: &str, words: &[&str]) -> Option<Jump> {
+    let has = |word| words.contains(&word);
     // Short flags may be grouped, as in `-rf`.
-    let has_letter = |letter| {
-        words
-            .iter()
-            .any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains(letter))
+    let has_short_flag = |letter| {
+        let mut groups =
+            words.iter().filter(|word| word.starts_with('-') && !word.starts_with("--"));
+        groups.any(|group| group.contains(letter))
     };
-    let Some(program) = words.iter().find(|word| PROGRAMS.contains(word)) else {
-        for word in words {
-            // To ignore this would restart a machine that is meant to stay off.
-            let is_misspelt = |right| strsim::damerau_levenshtein(word, right) <= 2;
-            ensure!(
-                !is_misspelt("poweroff") && !is_misspelt("shutdown"),
-                "the command has {word:?}, which is not known; use `command: [poweroff]`, or remove \
-                 it and set POWER_ACTION"
-            );
-        }
-        return Ok(None);
-    };
-    let powers_off = match *program {
-        "reboot" => has_letter('p') || has(&["--poweroff", "poweroff"]),
-        "shutdown" => !has_letter('r') && !has(&["--reboot"]),
-        "init" | "telinit" => has(&["0"]),
-        "sysrq-trigger" if has(&["o"]) || has(&["b"]) => has(&["o"]),
+    let jump = match program {
+        "reboot" if has_short_flag('p') || has("--poweroff") || has("poweroff") => Jump::PowerOff,
+        "reboot" => Jump::Reboot,
+        "shutdown" if has_short_flag('r') || has("--reboot") => Jump::Reboot,
+        "init" | "telinit" if has("0") => Jump::PowerOff,
+        "init" | "telinit" => Jump::Reboot,
+        "sysrq-trigger" if has("o") => Jump::PowerOff,
+        "sysrq-trigger" if has("b") => Jump::Reboot,
         // Its other letters, such as the one that syncs, leave the machine running.
-        "sysrq-trigger" => return Ok(None),
-        _ => true,
+        "sysrq-trigger" => return None,
+        _ => Jump::PowerOff,
     };
-    Ok(Some(if powers_off { Jump::PowerOff } else { Jump::Reboot }))
+    Some(jump)
+}
+
+/// Fails on a near miss of `poweroff` or `shutdown`. To ignore that would restart a machine that is
+/// meant to stay off.
+fn check_spelling(words: &[&str]) -> anyhow::Result<()> {
+    for word in words {
+        let resembles = |program| strsim::damerau_levenshtein(word, program) <= MAX_TYPOS;
+        ensure!(
+            !resembles("poweroff") && !resembles("shutdown"),
+            "the command has {word:?}, which is not known; use `command: [poweroff]`, or remove \
+             it and set POWER_ACTION"
+        );
+    }
+    Ok(())
 }

@@ -2,31 +2,58 @@
 
 use std::io::Write;
 
+use tinplate_action::find_cause;
+
 use crate::disk::fixture;
 use crate::kexec::Payload;
 use crate::pe::fixture::pe;
-use crate::{BootDisk, Plan, Request, bootargs};
+use crate::{BootDisk, Plan, Request, UnsupportedLoader, bootargs, efi_loader};
 
+/// The files of a disk, each with the number of its partition at the start of its path.
+type Files = Vec<(&'static str, Vec<u8>)>;
+
+/// What a kexec would load: the plan's source, the contents of the kernel and of the initrd, and
+/// the command line.
 fn summary(disk: &BootDisk, request: Request) -> String {
     let plan = Plan::make(disk, &request).unwrap();
-    let (kernel, initrd) = Payload::read(disk, &plan).unwrap().contents();
-    format!(
-        "{} {} {}: {}",
-        plan.source,
-        String::from_utf8_lossy(&kernel),
-        String::from_utf8_lossy(&initrd),
-        plan.cmdline
-    )
+    let payload = Payload::read(disk, &plan).unwrap();
+    format!("{} {} {}: {}", plan.source, payload.kernel_text(), payload.initrd_text(), plan.cmdline)
 }
 
-fn rhel(environment: &str) -> Vec<(&'static str, Vec<u8>)> {
-    let entry = |v| {
-        format!(
-            "title Rocky {v}\nlinux /vmlinuz-{v}\ninitrd /initrd $tuned_initrd\noptions $kernelopts ${{tuned_params}}\n"
-        )
+/// The [`summary`] of the default entry of a disk with `files`, on a BIOS machine.
+fn default_summary(files: &Files) -> String {
+    let (disk, _top) = fixture::disk(files);
+    summary(&disk, Request::default())
+}
+
+fn content_of<'a>(files: &'a mut Files, wanted: &str) -> &'a mut Vec<u8> {
+    let (_, content) = files.iter_mut().find(|(path, _)| *path == wanted).unwrap();
+    content
+}
+
+/// The message with which bootargs refuses to add `extra` to a disk with `files`, on a BIOS machine.
+fn bootargs_refusal<T: AsRef<[u8]>>(files: &[(&str, T)], extra: &str) -> String {
+    let (disk, _top) = fixture::disk(files);
+    bootargs::append(disk, extra, false).unwrap_err().to_string()
+}
+
+/// A /boot in the manner of Red Hat, whose grubenv has the lines `environment`.
+fn rhel(environment: &str) -> Files {
+    const CONFIG: &str = r#"load_env
+set default="${saved_entry}"
+if [ -z "$kernelopts" ]; then set kernelopts='root=a ro'; fi
+blscfg"#;
+    let entry = |version| {
+        let text = format!(
+            "title Rocky {version}\n\
+             linux /vmlinuz-{version}\n\
+             initrd /initrd $tuned_initrd\n\
+             options $kernelopts ${{tuned_params}}\n"
+        );
+        text.into_bytes()
     };
-    let files = [
-        ("2/grub2/grub.cfg", "load_env\nset default=\"${saved_entry}\"\nif [ -z \"$kernelopts\" ]; then set kernelopts='root=a ro'; fi\nblscfg".into()),
+    vec![
+        ("2/grub2/grub.cfg", CONFIG.into()),
         ("2/grub2/grubenv", environment.into()),
         ("2/loader/entries/m-9-rescue.conf", entry("9-rescue")),
         ("2/loader/entries/m-5.14-9.conf", entry("9")),
@@ -35,12 +62,11 @@ fn rhel(environment: &str) -> Vec<(&'static str, Vec<u8>)> {
         ("2/vmlinuz-10", "ten".into()),
         ("2/initrd", "main".into()),
         ("2/tuned", "+tuned".into()),
-    ];
-    files.map(|(path, text): (_, String)| (path, text.into())).into()
+    ]
 }
 
 #[test]
-fn case_23_bls_gives_the_saved_entry_or_the_newest_and_never_rescue() {
+fn bls_gives_the_saved_entry_or_the_newest_and_never_rescue() {
     for (environment, expected) in [
         ("", "bls ten main: root=a ro"),
         (
@@ -50,15 +76,16 @@ fn case_23_bls_gives_the_saved_entry_or_the_newest_and_never_rescue() {
         ("saved_entry=stale", "bls ten main: root=a ro"),
         ("saved_entry=m-9-rescue", "bls ten main: root=a ro"),
     ] {
-        assert_eq!(summary(&fixture::disk(&rhel(environment)).0, Request::default()), expected);
+        assert_eq!(default_summary(&rhel(environment)), expected);
     }
 }
 
-fn uki(version: &str) -> Vec<u8> {
+/// A UKI in the manner of Talos, with a second profile that resets the machine.
+fn uki(kernel: &str) -> Vec<u8> {
     pe(&[
         (".text", b"stub"),
         (".cmdline", b"a=1 console=tty0\0"),
-        (".linux", version.as_bytes()),
+        (".linux", kernel.as_bytes()),
         (".initrd", b"initrd"),
         (".profile", b"ID=main"),
         (".profile", b"ID=reset-maintenance\nTITLE=Reset"),
@@ -66,7 +93,8 @@ fn uki(version: &str) -> Vec<u8> {
     ])
 }
 
-fn dual(loader_config: &str) -> Vec<(&'static str, Vec<u8>)> {
+/// A disk with systemd-boot for UEFI, and GRUB for a BIOS.
+fn dual_boot(loader_config: &str) -> Files {
     vec![
         ("1/EFI/BOOT/BOOTX64.EFI", b"systemd-boot".into()),
         ("1/EFI/BOOT/BOOTAA64.EFI", b"systemd-boot".into()),
@@ -90,85 +118,128 @@ const UEFI: Request = Request {
 
 #[test]
 fn the_firmware_decides_between_grub_and_the_uki() {
-    let (disk, _top) = fixture::disk(&dual("timeout 10"));
+    let (disk, _top) = fixture::disk(&dual_boot("timeout 10"));
     assert_eq!(summary(&disk, Request::default()), "grub grubs : a=1");
     assert_eq!(summary(&disk, UEFI), "uki new initrd: a=1 console=tty0");
-    let reset = Request { entry: Some("Talos-v1.12.0.efi@reset-maintenance"), ..UEFI };
-    assert_eq!(summary(&disk, reset), "uki new initrd: talos.experimental.wipe=system");
-    let by_path = Request { kernel: Some("EFI/Linux/Talos-v1.9.9.efi"), ..Request::default() };
-    assert_eq!(summary(&disk, by_path), "uki old initrd: a=1 console=tty0");
-    assert_eq!(
-        summary(&fixture::disk(&dual("default talos-v1.?.*")).0, UEFI),
-        "uki old initrd: a=1 console=tty0"
-    );
 }
 
 #[test]
-fn case_24_each_arm64_wrapper_gives_the_same_image() {
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    gzip.write_all(b"Image").unwrap();
-    let (gzip, zstd) = (gzip.finish().unwrap(), zstd::encode_all(&b"Image"[..], 1).unwrap());
-    let zboot = |payload: &[u8]| {
-        [
-            b"MZ\0\0zimg\x10\0\0\0",
-            &[payload.len() as u8 + 4, 0, 0, 0][..],
-            payload,
-            b"\x05\0\0\0tail",
-        ]
-        .concat()
-    };
-    for kernel in
-        [b"Image".into(), zboot(&gzip), zboot(&zstd), pe(&[(".linux", &zboot(&zstd))]), gzip]
-    {
+fn a_ukis_profile_is_chosen_by_its_id() {
+    let (disk, _top) = fixture::disk(&dual_boot(""));
+    let reset = Request { entry: Some("Talos-v1.12.0.efi@reset-maintenance"), ..UEFI };
+    assert_eq!(summary(&disk, reset), "uki new initrd: talos.experimental.wipe=system");
+}
+
+#[test]
+fn a_kernel_path_may_name_a_uki() {
+    let (disk, _top) = fixture::disk(&dual_boot(""));
+    let by_path = Request { kernel: Some("EFI/Linux/Talos-v1.9.9.efi"), ..Request::default() };
+    assert_eq!(summary(&disk, by_path), "uki old initrd: a=1 console=tty0");
+}
+
+#[test]
+fn the_pattern_in_loader_conf_chooses_the_default() {
+    let (disk, _top) = fixture::disk(&dual_boot("default talos-v1.?.*"));
+    assert_eq!(summary(&disk, UEFI), "uki old initrd: a=1 console=tty0");
+}
+
+/// An EFI zboot file around `compressed`, which holds five bytes.
+fn zboot(compressed: &[u8]) -> Vec<u8> {
+    let payload = [compressed, &5_u32.to_le_bytes()].concat();
+    let mut file = b"MZ\0\0zimg".to_vec();
+    file.extend(16_u32.to_le_bytes()); // The payload's offset.
+    file.extend((payload.len() as u32).to_le_bytes());
+    file.extend(payload);
+    file.extend(b"tail");
+    file
+}
+
+#[test]
+fn each_arm64_wrapper_gives_the_same_image() {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(b"Image").unwrap();
+    let gzip = encoder.finish().unwrap();
+    let zstd = zstd::encode_all(&b"Image"[..], 1).unwrap();
+    let in_uki = pe(&[(".linux", &zboot(&zstd))]);
+
+    for kernel in [b"Image".into(), zboot(&gzip), zboot(&zstd), in_uki, gzip] {
         let (disk, _top) = fixture::disk(&[("1/k", kernel)]);
         let request = Request { kernel: Some("k"), cmdline: Some("a"), ..Request::default() };
         assert!(summary(&disk, request).ends_with(" Image : a"));
     }
 }
 
-#[test]
-fn bootargs_edits_every_loader_repeatably() {
-    let extra = "a=http://h/?x&y console=ttyS0";
-    let (disk, top) = fixture::disk(&dual(""));
-    assert!(!Request { append: Some(extra), ..UEFI }.is_on_disk(&disk));
-    bootargs::append(disk, extra, true).unwrap();
-    let files = || {
-        ["1/EFI/Linux/Talos-v1.12.0.efi", "3/grub/grub.cfg"]
-            .map(|it| std::fs::read(top.path().join(it)).unwrap())
-    };
-    let once = files();
-    bootargs::append(fixture::reopen(&top), extra, false).unwrap();
-    assert_eq!(files(), once);
-    let disk = fixture::reopen(&top);
-    assert_eq!(summary(&disk, UEFI), format!("uki new initrd: console=tty0 {extra}"));
-    assert_eq!(summary(&disk, Request::default()), format!("grub grubs : {extra}"));
-    assert!(Request { append: Some(extra), ..UEFI }.is_on_disk(&disk));
+/// Arguments with characters that a GRUB script must escape.
+const EXTRA: &str = "a=http://h/?x&y console=ttyS0";
 
+#[test]
+fn bootargs_edits_every_loader() {
+    let request = Request { append: Some(EXTRA), ..UEFI };
+    let (disk, top) = fixture::disk(&dual_boot(""));
+    assert!(!request.is_on_disk(&disk));
+
+    bootargs::append(disk, EXTRA, true).unwrap();
+
+    let disk = fixture::reopen(&top);
+    assert_eq!(summary(&disk, UEFI), format!("uki new initrd: console=tty0 {EXTRA}"));
+    assert_eq!(summary(&disk, Request::default()), format!("grub grubs : {EXTRA}"));
+    assert!(request.is_on_disk(&disk));
+}
+
+#[test]
+fn a_second_run_of_bootargs_changes_nothing() {
+    let (disk, top) = fixture::disk(&dual_boot(""));
+    let contents = || {
+        let paths = ["1/EFI/Linux/Talos-v1.12.0.efi", "3/grub/grub.cfg"];
+        paths.map(|path| std::fs::read(top.path().join(path)).unwrap())
+    };
+    bootargs::append(disk, EXTRA, true).unwrap();
+    let after_first_run = contents();
+    bootargs::append(fixture::reopen(&top), EXTRA, false).unwrap();
+    assert_eq!(contents(), after_first_run);
+}
+
+#[test]
+fn bootargs_edits_the_bls_entries_that_grub_reads() {
     let (disk, top) = fixture::disk(&rhel(""));
-    bootargs::append(disk, extra, false).unwrap();
-    assert_eq!(
-        summary(&fixture::reopen(&top), Request::default()),
-        format!("bls ten main: root=a ro {extra}")
-    );
+    bootargs::append(disk, EXTRA, false).unwrap();
+    let edited = summary(&fixture::reopen(&top), Request::default());
+    assert_eq!(edited, format!("bls ten main: root=a ro {EXTRA}"));
+}
+
+fn dual_boot_with_signed_uki() -> Files {
+    let mut files = dual_boot("");
+    *content_of(&mut files, "1/EFI/Linux/Talos-v1.12.0.efi") =
+        pe(&[(".cmdline", b"a=1"), (".linux", b"new"), (".pcrsig", b"{}")]);
+    files
 }
 
 #[test]
 fn bootargs_writes_nothing_unless_the_firmwares_loader_gets_the_arguments() {
-    let mut files = dual("");
-    files[3].1 = pe(&[(".cmdline", b"a=1"), (".linux", b"new"), (".pcrsig", b"{}")]);
-    let (disk, top) = fixture::disk(&files);
+    let (disk, top) = fixture::disk(&dual_boot_with_signed_uki());
     let error = format!("{:#}", bootargs::append(disk, "b=2", true).unwrap_err());
     assert!(error.contains("is signed") && error.contains("extraKernelArgs"), "{error}");
     assert_eq!(summary(&fixture::reopen(&top), Request::default()), "grub grubs : a=1");
-    bootargs::append(fixture::reopen(&top), "b=2", false).unwrap();
+}
 
-    files[5].1 = b"menuentry 'broken".into();
-    let error = bootargs::append(fixture::disk(&files).0, "b=2", false).unwrap_err().to_string();
+#[test]
+fn a_signed_uki_does_not_stop_bootargs_on_a_bios_machine() {
+    let (disk, _top) = fixture::disk(&dual_boot_with_signed_uki());
+    bootargs::append(disk, "b=2", false).unwrap();
+}
+
+#[test]
+fn bootargs_says_why_the_firmwares_config_cannot_be_read() {
+    let mut files = dual_boot_with_signed_uki();
+    *content_of(&mut files, "3/grub/grub.cfg") = b"menuentry 'broken".into();
+    let error = bootargs_refusal(&files, "b=2");
     assert!(error.contains("BIOS firmware") && error.contains("quote is not closed"), "{error}");
-    let (disk, _top) = fixture::disk(&rhel(""));
-    assert!(
-        bootargs::append(disk, "root=b", false).unwrap_err().to_string().contains("GRUB variable")
-    );
+}
+
+#[test]
+fn bootargs_cannot_replace_an_argument_that_a_grub_variable_supplies() {
+    let error = bootargs_refusal(&rhel(""), "root=b");
+    assert!(error.contains("GRUB variable"), "{error}");
 }
 
 #[test]
@@ -192,16 +263,17 @@ fn on_uefi_the_stub_chooses_the_partition_and_shims_fallback_is_avoided() {
         ("3/k", "k"),
     ]);
     assert_eq!(summary(&disk, UEFI), "grub k : new");
-    assert_eq!(crate::efi::loader(&disk, 0).unwrap().path, "/EFI/os/shimx64.efi");
+    let efi_partition = disk.selected_volumes()[0];
+    assert_eq!(efi_loader::find(&disk, efi_partition).unwrap().path, "/EFI/os/shimx64.efi");
 }
 
 #[test]
 fn an_entry_whose_variables_are_missing_is_refused() {
     let mut files = rhel("");
     for config in ["blscfg", "menuentry 'broken"] {
-        files[0].1 = config.into();
-        let error =
-            Plan::make(&fixture::disk(&files).0, &Request::default()).unwrap_err().to_string();
+        *content_of(&mut files, "2/grub2/grub.cfg") = config.into();
+        let (disk, _top) = fixture::disk(&files);
+        let error = Plan::make(&disk, &Request::default()).unwrap_err().to_string();
         assert!(error.contains("would find no root"), "{error}");
     }
 }
@@ -223,8 +295,8 @@ fn bootargs_edits_a_file_as_it_was_read_however_it_was_saved() {
 #[test]
 fn an_oversized_entry_is_passed_over() {
     let mut files = rhel("");
-    files[4].1.extend(b"#".repeat(64 << 10));
-    assert_eq!(summary(&fixture::disk(&files).0, Request::default()), "bls nine main: root=a ro");
+    content_of(&mut files, "2/loader/entries/m-5.14-10.conf").extend(b"#".repeat(64 << 10));
+    assert_eq!(default_summary(&files), "bls nine main: root=a ro");
 }
 
 #[test]
@@ -246,7 +318,18 @@ fn an_entry_without_options_keeps_its_default_arguments_or_is_not_edited() {
 #[test]
 fn a_replaced_argument_takes_no_others_with_it() {
     let script = "a='x quiet'\nmenuentry A { linux /k }\nmenuentry B { linux /k root=$a }";
-    let (disk, _top) = fixture::disk(&[("1/grub/grub.cfg", script)]);
-    let error = bootargs::append(disk, "root=b", false).unwrap_err().to_string();
+    let error = bootargs_refusal(&[("1/grub/grub.cfg", script)], "root=b");
     assert!(error.contains("'B' would lose other arguments"), "{error}");
+}
+
+#[test]
+fn a_default_that_only_grub_can_boot_is_an_unsupported_loader() {
+    let script = "menuentry A { chainloader +1 }\nmenuentry B { linux /k }";
+    let (disk, _top) = fixture::disk(&[("1/grub/grub.cfg", script), ("1/k", "k")]);
+    let error = Plan::make(&disk, &Request::default()).unwrap_err();
+    assert!(find_cause::<UnsupportedLoader>(&error).is_some(), "{error:#}");
+
+    // The firmware cannot be asked for an entry by name, so it is no way out then.
+    let error = Plan::make(&disk, &Request { entry: Some("A"), ..Request::default() }).unwrap_err();
+    assert!(find_cause::<UnsupportedLoader>(&error).is_none(), "{error:#}");
 }

@@ -1,4 +1,7 @@
 //! Unified kernel images: a kernel, an initrd and a command line in one EFI program.
+//!
+//! A UKI may have several profiles, each a way to boot it. Every `.profile` section starts one, and
+//! the sections before the first are shared. A file without any has just the main profile.
 
 use std::fs::File;
 use std::io::Read;
@@ -6,83 +9,116 @@ use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, ensure};
 
-use crate::menu::{Entry, Label, Linux};
-use crate::pe::{HEADERS_LEN, Pe, Section};
-use crate::{BootDisk, BootFile};
+use crate::disk::{BootDisk, BootFile};
+use crate::menu::{Entry, EntryFormat, Label, Linux};
+use crate::pe::{self, Pe, Section};
 
-/// Each has its own copy of the shared command line.
+/// The index of the profile that boots unless another is chosen.
+pub const MAIN_PROFILE: usize = 0;
+/// This bounds memory, since each profile has its own copy of the shared command line.
 const MAX_PROFILES: usize = 256;
-/// The PE number of amd64 on arm64, and the other way round.
-const FOREIGN_MACHINE: usize = if cfg!(target_arch = "aarch64") { 0x8664 } else { 0xaa64 };
-
-/// The section called `name` for a profile. Each `.profile` section starts one, and what comes
-/// before the first is shared. A file without any has just profile 0.
-pub fn section<'a>(pe: &'a Pe, profile: usize, name: &str) -> Option<&'a Section> {
-    let group = |index| pe.sections.chunk_by(|_, next| next.name != ".profile").nth(index);
-    [profile + 1, 0].into_iter().find_map(|index| group(index)?.iter().find(|it| it.name == name))
-}
-
-/// A section's text, without its padding.
-pub fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).trim_matches(|c: char| c == '\0' || c.is_whitespace()).to_owned()
-}
+/// How much of a text section is read.
+const MAX_TEXT_LEN: u64 = 64 << 10;
+/// The other of the two kinds of processor that tinplate runs on.
+const FOREIGN_MACHINE: u16 =
+    if cfg!(target_arch = "aarch64") { pe::MACHINE_AMD64 } else { pe::MACHINE_ARM64 };
 
 /// One way to boot a UKI.
 pub struct Profile {
     pub entry: Entry,
-    /// Its `.osrel` section, in the form of os-release.
-    pub release: String,
+    /// The text of its `.osrel` section.
+    pub os_release: String,
     /// Whether it is built for another kind of processor.
     pub is_foreign: bool,
-}
-
-/// The last value that `fields`, in the form of os-release, gives `key`.
-pub fn field(fields: &str, key: &str) -> Option<String> {
-    let mut values = fields.lines().filter_map(|line| line.strip_prefix(key)?.strip_prefix('='));
-    let value = values.next_back()?.trim_matches(['"', '\'']);
-    (!value.is_empty()).then(|| value.to_owned())
-}
-
-/// One entry for each profile of `path`, or none if it is no UKI.
-pub fn entries(disk: &BootDisk, path: &BootFile) -> anyhow::Result<Vec<Entry>> {
-    Ok(profiles(disk, path)?.into_iter().map(|profile| profile.entry).collect())
 }
 
 /// The profiles of `path`, or none if it is no UKI.
 pub fn profiles(disk: &BootDisk, path: &BootFile) -> anyhow::Result<Vec<Profile>> {
     let file = disk.open_file(path)?;
-    let mut start = Vec::new();
-    (&file).take(HEADERS_LEN as u64).read_to_end(&mut start)?;
-    let Some(pe) = Pe::parse(&start) else { return Ok(Vec::new()) };
-    let profiles = pe.sections.iter().filter(|section| section.name == ".profile").count();
-    ensure!(profiles <= MAX_PROFILES, "{} has over {MAX_PROFILES} profiles", disk.describe(path));
-    let entries =
-        (0..profiles.max(1)).filter_map(|profile| entry(&file, &pe, path, profile).transpose());
-    let entries: anyhow::Result<_> = entries.collect();
-    entries.with_context(|| format!("{} is truncated or damaged", disk.describe(path)))
+    let mut headers = Vec::new();
+    (&file).take(pe::MAX_HEADERS_LEN).read_to_end(&mut headers)?;
+    let Some(pe) = Pe::parse(&headers) else { return Ok(Vec::new()) };
+
+    let count = pe.sections.iter().filter(|section| section.name == ".profile").count();
+    ensure!(count <= MAX_PROFILES, "{} has over {MAX_PROFILES} profiles", disk.describe(path));
+    let mut profiles = Vec::new();
+    for index in 0..count.max(1) {
+        let profile = read_profile(&file, &pe, path, index)
+            .with_context(|| format!("{} is truncated or damaged", disk.describe(path)))?;
+        profiles.extend(profile);
+    }
+    Ok(profiles)
 }
 
-fn entry(file: &File, pe: &Pe, path: &BootFile, profile: usize) -> anyhow::Result<Option<Profile>> {
-    let part = |name| section(pe, profile, name).map(Section::content);
-    let read = |name| {
-        let range = part(name).unwrap_or_default();
-        let mut bytes = vec![0; (range.end - range.start).min(1 << 16) as usize];
-        file.read_exact_at(&mut bytes, range.start).map(|()| text(&bytes))
+/// The profile at `index`, or `None` if it has no kernel.
+fn read_profile(
+    file: &File,
+    pe: &Pe,
+    path: &BootFile,
+    index: usize,
+) -> std::io::Result<Option<Profile>> {
+    let section_as_file = |name| {
+        let section = find_section(pe, index, name)?;
+        Some(BootFile { section: Some(section.content()), ..path.clone() })
     };
-    let inside = |name| part(name).map(|range| BootFile { part: Some(range), ..path.clone() });
-    let Some(kernel) = inside(".linux") else { return Ok(None) };
-    let initrds = [".ucode", ".initrd"].into_iter().filter_map(inside).collect();
-    let linux = Some(Linux { kernel, initrds, cmdline: read(".cmdline")? });
+    let text_of = |name| match find_section(pe, index, name) {
+        Some(section) => read_section_text(file, section),
+        None => Ok(String::new()),
+    };
+    let Some(kernel) = section_as_file(".linux") else { return Ok(None) };
+    let initrds = [".ucode", ".initrd"].into_iter().filter_map(section_as_file).collect();
+    let cmdline = text_of(".cmdline")?;
+    let os_release = text_of(".osrel")?;
+    let profile_fields = text_of(".profile")?;
 
-    let (release, about) = (read(".osrel")?, read(".profile")?);
-    let name = path.name().to_owned();
-    let title = field(&about, "TITLE").or(field(&release, "PRETTY_NAME")).unwrap_or(name.clone());
-    let id = match profile {
-        0 => name,
-        _ => format!("{name}@{}", field(&about, "ID").unwrap_or(profile.to_string())),
+    let file_name = path.name();
+    let title = field(&profile_fields, "TITLE")
+        .or_else(|| field(&os_release, "PRETTY_NAME"))
+        .unwrap_or_else(|| file_name.to_owned());
+    let id = if index == MAIN_PROFILE {
+        file_name.to_owned()
+    } else {
+        let profile_id = field(&profile_fields, "ID").unwrap_or_else(|| index.to_string());
+        format!("{file_name}@{profile_id}")
     };
-    let labels = vec![Label { index: 0, id: Some(id), title }];
-    let defined_in = path.clone();
-    let entry = Entry { labels, linux, source: "uki", defined_in, unsupported: None, defect: None };
-    Ok(Some(Profile { entry, release, is_foreign: pe.machine == FOREIGN_MACHINE }))
+    let entry = Entry {
+        labels: vec![Label { index: 0, id: Some(id), title }],
+        linux: Some(Linux { kernel, initrds, cmdline }),
+        format: EntryFormat::Uki,
+        defined_in: path.clone(),
+        unsupported_feature: None,
+        defect: None,
+    };
+    Ok(Some(Profile { entry, os_release, is_foreign: pe.machine == FOREIGN_MACHINE }))
+}
+
+/// The section called `name` for the profile at index `profile`: its own, or else the shared one.
+pub fn find_section<'a>(pe: &'a Pe, profile: usize, name: &str) -> Option<&'a Section> {
+    // The first group has the shared sections, and each further one those of a profile.
+    let find_in_group = |group_index| {
+        let mut groups = pe.sections.chunk_by(|_, next| next.name != ".profile");
+        groups.nth(group_index)?.iter().find(|section| section.name == name)
+    };
+    find_in_group(profile + 1).or_else(|| find_in_group(0))
+}
+
+fn read_section_text(file: &File, section: &Section) -> std::io::Result<String> {
+    let range = section.content();
+    let len = (range.end - range.start).min(MAX_TEXT_LEN);
+    let mut bytes = vec![0; len as usize];
+    file.read_exact_at(&mut bytes, range.start)?;
+    Ok(section_text(&bytes))
+}
+
+/// A section's text, without its padding.
+pub fn section_text(bytes: &[u8]) -> String {
+    let is_padding = |c: char| c == '\0' || c.is_whitespace();
+    String::from_utf8_lossy(bytes).trim_matches(is_padding).to_owned()
+}
+
+/// The last value that `text`, in the form of os-release, gives `key`, unless that is empty.
+pub fn field(text: &str, key: &str) -> Option<String> {
+    let mut values = text.lines().filter_map(|line| line.strip_prefix(key)?.strip_prefix('='));
+    let value = values.next_back()?.trim_matches(['"', '\'']);
+    (!value.is_empty()).then(|| value.to_owned())
 }

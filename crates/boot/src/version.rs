@@ -2,9 +2,13 @@
 
 use std::cmp::Ordering;
 
-/// A piece of a version. Pieces are in this order from old to new.
+/// The separators of the UAPI Group's version format, from the oldest to the newest.
+const UAPI_SEPARATORS: [u8; 4] = *b"~-^.";
+
+/// A segment of a version. The variants are in order from old to new.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Piece<'a> {
+enum Segment<'a> {
+    /// Marks a pre-release, which is older than the version without it.
     Tilde,
     End,
     Plus,
@@ -16,73 +20,83 @@ enum Piece<'a> {
     },
 }
 
-/// Takes the digits, or else the letters, from the start of `text`. There may be none.
-fn take_run<'a>(text: &mut &'a [u8]) -> Piece<'a> {
-    let is_number = text.first().is_some_and(u8::is_ascii_digit);
-    let belongs = if is_number { u8::is_ascii_digit } else { u8::is_ascii_alphabetic };
-    let (run, rest) = text.split_at(text.iter().take_while(|c| belongs(c)).count());
+/// Takes the bytes that `belongs` accepts off the start of `text`.
+fn take_while<'a>(text: &mut &'a [u8], belongs: impl Fn(&u8) -> bool) -> &'a [u8] {
+    let len = text.iter().take_while(|byte| belongs(byte)).count();
+    let (taken, rest) = text.split_at(len);
     *text = rest;
-    if !is_number {
-        return Piece::Letters(run);
-    }
-    let digits = &run[run.iter().take_while(|c| **c == b'0').count()..];
-    Piece::Number { len: digits.len(), digits }
+    taken
 }
 
-fn rpm_pieces(text: &str) -> Vec<Piece<'_>> {
+/// Takes the digits, or else the letters, off the start of `text`. There may be none.
+fn take_segment<'a>(text: &mut &'a [u8]) -> Segment<'a> {
+    if !text.first().is_some_and(u8::is_ascii_digit) {
+        return Segment::Letters(take_while(text, u8::is_ascii_alphabetic));
+    }
+    take_while(text, |digit| *digit == b'0');
+    let digits = take_while(text, u8::is_ascii_digit);
+    Segment::Number { len: digits.len(), digits }
+}
+
+/// Compares as `blscfg` does: by name, version and release, which the last two hyphens separate,
+/// and each of those as RPM does.
+pub fn compare_packages(a: &str, b: &str) -> Ordering {
+    package_sort_key(a).cmp(&package_sort_key(b))
+}
+
+fn package_sort_key(package: &str) -> Vec<Vec<Segment<'_>>> {
+    let mut parts: Vec<_> = package.rsplitn(3, '-').map(rpm_segments).collect();
+    parts.reverse();
+    parts
+}
+
+fn rpm_segments(text: &str) -> Vec<Segment<'_>> {
     let mut rest = text.as_bytes();
-    let mut pieces = Vec::new();
+    let mut segments = Vec::new();
     while let [first, after @ ..] = rest {
         if first.is_ascii_alphanumeric() {
-            pieces.push(take_run(&mut rest));
+            segments.push(take_segment(&mut rest));
             continue;
         }
         match first {
-            b'~' => pieces.push(Piece::Tilde),
-            b'+' => pieces.push(Piece::Plus),
+            b'~' => segments.push(Segment::Tilde),
+            b'+' => segments.push(Segment::Plus),
+            // Any other character only separates segments.
             _ => {}
         }
         rest = after;
     }
-    pieces.push(Piece::End);
-    pieces
+    segments.push(Segment::End);
+    segments
 }
 
-/// As `blscfg` compares: by name, version and release, which the last two hyphens part, and each of
-/// those as RPM does.
-pub fn compare_packages(a: &str, b: &str) -> Ordering {
-    let [a, b] = [a, b].map(|text| {
-        let mut parts: Vec<_> = text.rsplitn(3, '-').map(rpm_pieces).collect();
-        parts.reverse();
-        parts
-    });
-    a.cmp(&b)
-}
-
-/// As systemd-boot compares, by the UAPI Group's version format.
+/// Compares as systemd-boot does, by the UAPI Group's version format.
 pub fn compare_uapi(a: &str, b: &str) -> Ordering {
-    let mut texts = [a.as_bytes(), b.as_bytes()];
+    let is_ignored = |byte: &u8| !byte.is_ascii_alphanumeric() && !UAPI_SEPARATORS.contains(byte);
+    let mut a = a.as_bytes();
+    let mut b = b.as_bytes();
     loop {
-        for text in &mut texts {
-            let is_ignored = |c: &&u8| !c.is_ascii_alphanumeric() && !b"~-^.".contains(c);
-            *text = &text[text.iter().take_while(is_ignored).count()..];
-        }
-        // Of two texts, the one that has a separator here is older. Only a tilde is older than the
-        // end of a text.
-        for separator in *b"~-^." {
-            match texts.map(|text| text.strip_prefix(&[separator])) {
-                [Some(a), Some(b)] => texts = [a, b],
-                [Some(_), None] => return Ordering::Less,
-                [None, Some(_)] => return Ordering::Greater,
-                [None, None] => {}
+        take_while(&mut a, is_ignored);
+        take_while(&mut b, is_ignored);
+        for separator in UAPI_SEPARATORS {
+            // If only one of the two has this separator here, that one is older.
+            match (a.strip_prefix(&[separator]), b.strip_prefix(&[separator])) {
+                (Some(rest_of_a), Some(rest_of_b)) => {
+                    a = rest_of_a;
+                    b = rest_of_b;
+                }
+                (Some(_), None) => return Ordering::Less,
+                (None, Some(_)) => return Ordering::Greater,
+                (None, None) => {}
             }
-            if separator == b'~' && texts.iter().any(|text| text.is_empty()) {
-                return texts[0].len().cmp(&texts[1].len());
+            // The end of a version is newer than a tilde, and older than anything else.
+            if separator == b'~' && (a.is_empty() || b.is_empty()) {
+                return a.len().cmp(&b.len());
             }
         }
-        let [a, b] = texts.each_mut().map(take_run);
-        if a != b {
-            return a.cmp(&b);
+        let order = take_segment(&mut a).cmp(&take_segment(&mut b));
+        if order.is_ne() {
+            return order;
         }
     }
 }

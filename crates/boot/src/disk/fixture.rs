@@ -1,14 +1,20 @@
 //! Disks made of directories, for tests and fuzz targets.
 #![allow(clippy::unwrap_used)]
 
+use std::path::PathBuf;
+
 use tempfile::TempDir;
+use tinplate_disk::Volume;
 use tinplate_disk::probe::Superblock;
 use tinplate_disk::table::Partition;
+use uuid::Uuid;
 
-use super::*;
+use super::BootDisk;
 
-/// A disk whose partition N is the directory of the files whose paths start with `N/`. Its
-/// filesystem's UUID is `uuid-N`.
+const MAX_PARTITION_NUMBER: u32 = 19;
+
+/// A disk whose partition N holds the files whose paths start with `N/`, and the directory that the
+/// partitions are in. The UUID of partition N's filesystem is `uuid-N`.
 pub fn disk<T: AsRef<[u8]>>(files: &[(&str, T)]) -> (BootDisk, TempDir) {
     let top = tempfile::tempdir().unwrap();
     for (path, content) in files {
@@ -19,23 +25,40 @@ pub fn disk<T: AsRef<[u8]>>(files: &[(&str, T)]) -> (BootDisk, TempDir) {
     (reopen(&top), top)
 }
 
+/// The disk in the directory that [`disk`] made, with all its partitions selected.
 pub fn reopen(top: &TempDir) -> BootDisk {
-    let volume = |number: u32| {
-        let device = Some(top.path().join(number.to_string())).filter(|it| it.exists())?;
-        let (name, uuid) = (String::new(), format!("part-{number}"));
-        let partition =
-            Partition { number, range: 0..0, name, type_guid: Default::default(), uuid };
-        let found =
-            Superblock { kind: "ext4", label: String::new(), uuid: format!("uuid-{number}") };
-        Some(Volume { device, range: 0..0, partition: Some(partition), superblock: Some(found) })
-    };
-    let volumes: Vec<_> = (1..20).filter_map(volume).collect();
-    let count = volumes.len();
-    BootDisk::of(volumes, count, None)
+    let mut volumes = Vec::new();
+    for number in 1..=MAX_PARTITION_NUMBER {
+        let directory = top.path().join(number.to_string());
+        if directory.exists() {
+            volumes.push(volume(directory, number));
+        }
+    }
+    let selected_count = volumes.len();
+    BootDisk::new(volumes, selected_count, None)
 }
 
+fn volume(directory: PathBuf, number: u32) -> Volume {
+    let partition = Partition {
+        number,
+        range: 0..0,
+        name: String::new(),
+        type_guid: Uuid::nil(),
+        uuid: format!("part-{number}"),
+    };
+    let superblock =
+        Superblock { kind: "ext4", label: String::new(), uuid: format!("uuid-{number}") };
+    Volume {
+        device: directory,
+        range: 0..0,
+        partition: Some(partition),
+        superblock: Some(superblock),
+    }
+}
+
+/// Gives the first partitions these GPT names.
 pub fn name_partitions(disk: &mut BootDisk, names: &[&str]) {
-    for ((volume, _), name) in disk.slots.iter_mut().zip(names) {
-        volume.partition.as_mut().unwrap().name = (*name).to_owned();
+    for (lazy, name) in disk.volumes.iter_mut().zip(names) {
+        lazy.volume.partition.as_mut().unwrap().name = (*name).to_owned();
     }
 }

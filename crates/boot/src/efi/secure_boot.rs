@@ -6,14 +6,17 @@
 
 use anyhow::{Context, ensure};
 
-use super::variables::{SHIM, SIGNATURE_DATABASE, Variables};
-use super::{SECOND_STAGES, firmware_loader};
-use crate::menu::Menu;
+use super::variables::{Variables, Vendor};
+use crate::bytes::contains;
+use crate::disk::{BootDisk, BootFile};
+use crate::firmware::{self, Firmware};
 use crate::pe::Pe;
-use crate::{BootDisk, BootFile, discover, kernel};
+use crate::{discover, efi_loader, kernel};
 
 /// The section in which shim keeps its vendor's certificate, and which no other loader has.
 const SHIM_SECTION: &[u8] = b".vendor_cert\0";
+/// The value of a variable that is switched on.
+const ON: [u8; 1] = [1];
 
 /// What a machine with Secure Boot on lets pass without a signature.
 pub struct SecureBoot {
@@ -22,7 +25,7 @@ pub struct SecureBoot {
     /// The variable `MokListRT`: those that only shim accepts.
     shim_list: Vec<u8>,
     /// Whether `mokutil --disable-validation` has told shim to accept anything.
-    is_shim_lenient: bool,
+    is_shim_validation_off: bool,
 }
 
 /// Who checks a program before it runs.
@@ -35,46 +38,51 @@ pub(super) enum Verifier {
 impl SecureBoot {
     /// This machine's rules, if Secure Boot is on and its variables can be read.
     pub fn of_this_machine() -> Option<Self> {
-        if !crate::is_uefi() {
+        if !firmware::is_uefi() {
             return None;
         }
         // Where this fails, so does setting the boot entry, which then gives the reason.
-        Self::read(&Variables::mount().ok()?)
+        let variables = Variables::mount().ok()?;
+        Self::read(&variables)
     }
 
     fn read(variables: &Variables) -> Option<Self> {
-        if variables.get("SecureBoot")? != [1] {
+        let is_on = |vendor, name| variables.get(vendor, name).is_some_and(|value| value == ON);
+        if !is_on(Vendor::Global, "SecureBoot") {
             return None;
         }
         // shim's own variables can be seen only if a shim has started this installer.
         Some(Self {
-            firmware_list: variables.get_from(SIGNATURE_DATABASE, "db").unwrap_or_default(),
-            shim_list: variables.get_from(SHIM, "MokListRT").unwrap_or_default(),
-            is_shim_lenient: variables.get_from(SHIM, "MokSBStateRT") == Some(vec![1]),
+            firmware_list: variables.get(Vendor::SignatureDatabase, "db").unwrap_or_default(),
+            shim_list: variables.get(Vendor::Shim, "MokListRT").unwrap_or_default(),
+            is_shim_validation_off: is_on(Vendor::Shim, "MokSBStateRT"),
         })
     }
 
     /// Fails if a boot of `disk` through the firmware would stop at an unsigned loader or kernel.
     pub fn check(&self, disk: &BootDisk) -> anyhow::Result<()> {
         let Some(verifier) = self.check_loaders(disk)? else { return Ok(()) };
-        let found = discover::for_firmware(disk, true);
-        // A GRUB that its owner has signed for use without shim may load any kernel.
-        let menu = found.firmware_menu().filter(|menu| verifier == Verifier::Shim || !menu.is_grub);
-        let Some((_, linux)) = menu.and_then(Menu::unattended_entry) else { return Ok(()) };
-        self.check_program(disk, "kernel", &linux.kernel, verifier)
+        let discovery = discover::on_whole_disk(disk, Firmware::Uefi);
+        let Some(menu) = discovery.firmware_menu() else { return Ok(()) };
+        if menu.is_grub() && verifier == Verifier::Firmware {
+            // A GRUB that its owner has signed for use without shim may load any kernel.
+            return Ok(());
+        }
+        let Some(default) = menu.default_linux_entry() else { return Ok(()) };
+        self.check_program(disk, "kernel", &default.linux.kernel, verifier)
     }
 
-    /// The same without the kernel, which only the loader's config can name. Gives who checks the
-    /// kernel, if the disk has a loader.
+    /// Fails if a boot through the firmware would stop at an unsigned loader. Otherwise gives who
+    /// checks the kernel, if the disk has a loader.
     pub(super) fn check_loaders(&self, disk: &BootDisk) -> anyhow::Result<Option<Verifier>> {
-        let Some((_, loader)) = firmware_loader(disk) else { return Ok(None) };
-        self.check_program(disk, "boot loader", &loader, Verifier::Firmware)?;
-        if !contains(&read(disk, &loader)?, SHIM_SECTION) {
+        let Some(loader) = efi_loader::find_on_esp(disk) else { return Ok(None) };
+        self.check_program(disk, "boot loader", &loader.file, Verifier::Firmware)?;
+
+        let is_shim = contains(&read_program(disk, &loader.file)?, SHIM_SECTION);
+        if !is_shim {
             return Ok(Some(Verifier::Firmware));
         }
-        let directory = BootFile::new(loader.volume, loader.directory());
-        let mut second_stages = SECOND_STAGES.iter().map(|name| directory.join(name));
-        if let Some(second_stage) = second_stages.find(|file| disk.exists(file)) {
+        if let Some(second_stage) = second_stage(disk, &loader.file) {
             self.check_program(disk, "boot loader", &second_stage, Verifier::Shim)?;
         }
         Ok(Some(Verifier::Shim))
@@ -89,7 +97,7 @@ impl SecureBoot {
         verifier: Verifier,
     ) -> anyhow::Result<()> {
         ensure!(
-            self.may_pass(&read(disk, file)?, verifier),
+            self.may_pass(&read_program(disk, file)?, verifier),
             "Secure Boot is on, and the {role} {} is not signed, so the machine would refuse it; \
              use a signed image, or turn Secure Boot off",
             disk.describe(file)
@@ -97,61 +105,100 @@ impl SecureBoot {
         Ok(())
     }
 
+    /// False only if `verifier` is sure to stop `program`.
     fn may_pass(&self, program: &[u8], verifier: Verifier) -> bool {
-        let by_shim = verifier == Verifier::Shim;
         // What is no EFI program may be one that is packed, as arm64 kernels often are.
         let Some(pe) = Pe::parse(program) else { return true };
-        if pe.has_signature() || by_shim && self.is_shim_lenient {
+        if pe.has_secure_boot_signature() {
             return true;
         }
-        // A list holds its hashes as they are, so its structure need not be read.
+        if verifier == Verifier::Shim && self.is_shim_validation_off {
+            return true;
+        }
         let Some(hash) = pe.authenticode_hash(program) else { return false };
-        let hash = hash.as_ref();
-        contains(&self.firmware_list, hash) || by_shim && contains(&self.shim_list, hash)
+        // A list holds its hashes as they are, so its structure need not be read.
+        let is_in = |list| contains(list, hash.as_ref());
+        match verifier {
+            Verifier::Firmware => is_in(&self.firmware_list),
+            Verifier::Shim => is_in(&self.firmware_list) || is_in(&self.shim_list),
+        }
     }
 }
 
-/// All of the file, since a unified kernel image is signed as a whole.
-fn read(disk: &BootDisk, file: &BootFile) -> anyhow::Result<Vec<u8>> {
-    kernel::read(disk.reader(file)?).with_context(|| format!("cannot read {}", disk.describe(file)))
+/// The program that `shim` starts, which is in its own directory.
+fn second_stage(disk: &BootDisk, shim: &BootFile) -> Option<BootFile> {
+    // SUSE has both files, and signs only the one without a suffix.
+    let of_suse = shim.parent().join("grub.efi");
+    let usual = shim.parent().join(&format!("grub{}.efi", efi_loader::ARCHITECTURE));
+    [of_suse, usual].into_iter().find(|file| disk.is_file(file))
 }
 
-fn contains(bytes: &[u8], wanted: &[u8]) -> bool {
-    bytes.windows(wanted.len()).any(|window| window == wanted)
+/// All of the file, since a unified kernel image is signed as a whole.
+fn read_program(disk: &BootDisk, file: &BootFile) -> anyhow::Result<Vec<u8>> {
+    kernel::read(disk.reader(file)?).with_context(|| format!("cannot read {}", disk.describe(file)))
 }
 
 #[cfg(test)]
 mod tests {
-    use tinplate_disk::Root;
     use tinplate_vm::secure_boot::SignedLoaders;
 
     use super::*;
     use crate::pe::fixture;
 
-    /// The rules of a machine with these variables, each by its whole file name.
-    fn machine(variables: &[(&str, &[u8])]) -> Option<SecureBoot> {
+    /// The rules of a machine with these variables.
+    fn rules(values: &[(Vendor, &str, &[u8])]) -> Option<SecureBoot> {
         let directory = tempfile::tempdir().unwrap();
-        for (name, value) in variables {
-            std::fs::write(directory.path().join(name), [&[6, 0, 0, 0], *value].concat()).unwrap();
+        let variables = Variables::in_directory(directory.path());
+        for (vendor, name, value) in values {
+            variables.set(*vendor, name, value).unwrap();
         }
-        SecureBoot::read(&Variables(Root::open(directory.path()).unwrap()))
+        SecureBoot::read(&variables)
+    }
+
+    /// The rules of a machine with Secure Boot on, and one more variable.
+    fn rules_with(vendor: Vendor, name: &str, value: &[u8]) -> SecureBoot {
+        rules(&[(Vendor::Global, "SecureBoot", &[1]), (vendor, name, value)]).unwrap()
+    }
+
+    fn unsigned_program() -> Vec<u8> {
+        fixture::pe(&[(".text", b"code")])
+    }
+
+    /// A signature list with the hash of [`unsigned_program`], after 44 bytes of headers.
+    fn list_with_its_hash() -> Vec<u8> {
+        let program = unsigned_program();
+        let hash = Pe::parse(&program).unwrap().authenticode_hash(&program).unwrap();
+        [&[9; 44], hash.as_ref()].concat()
     }
 
     #[test]
-    fn an_unsigned_program_passes_only_where_its_owner_has_allowed_that() {
-        const STATE: &str = "SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c";
-        let program = fixture::pe(&[(".text", b"code")]);
-        let hash = Pe::parse(&program).unwrap().authenticode_hash(&program).unwrap();
-        let list = [&[9; 44], hash.as_ref()].concat();
-        let verdicts = |name: String, value: &[u8]| {
-            let rules = machine(&[(STATE, &[1]), (&name, value)]).unwrap();
-            [Verifier::Firmware, Verifier::Shim].map(|verifier| rules.may_pass(&program, verifier))
-        };
-        assert_eq!(verdicts(format!("db{SIGNATURE_DATABASE}"), &[9; 76]), [false, false]);
-        assert_eq!(verdicts(format!("db{SIGNATURE_DATABASE}"), &list), [true, true]);
-        assert_eq!(verdicts(format!("MokListRT{SHIM}"), &list), [false, true]);
-        assert_eq!(verdicts(format!("MokSBStateRT{SHIM}"), &[1]), [false, true]);
-        assert!(machine(&[(STATE, &[0])]).is_none() && machine(&[]).is_none());
+    fn there_are_no_rules_unless_secure_boot_is_on() {
+        assert!(rules(&[]).is_none());
+        assert!(rules(&[(Vendor::Global, "SecureBoot", &[0])]).is_none());
+    }
+
+    #[test]
+    fn an_unsigned_program_is_stopped() {
+        let rules = rules_with(Vendor::SignatureDatabase, "db", &[9; 76]);
+        assert!(!rules.may_pass(&unsigned_program(), Verifier::Firmware));
+        assert!(!rules.may_pass(&unsigned_program(), Verifier::Shim));
+    }
+
+    #[test]
+    fn a_hash_in_the_firmwares_list_counts_for_shim_too() {
+        let rules = rules_with(Vendor::SignatureDatabase, "db", &list_with_its_hash());
+        assert!(rules.may_pass(&unsigned_program(), Verifier::Firmware));
+        assert!(rules.may_pass(&unsigned_program(), Verifier::Shim));
+    }
+
+    #[test]
+    fn shims_own_exceptions_do_not_count_for_the_firmware() {
+        let enrolled = rules_with(Vendor::Shim, "MokListRT", &list_with_its_hash());
+        let validation_off = rules_with(Vendor::Shim, "MokSBStateRT", &[1]);
+        for rules in [enrolled, validation_off] {
+            assert!(!rules.may_pass(&unsigned_program(), Verifier::Firmware));
+            assert!(rules.may_pass(&unsigned_program(), Verifier::Shim));
+        }
     }
 
     /// A signature holds the hash that its signer computed.
@@ -162,11 +209,9 @@ mod tests {
         for (path, is_shim) in [(loaders.shim, true), (loaders.grub, false)] {
             let program = std::fs::read(&path).unwrap();
             let pe = Pe::parse(&program).unwrap();
-            assert!(pe.has_signature(), "{path:?}");
-            assert!(
-                contains(&program, pe.authenticode_hash(&program).unwrap().as_ref()),
-                "{path:?}"
-            );
+            let hash = pe.authenticode_hash(&program).unwrap();
+            assert!(pe.has_secure_boot_signature(), "{path:?}");
+            assert!(contains(&program, hash.as_ref()), "{path:?}");
             assert_eq!(contains(&program, SHIM_SECTION), is_shim, "{path:?}");
         }
     }

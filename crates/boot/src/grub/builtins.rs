@@ -1,17 +1,20 @@
-//! The GRUB commands that have a say in what boots.
+//! The GRUB commands that have a say in what boots, and after which the script goes on.
 
-use super::options::Takes::{Nothing, OptionalValue, Value};
-use super::options::{Known, Options};
-use super::parser::{self, Block};
-use super::shell::{Flow, Item, ItemKind, Shell};
+use super::item::{Item, ItemKind};
+use super::options::{OptionSpec, Options};
+use super::parser::Block;
+use super::shell::Shell;
 use super::{condition, environment};
 use crate::menu::Linux;
 
-/// The fuel for a menu item.
+/// What a menu item takes from the budget.
 const ITEM_COST: usize = 256;
 
+/// The commands that load a Linux kernel.
+pub const LINUX_COMMANDS: [&str; 3] = ["linux", "linux16", "linuxefi"];
+
 /// Commands that load something other than Linux, or read a config in another language.
-const UNSUPPORTED: [&str; 15] = [
+const UNSUPPORTED_COMMANDS: [&str; 15] = [
     "chainloader",
     "freedos",
     "kfreebsd",
@@ -29,157 +32,156 @@ const UNSUPPORTED: [&str; 15] = [
     "xnu_kernel64",
 ];
 
-const MENUENTRY: [Known; 5] = [
-    Known("class", None, Value),
-    Known("hotkey", None, Value),
-    Known("id", None, Value),
-    Known("unrestricted", None, Nothing),
+const MENUENTRY_OPTIONS: [OptionSpec; 5] = [
+    OptionSpec::with_value("class"),
+    OptionSpec::with_value("hotkey"),
+    OptionSpec::with_value("id"),
+    OptionSpec::flag("unrestricted"),
     // Red Hat writes `--users $grub_users`, and its GRUB allows for that being empty.
-    Known("users", None, OptionalValue),
+    OptionSpec::with_optional_value("users"),
 ];
 
-const LOAD_ENV: [Known; 2] =
-    [Known("file", Some('f'), Value), Known("skip-sig", Some('s'), Nothing)];
+const LOAD_ENV_OPTIONS: [OptionSpec; 2] =
+    [OptionSpec::with_value("file").short('f'), OptionSpec::flag("skip-sig").short('s')];
 
 impl Shell<'_> {
-    /// Runs a command that is no function. One that has no say in what boots just succeeds.
-    pub fn builtin(
-        &mut self,
-        name: &str,
-        arguments: &[String],
-        body: Option<&Block>,
-    ) -> anyhow::Result<Flow> {
-        match (name, arguments) {
-            ("source" | "." | "configfile" | "normal", [path, ..]) => {
-                return self.include(name, path);
-            }
-            ("normal", []) => {
-                return self.include(name, &format!("{}/grub.cfg", self.get("prefix")));
-            }
-            ("eval", _) => {
-                let script = arguments.join(" ");
-                self.spend_on_parsing(&script)?;
-                return parser::parse(&script)
-                    .map_or(Ok(Flow::Next(false)), |block| self.run(&block));
-            }
-            ("boot", _) if self.linux.is_some() || self.unsupported.is_some() => {
-                self.items.clear();
-                return Ok(Flow::Leave);
-            }
-            _ => {}
-        }
-        Ok(Flow::Next(self.plain_command(name, arguments, body)?))
-    }
-
-    /// Runs a command after which the script goes on, and says whether it succeeded.
-    fn plain_command(
+    /// Runs a command, and says whether it succeeded. One that has no say in what boots just
+    /// succeeds. `body` is the block in braces that follows it.
+    pub fn run_builtin(
         &mut self,
         name: &str,
         arguments: &[String],
         body: Option<&Block>,
     ) -> anyhow::Result<bool> {
         match (name, arguments) {
+            // These can fail.
             ("set", [assignment, ..]) => return Ok(self.assign(assignment)),
-            ("unset", [name, ..]) => {
-                self.variables.remove(name);
-                self.exported.remove(name);
+            ("shift", _) => return self.shift(arguments),
+            ("[" | "test", _) => return Ok(condition::holds(self, arguments)),
+            ("menuentry", _) => return self.add_item(ItemKind::Entry, arguments, body),
+            ("submenu", _) => return self.add_item(ItemKind::Submenu, arguments, body),
+            ("loopback", [.., device, image]) if !device.starts_with('-') => {
+                return Ok(self.add_loopback(device, image));
+            }
+            ("load_env", _) => return self.load_environment(arguments),
+            ("search" | "search.fs_uuid" | "search.fs_label" | "search.file", _) => {
+                return Ok(self.search(name, arguments));
+            }
+            ("probe", _) => return Ok(self.probe(arguments)),
+            // No key is held down, no font loads, and no hardware quirk applies.
+            ("false" | "keystatus" | "loadfont" | "hwmatch" | "regexp" | "smbios", _) => {
+                return Ok(false);
+            }
+
+            // The rest succeed.
+            ("unset", [variable, ..]) => {
+                self.variables.remove(variable);
+                self.exported.remove(variable);
             }
             ("export", _) => {
-                for name in arguments {
-                    self.variables.entry(name.clone()).or_default();
-                    self.exported.insert(name.clone());
+                for variable in arguments {
+                    self.variables.entry(variable.clone()).or_default();
+                    self.exported.insert(variable.clone());
                 }
             }
             ("setparams", _) => self.arguments = arguments.to_vec(),
-            ("shift", _) => {
-                let count =
-                    arguments.first().map_or(1, |count| count.parse().unwrap_or(usize::MAX));
-                if count > self.arguments.len() {
-                    return Ok(false);
-                }
-                self.spend(self.arguments.len())?;
-                self.arguments.drain(..count);
-            }
-            ("[" | "test", _) => return Ok(condition::holds(self, arguments)),
-            ("menuentry" | "submenu", _) => return self.add_item(name, arguments, body),
-            ("linux" | "linux16" | "linuxefi", [kernel, arguments @ ..]) => {
+            (_, [kernel, kernel_arguments @ ..]) if LINUX_COMMANDS.contains(&name) => {
                 if body.is_some() {
-                    self.reject('{');
+                    // A brace in an argument was taken for the start of a block.
+                    self.record_unescaped('{');
                 }
-                let quoted =
-                    arguments.iter().map(|argument| self.dialect.kernel_argument(argument));
-                let cmdline = quoted.collect::<Vec<_>>().join(" ");
-                let kernel = self.boot_file(kernel);
-                self.linux = Some(Linux { kernel, initrds: Vec::new(), cmdline });
+                self.load_linux(kernel, kernel_arguments);
             }
-            ("initrd" | "initrd16" | "initrdefi", _) => {
-                let initrds = arguments.iter().map(|path| self.boot_file(path)).collect();
-                self.linux = self.linux.take().map(|linux| Linux { initrds, ..linux });
+            ("initrd" | "initrd16" | "initrdefi", _) => self.load_initrds(arguments),
+            ("blscfg" | "bls_import", _) => self.import_bls_entries()?,
+            _ if UNSUPPORTED_COMMANDS.contains(&name) => {
+                self.unsupported_feature = Some(format!("GRUB's `{name}`"));
             }
-            ("loopback", [.., device, image]) if !device.starts_with('-') => {
-                if !self.file(image).is_some_and(|file| self.disk.exists(&file)) {
-                    return Ok(false);
-                }
-                self.loopbacks.insert(device.clone());
+            _ => {
+                // `set` may be left out, so this may be an assignment.
+                self.assign(name);
             }
-            ("blscfg" | "bls_import", _) => self.import_entries()?,
-            ("load_env", _) => return self.load_environment(arguments),
-            ("search" | "search.fs_uuid" | "search.fs_label" | "search.file", _) => {
-                return Ok(self.search(name, arguments).is_some());
-            }
-            ("probe", _) => return Ok(self.probe(arguments).is_some()),
-            // No key is held down, no font loads, and no hardware quirk applies.
-            ("false" | "keystatus" | "loadfont" | "hwmatch" | "regexp" | "smbios" | "boot", _) => {
-                return Ok(false);
-            }
-            _ if UNSUPPORTED.contains(&name) => self.unsupported = Some(format!("GRUB's `{name}`")),
-            _ => drop(self.assign(name)),
         }
         Ok(true)
     }
 
-    /// Whether `word` was an assignment.
+    /// Carries out `NAME=VALUE`, and says whether `word` has that form.
     fn assign(&mut self, word: &str) -> bool {
-        word.split_once('=').map(|(name, value)| self.set(name, value)).is_some()
+        let Some((name, value)) = word.split_once('=') else { return false };
+        self.set(name, value);
+        true
     }
 
+    /// `shift [COUNT]`
+    fn shift(&mut self, arguments: &[String]) -> anyhow::Result<bool> {
+        let Ok(count) = arguments.first().map_or(Ok(1), |count| count.parse()) else {
+            return Ok(false);
+        };
+        if count > self.arguments.len() {
+            return Ok(false);
+        }
+        self.budget.spend(self.arguments.len())?;
+        self.arguments.drain(..count);
+        Ok(true)
+    }
+
+    /// `menuentry` or `submenu`, with `TITLE [OPTION…] [ARGUMENT…] { BODY }`
     fn add_item(
         &mut self,
-        command: &str,
+        kind: ItemKind,
         arguments: &[String],
         body: Option<&Block>,
     ) -> anyhow::Result<bool> {
-        self.spend(ITEM_COST + self.script.path.len())?;
-        let Some(options) = Options::parse(arguments, &MENUENTRY) else { return Ok(false) };
+        self.budget.spend(ITEM_COST + self.script.path.len())?;
+        let Some(options) = Options::parse(arguments, &MENUENTRY_OPTIONS) else { return Ok(false) };
         self.items.push(Item {
-            arguments: options.operands.iter().map(|operand| (*operand).to_owned()).collect(),
-            id: options.value("id").map(Into::into),
+            arguments: options.operands.iter().copied().map(str::to_owned).collect(),
+            id: options.value("id").map(str::to_owned),
             body: body.cloned().unwrap_or_default(),
-            kind: if command == "submenu" { ItemKind::Submenu } else { ItemKind::Entry },
+            kind,
             file: self.script.clone(),
         });
         Ok(true)
     }
 
-    fn include(&mut self, command: &str, path: &str) -> anyhow::Result<Flow> {
-        self.note_loopback(path);
-        match self.file(path).filter(|file| self.disk.exists(file)) {
-            // GRUB reports success even then.
-            None => Ok(Flow::Next(true)),
-            Some(file) if matches!(command, "source" | ".") => self.source(&file),
-            Some(file) => self.switch_config(&file, command == "normal"),
+    /// `linux KERNEL [ARGUMENT…]`
+    fn load_linux(&mut self, kernel: &str, arguments: &[String]) {
+        let arguments: Vec<_> =
+            arguments.iter().map(|argument| self.dialect.kernel_argument(argument)).collect();
+        let kernel = self.file_to_boot(kernel);
+        self.linux = Some(Linux { kernel, initrds: Vec::new(), cmdline: arguments.join(" ") });
+    }
+
+    /// `initrd FILE…`, which has no effect before `linux`.
+    fn load_initrds(&mut self, paths: &[String]) {
+        let initrds = paths.iter().map(|path| self.file_to_boot(path)).collect();
+        if let Some(linux) = &mut self.linux {
+            linux.initrds = initrds;
         }
     }
 
+    /// `loopback DEVICE IMAGE`. Only the name is kept, since the image's files cannot be read here.
+    fn add_loopback(&mut self, device: &str, image: &str) -> bool {
+        let exists = self.file_to_read(image).is_some_and(|file| self.disk.is_file(&file));
+        if exists {
+            self.loopbacks.insert(device.to_owned());
+        }
+        exists
+    }
+
+    /// `load_env [--file FILE] [VARIABLE…]`
     fn load_environment(&mut self, arguments: &[String]) -> anyhow::Result<bool> {
-        let Some(options) = Options::parse(arguments, &LOAD_ENV) else { return Ok(false) };
-        let usual = format!("{}/grubenv", self.get("prefix"));
-        let file = self.file(options.value("file").unwrap_or(&usual));
-        let Some(text) = file.and_then(|file| self.disk.text(&file).ok()) else { return Ok(false) };
-        self.spend_on_parsing(&text)?;
-        for (name, value) in environment::parse(&text) {
-            if options.operands.is_empty() || options.operands.contains(&&*name) {
-                self.set(&name, value);
+        let Some(options) = Options::parse(arguments, &LOAD_ENV_OPTIONS) else { return Ok(false) };
+        let usual_path = format!("{}/grubenv", self.get("prefix"));
+        let path = options.value("file").unwrap_or(&usual_path);
+        let Some(file) = self.file_to_read(path) else { return Ok(false) };
+        let Ok(text) = self.disk.read_text(&file) else { return Ok(false) };
+        self.budget.spend_on_parsing(&text)?;
+
+        let wanted = &options.operands;
+        for variable in environment::parse(&text) {
+            if wanted.is_empty() || wanted.contains(&variable.name.as_str()) {
+                self.set(&variable.name, variable.value);
             }
         }
         Ok(true)

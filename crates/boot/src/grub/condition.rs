@@ -4,41 +4,50 @@ use std::cmp::Ordering;
 
 use super::shell::Shell;
 
-/// As in GRUB, `-a` binds more tightly than `-o`, and no operator at all means `-a`.
+/// Evaluates the arguments of `test`. As in GRUB, `-a` binds more tightly than `-o`, and no
+/// operator at all means `-a`.
 pub fn holds(shell: &mut Shell, arguments: &[String]) -> bool {
     let words: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let mut rest = words.strip_suffix(&["]"]).unwrap_or(&words);
-    let mut outer: Vec<Group> = Vec::new();
+    // The innermost open parentheses, and those around them.
     let mut group = Group::default();
-    while let [first, after @ ..] = rest {
-        if let [operator, right, later @ ..] = after
-            && let Some(result) = compare(shell, first, operator, right)
+    let mut outer_groups: Vec<Group> = Vec::new();
+
+    // The longest reading wins, so `! = x` compares two texts.
+    while let [word, after_word @ ..] = rest {
+        if let [left, operator, right, after @ ..] = rest
+            && let Some(result) = binary_test(shell, left, operator, right)
         {
-            group.take(result);
-            rest = later;
+            group.add(result);
+            rest = after;
             continue;
         }
-        if let [operand, later @ ..] = after
-            && let Some(result) = examine(shell, first, operand)
+        if let [operator, operand, after @ ..] = rest
+            && let Some(result) = unary_test(shell, operator, operand)
         {
-            group.take(result);
-            rest = later;
+            group.add(result);
+            rest = after;
             continue;
         }
-        match *first {
-            "!" => group.inverts_next ^= true,
+        match *word {
+            "!" => group.inverts_next = !group.inverts_next,
             "-a" => {}
             "-o" => group.start_alternative(),
-            "(" => outer.push(std::mem::take(&mut group)),
-            ")" => match outer.pop() {
-                Some(parent) => group = group.close(parent),
+            "(" => outer_groups.push(std::mem::take(&mut group)),
+            ")" => match outer_groups.pop() {
+                Some(parent) => group = group.close_into(parent),
                 None => break,
             },
-            text => group.take(!text.is_empty()),
+            text => group.add(!text.is_empty()),
         }
-        rest = after;
+        rest = after_word;
     }
-    outer.into_iter().rfold(group, Group::close).result()
+
+    // Parentheses that are still open end with the expression.
+    while let Some(parent) = outer_groups.pop() {
+        group = group.close_into(parent);
+    }
+    group.result()
 }
 
 /// The state of an expression, or of a part of it in parentheses.
@@ -48,12 +57,18 @@ struct Group {
     earlier_holds: bool,
     /// Whether a test since the latest `-o` has failed.
     has_failed: bool,
+    /// Whether a `!` applies to the next test.
     inverts_next: bool,
 }
 
 impl Group {
-    fn take(&mut self, value: bool) {
-        self.has_failed |= value == std::mem::take(&mut self.inverts_next);
+    /// Adds a test's result to the current alternative.
+    fn add(&mut self, result: bool) {
+        let passes = if self.inverts_next { !result } else { result };
+        self.inverts_next = false;
+        if !passes {
+            self.has_failed = true;
+        }
     }
 
     fn start_alternative(&mut self) {
@@ -61,8 +76,9 @@ impl Group {
         self.has_failed = false;
     }
 
-    fn close(self, mut parent: Self) -> Self {
-        parent.take(self.result());
+    /// Makes this group one test of `parent`, and gives that back.
+    fn close_into(self, mut parent: Self) -> Self {
+        parent.add(self.result());
         parent
     }
 
@@ -71,59 +87,44 @@ impl Group {
     }
 }
 
-/// The number that `text` starts with: hexadecimal after `0x`, and octal after `0`.
-pub fn leading_number(text: &str) -> Option<u64> {
-    let text = text.trim_ascii_start();
-    let (digits, radix) = match text.as_bytes() {
-        [b'0', b'x', ..] => (&text[2..], 16),
-        [b'0', b'0'..=b'7', ..] => (text, 8),
-        _ => (text, 10),
-    };
-    let len = digits.find(|c: char| !c.is_digit(radix)).unwrap_or(digits.len());
-    (len > 0).then(|| u64::from_str_radix(&digits[..len], radix).unwrap_or(u64::MAX))
-}
-
-/// GRUB compares numbers in 32 bits, and takes what is no number for 0.
-fn signed_number(text: &str) -> i32 {
-    let magnitude = |digits| leading_number(digits).unwrap_or(0) as i32;
-    text.strip_prefix('-').map_or(magnitude(text), |digits| magnitude(digits).wrapping_neg())
-}
-
-/// The order of the numbers at which two texts, such as `vmlinuz-9` and `vmlinuz-10`, part.
-fn order_after_prefix(left: &str, right: &str) -> Ordering {
-    let shared = left.bytes().zip(right.bytes()).take_while(|(a, b)| a == b).count();
-    // GRUB goes back to the start of the number, but never to the very first character.
-    let digits = left.as_bytes()[..shared].iter().skip(1).rev().take_while(|c| c.is_ascii_digit());
-    let start = shared - digits.count();
-    let number = |text: &str| text.get(start..).and_then(leading_number).unwrap_or(0);
-    number(left).cmp(&number(right))
-}
-
-fn compare(shell: &mut Shell, left: &str, operator: &str, right: &str) -> Option<bool> {
-    if operator.starts_with("-nt") || operator.starts_with("-ot") {
-        let [has_left, has_right] = [left, right].map(|path| file_test(shell, "-e", path));
-        if has_left && has_right {
-            shell.unsupported.get_or_insert("a test of files' ages in GRUB".to_owned());
-        }
-        return Some(has_left != has_right && has_left == operator.starts_with("-nt"));
+/// The result of `LEFT OPERATOR RIGHT`, or `None` if `operator` is not one that takes two operands.
+fn binary_test(shell: &mut Shell, left: &str, operator: &str, right: &str) -> Option<bool> {
+    // These two may have a number of seconds attached, as in `-nt5`.
+    if operator.starts_with("-nt") {
+        return Some(is_newer(shell, left, right));
+    }
+    if operator.starts_with("-ot") {
+        return Some(is_newer(shell, right, left));
     }
     let order = match operator {
         "-pgt" | "-plt" => order_after_prefix(left, right),
         _ if operator.starts_with('-') => signed_number(left).cmp(&signed_number(right)),
         _ => left.cmp(right),
     };
-    Some(match operator {
-        "=" | "==" | "-eq" => order.is_eq(),
-        "!=" | "-ne" => order.is_ne(),
-        "<" | "-lt" | "-plt" => order.is_lt(),
-        "<=" | "-le" => order.is_le(),
-        ">" | "-gt" | "-pgt" => order.is_gt(),
-        ">=" | "-ge" => order.is_ge(),
-        _ => return None,
-    })
+    match operator {
+        "=" | "==" | "-eq" => Some(order.is_eq()),
+        "!=" | "-ne" => Some(order.is_ne()),
+        "<" | "-lt" | "-plt" => Some(order.is_lt()),
+        "<=" | "-le" => Some(order.is_le()),
+        ">" | "-gt" | "-pgt" => Some(order.is_gt()),
+        ">=" | "-ge" => Some(order.is_ge()),
+        _ => None,
+    }
 }
 
-fn examine(shell: &Shell, operator: &str, operand: &str) -> Option<bool> {
+/// A file that exists is newer than one that does not. Times are not read here, so two that exist
+/// cannot be compared.
+fn is_newer(shell: &mut Shell, path: &str, other_path: &str) -> bool {
+    let exists = file_test(shell, "-e", path);
+    let other_exists = file_test(shell, "-e", other_path);
+    if exists && other_exists {
+        shell.record_unsupported("a test of files' ages in GRUB");
+    }
+    exists && !other_exists
+}
+
+/// The result of `OPERATOR OPERAND`, or `None` if `operator` is not one that takes one operand.
+fn unary_test(shell: &Shell, operator: &str, operand: &str) -> Option<bool> {
     match operator {
         "-n" => Some(!operand.is_empty()),
         "-z" => Some(operand.is_empty()),
@@ -133,11 +134,55 @@ fn examine(shell: &Shell, operator: &str, operand: &str) -> Option<bool> {
 }
 
 fn file_test(shell: &Shell, operator: &str, path: &str) -> bool {
-    let Some(file) = shell.tested_file(path) else { return false };
+    let Some(file) = shell.file_to_test(path) else { return false };
+    let is_file = || shell.disk.is_file(&file);
+    let is_directory = || shell.disk.list(&file).is_some();
+    let has_a_byte =
+        || shell.disk.reader(&file).is_ok_and(|mut reader| reader.read_exact(&mut [0]).is_ok());
     match operator {
-        "-f" => shell.disk.exists(&file),
-        "-s" => shell.disk.reader(&file).is_ok_and(|mut bytes| bytes.read_exact(&mut [0]).is_ok()),
-        "-e" if shell.disk.exists(&file) => true,
-        _ => shell.disk.list(&file).is_some(),
+        "-f" => is_file(),
+        "-d" => is_directory(),
+        "-s" => has_a_byte(),
+        _ => is_file() || is_directory(),
     }
+}
+
+/// The number that `text` starts with: hexadecimal after `0x`, and octal after `0`. One that is too
+/// large gives the largest value.
+pub fn leading_number(text: &str) -> Option<u64> {
+    let text = text.trim_ascii_start();
+    match text.as_bytes() {
+        [b'0', b'x', ..] => leading_digits(&text[2..], 16),
+        [b'0', b'0'..=b'7', ..] => leading_digits(text, 8),
+        _ => leading_digits(text, 10),
+    }
+}
+
+fn leading_digits(text: &str, radix: u32) -> Option<u64> {
+    let len = text.find(|c: char| !c.is_digit(radix)).unwrap_or(text.len());
+    if len == 0 {
+        return None;
+    }
+    Some(u64::from_str_radix(&text[..len], radix).unwrap_or(u64::MAX))
+}
+
+/// GRUB compares numbers in 32 bits, and takes what is no number for 0.
+fn signed_number(text: &str) -> i32 {
+    let truncated = |digits| leading_number(digits).unwrap_or(0) as i32;
+    match text.strip_prefix('-') {
+        Some(digits) => truncated(digits).wrapping_neg(),
+        None => truncated(text),
+    }
+}
+
+/// The order of the numbers at which two texts, such as `vmlinuz-9` and `vmlinuz-10`, differ.
+fn order_after_prefix(left: &str, right: &str) -> Ordering {
+    let shared_len = left.bytes().zip(right.bytes()).take_while(|(a, b)| a == b).count();
+    // GRUB goes back to the start of the number, but never to the very first character.
+    let mut start = shared_len;
+    while start > 1 && left.as_bytes()[start - 1].is_ascii_digit() {
+        start -= 1;
+    }
+    let number = |text: &str| text.get(start..).and_then(leading_number).unwrap_or(0);
+    number(left).cmp(&number(right))
 }

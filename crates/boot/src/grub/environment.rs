@@ -1,17 +1,37 @@
 //! grubenv, the block in which GRUB saves variables between boots.
 
-/// Its variables, in order. A backslash escapes a backslash or a line end.
-pub fn parse(text: &str) -> Vec<(String, String)> {
-    let mut lines = vec![String::new()];
+/// A line `NAME=VALUE`.
+pub struct Variable {
+    pub name: String,
+    pub value: String,
+}
+
+/// Its variables, in order.
+pub fn parse(text: &str) -> Vec<Variable> {
+    let mut variables = Vec::new();
+    for line in unescaped_lines(text) {
+        // The block's heading and its padding are comments.
+        if !line.starts_with('#')
+            && let Some((name, value)) = line.split_once('=')
+        {
+            variables.push(Variable { name: name.to_owned(), value: value.to_owned() });
+        }
+    }
+    variables
+}
+
+/// A backslash escapes the next character, so that a value can hold a line end or a backslash.
+fn unescaped_lines(text: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut line = String::new();
     let mut chars = text.chars();
-    while let (Some(c), Some(line)) = (chars.next(), lines.last_mut()) {
+    while let Some(c) = chars.next() {
         match c {
-            '\n' => lines.push(String::new()),
+            '\n' => lines.push(std::mem::take(&mut line)),
             '\\' => line.extend(chars.next()),
             _ => line.push(c),
         }
     }
-    let assignments = lines.iter().filter(|line| !line.starts_with('#'));
-    let pairs = assignments.filter_map(|line| line.split_once('='));
-    pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    lines.push(line);
+    lines
 }

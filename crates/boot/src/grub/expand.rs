@@ -1,17 +1,20 @@
 //! From the words of a command to its arguments.
 
+use super::budget::STEP_COST;
 use super::lexer::{Part, Word};
-use super::shell::{COMMAND_COST, Shell};
+use super::shell::Shell;
 
 impl Shell<'_> {
+    /// Fills in the variables of `words`. A word can give several arguments, or none.
     pub fn expand(&mut self, words: &[Word]) -> anyhow::Result<Vec<String>> {
         let mut arguments = Vec::new();
         for word in words {
+            // This stays `None` for a word that is only an unquoted, empty variable.
             let mut current: Option<String> = None;
             for part in &word.parts {
-                self.spend(COMMAND_COST)?;
+                self.budget.spend(STEP_COST)?;
                 // The first piece joins what comes before it, and the last what follows.
-                for (index, piece) in self.pieces(part)?.into_iter().enumerate() {
+                for (index, piece) in self.expand_part(part)?.into_iter().enumerate() {
                     if index > 0 {
                         arguments.extend(current.take());
                     }
@@ -23,41 +26,44 @@ impl Shell<'_> {
         Ok(arguments)
     }
 
-    fn pieces(&mut self, part: &Part) -> anyhow::Result<Vec<String>> {
+    /// The text of `part`, in pieces that belong to different arguments.
+    fn expand_part(&mut self, part: &Part) -> anyhow::Result<Vec<String>> {
         let pieces = match part {
             Part::Text(text) => vec![text.clone()],
             Part::HexBackslash => vec![self.dialect.hex_backslash().to_owned()],
-            Part::Reserved(c) => {
-                self.reject(*c);
-                vec![c.to_string()]
+            Part::Reserved(character) => {
+                self.record_unescaped(*character);
+                vec![character.to_string()]
             }
+            // As in a Unix shell, `"$@"` gives each argument by itself.
             Part::Variable { name, quoted: true } if name == "@" => self.arguments.clone(),
-            Part::Variable { name, quoted: true } => vec![self.value(name)],
-            Part::Variable { name, quoted: false } => {
-                // Unlike a Unix shell, GRUB does not split at the white space around a value.
-                let value = self.value(name);
-                self.spend(value.len() + COMMAND_COST * value.split_ascii_whitespace().count())?;
-                return Ok(value.split_ascii_whitespace().map(str::to_owned).collect());
-            }
+            Part::Variable { name, quoted: true } => vec![self.value_of(name)],
+            Part::Variable { name, quoted: false } => return self.split_value_of(name),
         };
-        self.spend(pieces.iter().map(|piece| 1 + piece.len()).sum())?;
+        self.budget.spend(pieces.iter().map(|piece| 1 + piece.len()).sum())?;
         Ok(pieces)
     }
 
-    /// Notes that GRUB would stop at `character` with a syntax error.
-    pub fn reject(&mut self, character: char) {
-        if self.defect.is_none() {
-            let file = self.disk.describe(&self.script);
-            self.defect = Some(format!("GRUB rejects the unescaped {character} in {file}"));
-        }
+    /// The words of a variable's value. Unlike in a Unix shell, white space at the ends of the
+    /// value does not part it from the text around the variable.
+    fn split_value_of(&self, name: &str) -> anyhow::Result<Vec<String>> {
+        let value = self.value_of(name);
+        let word_count = value.split_ascii_whitespace().count();
+        // This is paid first, since the words take much more memory than the value does.
+        self.budget.spend(value.len() + STEP_COST * word_count)?;
+        Ok(value.split_ascii_whitespace().map(str::to_owned).collect())
     }
 
-    fn value(&self, name: &str) -> String {
-        match (name, name.parse::<usize>()) {
-            ("?", _) => u8::from(!self.status).to_string(),
-            ("#", _) => self.arguments.len().to_string(),
-            ("@" | "*", _) => self.arguments.join(" "),
-            (_, Ok(number @ 1..)) => self.arguments.get(number - 1).cloned().unwrap_or_default(),
+    /// What `$name` stands for.
+    fn value_of(&self, name: &str) -> String {
+        if let Ok(position @ 1..) = name.parse::<usize>() {
+            return self.arguments.get(position - 1).cloned().unwrap_or_default();
+        }
+        match name {
+            "?" if self.last_succeeded => "0".to_owned(),
+            "?" => "1".to_owned(),
+            "#" => self.arguments.len().to_string(),
+            "@" | "*" => self.arguments.join(" "),
             _ => self.get(name).to_owned(),
         }
     }

@@ -1,5 +1,8 @@
-use super::*;
-use crate::disk::fixture;
+//! Whole scripts, from their text to what their default entry boots.
+
+use super::read_menu;
+use crate::disk::{BootFile, fixture};
+use crate::firmware::Firmware::{self, Bios, Uefi};
 
 /// In the manner of grub-mkconfig, for a /boot on partition 16.
 const GENERATED: &str = r#"
@@ -32,28 +35,36 @@ submenu 'Advanced > more' $id_option 'advanced' {
 }
 "#;
 
-fn default_of(files: &[(&str, &str)], uefi: bool) -> anyhow::Result<String> {
+/// What the config in the first of `files` boots: the kernel and the initrds, each after the number
+/// of its partition, and then the command line.
+fn default_of(files: &[(&str, &str)], firmware: Firmware) -> anyhow::Result<String> {
     let (disk, _top) = fixture::disk(files);
-    let (_, path) = files[0].0.split_once('/').unwrap();
-    let home = disk.named().find(|volume| disk.exists(&BootFile::new(*volume, path))).unwrap();
-    let menu = menu(&disk, &BootFile::new(home, path), uefi)?;
-    let (_, linux) = menu.default_entry()?;
-    let files = [&linux.kernel].into_iter().chain(&linux.initrds);
-    let number = |file: &BootFile| disk.volume(file.volume).partition.as_ref().unwrap().number;
-    let files: Vec<_> = files.map(|file| format!("{}{}", number(file), file.path)).collect();
-    Ok(format!("{}: {}", files.join(" "), linux.cmdline))
+    let (path_with_partition, _content) = files[0];
+    let (_partition, path) = path_with_partition.split_once('/').unwrap();
+    let config = disk.find_file(&disk.selected_volumes(), path).unwrap();
+    let menu = read_menu(&disk, &config, firmware)?;
+    let linux = menu.safe_default()?.linux;
+
+    let describe = |file: &BootFile| {
+        let partition = disk.volume(file.volume).partition.as_ref().unwrap();
+        format!("{}{}", partition.number, file.path)
+    };
+    let mut names = vec![describe(&linux.kernel)];
+    names.extend(linux.initrds.iter().map(describe));
+    Ok(format!("{}: {}", names.join(" "), linux.cmdline))
 }
 
-fn generated(environment: &str, uefi: bool) -> String {
+/// What [`GENERATED`] boots if its grubenv has the lines `environment`.
+fn generated(environment: &str, firmware: Firmware) -> String {
     let environment = format!("# GRUB Environment Block\n{environment}\n####");
     let files = [("16/grub/grub.cfg", GENERATED), ("16/grub/grubenv", &environment), ("1/etc", "")];
-    default_of(&files, uefi).unwrap()
+    default_of(&files, firmware).unwrap()
 }
 
 #[test]
 fn variables_functions_quotes_and_search_decide_the_entry() {
     assert_eq!(
-        generated("", false),
+        generated("", Bios),
         "16/vmlinuz-2 16/ucode.img 16/initrd-2: \
          root=UUID=uuid-1 ro dyndbg=\"file a.c +p\" vt.handoff=7"
     );
@@ -63,16 +74,16 @@ fn variables_functions_quotes_and_search_decide_the_entry() {
 fn a_saved_default_is_an_index_an_id_or_a_title() {
     for saved in ["1>1", "advanced>linux-1", "Advanced >> more>Linux 1", "advanced>1"] {
         assert_eq!(
-            generated(&format!("saved_entry={saved}"), false),
+            generated(&format!("saved_entry={saved}"), Bios),
             "16/vmlinuz-1: n=1",
             "{saved}"
         );
     }
-    assert_eq!(generated("saved_entry=2>1", true), "16/vmlinuz-1: n=1");
-    assert_eq!(generated("saved_entry=1>1\nnext_entry=advanced", false), "16/vmlinuz-2: n=2");
+    assert_eq!(generated("saved_entry=2>1", Uefi), "16/vmlinuz-1: n=1");
+    assert_eq!(generated("saved_entry=1>1\nnext_entry=advanced", Bios), "16/vmlinuz-2: n=2");
     // GRUB looks for a bare id at the top level only.
     for missing in ["saved_entry=99", "saved_entry=linux-1"] {
-        assert_eq!(generated(missing, false), generated("", false));
+        assert_eq!(generated(missing, Bios), generated("", Bios));
     }
 }
 
@@ -87,7 +98,7 @@ fn a_stub_on_the_efi_partition_leads_to_the_real_config() {
         ("2/boot/grub/grub.cfg", real),
         ("2/boot/grub/custom.cfg", "extra='a b'"),
     ];
-    assert_eq!(default_of(&files, true).unwrap(), "2/k: a b");
+    assert_eq!(default_of(&files, Uefi).unwrap(), "2/k: a b");
 }
 
 #[test]
@@ -105,31 +116,32 @@ fn broken_and_endless_scripts_are_errors() {
         ("source /grub.cfg", "calls itself"),
         ("menuentry a { configfile /grub.cfg }", "calls itself"),
     ] {
-        let error = format!("{:#}", default_of(&[("1/grub.cfg", script)], false).unwrap_err());
+        let error = format!("{:#}", default_of(&[("1/grub.cfg", script)], Bios).unwrap_err());
         assert!(error.contains(problem), "{script}: {error}");
     }
 }
 
 #[test]
 fn a_config_with_a_thousand_kernels_is_read() {
-    let entry =
-        &GENERATED[GENERATED.find("menuentry 'L").unwrap()..GENERATED.find("if [ $grub").unwrap()];
-    let script = GENERATED.to_owned() + &entry.repeat(1000);
-    assert!(default_of(&[("16/grub/grub.cfg", &script)], false).unwrap().contains("root=UUID"));
+    let entry_start = GENERATED.find("menuentry 'Linux'").unwrap();
+    let entry_end = GENERATED.find("if [ $grub_platform").unwrap();
+    let script = GENERATED.to_owned() + &GENERATED[entry_start..entry_end].repeat(1000);
+    assert!(default_of(&[("16/grub/grub.cfg", &script)], Bios).unwrap().contains("root=UUID"));
 }
 
 #[test]
 fn variables_cannot_make_an_entry_huge() {
     let entry = format!("linux /k\noptions {}", "$a ".repeat(100));
     let script = format!("{} blscfg", "a=x$a$a;".repeat(20));
-    let error = default_of(&[("1/grub.cfg", &script), ("1/loader/entries/a.conf", &entry)], false);
+    let error = default_of(&[("1/grub.cfg", &script), ("1/loader/entries/a.conf", &entry)], Bios);
     assert!(format!("{:#}", error.unwrap_err()).contains("too large"));
 }
 
 #[test]
 fn mutated_scripts_never_panic() {
     let mut random = fastrand::Rng::with_seed(4);
-    let mut outcomes = [0; 2];
+    let mut accepted = 0;
+    let mut refused = 0;
     for _ in 0..300 {
         let mut script: Vec<char> = GENERATED.chars().collect();
         for _ in 0..random.usize(1..4) {
@@ -137,7 +149,10 @@ fn mutated_scripts_never_panic() {
             script[at] = random.choice("{}$\"'\\;\n#é( ".chars().collect::<Vec<_>>()).unwrap();
         }
         let script: String = script.into_iter().collect();
-        outcomes[usize::from(default_of(&[("1/grub.cfg", &script)], false).is_ok())] += 1;
+        match default_of(&[("1/grub.cfg", &script)], Bios) {
+            Ok(_) => accepted += 1,
+            Err(_) => refused += 1,
+        }
     }
-    assert!(outcomes.iter().all(|count| *count > 0), "{outcomes:?}");
+    assert!(accepted > 0 && refused > 0, "{accepted} were accepted, and {refused} refused");
 }

@@ -5,81 +5,109 @@ use std::cmp::Ordering;
 use crate::bls;
 use crate::version::compare_uapi;
 
-/// What outranks every other key.
+/// The first thing that entries are sorted by. The variants are in the menu's order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum Priority {
     /// A UKI in the loader's own place, which the firmware starts without a menu.
-    Direct,
+    StartedByFirmware,
     #[default]
-    Listed,
+    Normal,
     /// Boot counting has used up its tries.
-    Exhausted,
+    NoTriesLeft,
     /// A UKI that systemd-boot leaves out of its menu. A kexec may still start it.
-    Unlisted,
+    Hidden,
 }
 
-/// The counters of a name such as `os+2-1.conf`.
+/// The counters in a name such as `os+2-1.conf`: two tries are left, and one has been made.
 #[derive(Clone, Copy, Debug)]
-struct Tries {
+struct BootCounters {
     left: u32,
     done: u32,
+}
+
+impl BootCounters {
+    /// Parses what follows the `+`.
+    fn parse(text: &str) -> Option<Self> {
+        let (left, done) = text.split_once('-').unwrap_or((text, "0"));
+        Some(Self { left: left.parse().ok()?, done: done.parse().ok()? })
+    }
 }
 
 /// What an entry's file is sorted by.
 #[derive(Debug, Default)]
 pub struct Rank {
-    pub standing: Standing,
+    pub priority: Priority,
     pub sort_key: Option<String>,
     pub machine_id: Option<String>,
     pub version: Option<String>,
     /// The file's name in lower case, without its counters.
     pub id: String,
-    tries: Option<Tries>,
+    counters: Option<BootCounters>,
 }
 
 impl Rank {
     /// The rank that a file has by its name alone.
-    pub fn of(name: &str) -> Self {
+    pub fn from_file_name(name: &str) -> Self {
         let name = name.to_ascii_lowercase();
         let stem = bls::stem(&name);
-        let counted = stem.rsplit_once('+').and_then(|(base, counters)| {
-            let (left, done) = counters.split_once('-').unwrap_or((counters, "0"));
-            Some((base, Tries { left: left.parse().ok()?, done: done.parse().ok()? }))
-        });
-        let Some((base, tries)) = counted else { return Self { id: name, ..Self::default() } };
-        let standing = if tries.left == 0 { Standing::Exhausted } else { Standing::Listed };
-        let id = format!("{base}{}", &name[stem.len()..]);
-        Self { standing, id, tries: Some(tries), ..Self::default() }
+        let extension = &name[stem.len()..];
+        if let Some((base, counters)) = stem.rsplit_once('+')
+            && let Some(counters) = BootCounters::parse(counters)
+        {
+            return Self {
+                priority: if counters.left == 0 { Priority::NoTriesLeft } else { Priority::Normal },
+                id: format!("{base}{extension}"),
+                counters: Some(counters),
+                ..Self::default()
+            };
+        }
+        Self { id: name, ..Self::default() }
     }
 
     /// `Less` if this one comes first.
     pub fn compare(&self, other: &Self) -> Ordering {
-        let by_keys = match (&self.sort_key, &other.sort_key) {
-            (Some(own), Some(others)) => {
-                let [own_version, other_version] =
-                    [self, other].map(|rank| rank.version.as_deref().unwrap_or_default());
-                own.cmp(others)
+        self.priority
+            .cmp(&other.priority)
+            .then_with(|| self.compare_keys(other))
+            .then_with(|| newest_first(&self.id_as_version(), &other.id_as_version()))
+            .then_with(|| self.compare_counters(other))
+    }
+
+    /// Entries with a sort key come first. Only among them do the machine and the version count.
+    fn compare_keys(&self, other: &Self) -> Ordering {
+        match (&self.sort_key, &other.sort_key) {
+            (Some(own_key), Some(other_key)) => {
+                let own_version = self.version.as_deref().unwrap_or_default();
+                let other_version = other.version.as_deref().unwrap_or_default();
+                own_key
+                    .cmp(other_key)
                     .then(self.machine_id.cmp(&other.machine_id))
-                    .then(compare_uapi(other_version, own_version))
+                    .then(newest_first(own_version, other_version))
             }
-            (own, others) => own.is_none().cmp(&others.is_none()),
-        };
-        let by_tries = match (self.tries, other.tries) {
-            (Some(own), Some(others)) => {
-                others.left.cmp(&own.left).then(own.done.cmp(&others.done))
-            }
-            (own, others) => own.is_some().cmp(&others.is_some()),
-        };
-        self.standing
-            .cmp(&other.standing)
-            .then(by_keys)
-            .then_with(|| compare_uapi(&other.versioned_id(), &self.versioned_id()))
-            .then(by_tries)
+            (Some(_), None) => Ordering::Less,
+            (None, Some(_)) => Ordering::Greater,
+            (None, None) => Ordering::Equal,
+        }
+    }
+
+    /// An entry without counters comes first, then the one with more tries left, then the one with
+    /// fewer made.
+    fn compare_counters(&self, other: &Self) -> Ordering {
+        match (self.counters, other.counters) {
+            (Some(own), Some(other)) => other.left.cmp(&own.left).then(own.done.cmp(&other.done)),
+            (None, Some(_)) => Ordering::Less,
+            (Some(_), None) => Ordering::Greater,
+            (None, None) => Ordering::Equal,
+        }
     }
 
     /// Talos numbers a second install of one version with a tilde. That sorts as older, but Talos
     /// makes it the default with an EFI variable.
-    fn versioned_id(&self) -> String {
+    fn id_as_version(&self) -> String {
         if self.id.starts_with("talos-") { self.id.replace('~', ".") } else { self.id.clone() }
     }
+}
+
+fn newest_first(a: &str, b: &str) -> Ordering {
+    compare_uapi(b, a)
 }

@@ -7,12 +7,21 @@ use anyhow::Context;
 
 /// `$TINPLATE_CACHE`, or `tinplate` in the user's cache directory. It is safe to delete.
 pub fn root() -> anyhow::Result<PathBuf> {
-    let variable =
-        |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let root = (variable("TINPLATE_CACHE"))
-        .or_else(|| Some(variable("XDG_CACHE_HOME")?.join("tinplate")))
-        .or_else(|| Some(std::env::home_dir()?.join(".cache/tinplate")));
-    Ok(std::path::absolute(root.context("there is no home directory; set TINPLATE_CACHE")?)?)
+    let root = if let Some(given) = path_variable("TINPLATE_CACHE") {
+        given
+    } else if let Some(user_cache) = path_variable("XDG_CACHE_HOME") {
+        user_cache.join("tinplate")
+    } else {
+        let home =
+            std::env::home_dir().context("there is no home directory; set TINPLATE_CACHE")?;
+        home.join(".cache/tinplate")
+    };
+    Ok(std::path::absolute(root)?)
+}
+
+/// The path in an environment variable, unless that is unset or empty.
+fn path_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 /// The directory that `build` fills for `recipe`, which must describe all that goes into it.
@@ -25,17 +34,19 @@ pub fn entry(
     let root = root()?;
     let hash = xxhash_rust::xxh3::xxh3_64(recipe.as_bytes());
     let directory = root.join(format!("{name}-{hash:016x}"));
-    let lock =
-        fs::create_dir_all(&root).and_then(|()| File::create(directory.with_extension("lock")));
-    let lock =
-        lock.with_context(|| format!("cannot use {}; set TINPLATE_CACHE", root.display()))?;
-    lock.lock()?;
-    let complete = directory.join(".complete");
-    if !complete.exists() {
+    let unusable = || format!("cannot use {}; set TINPLATE_CACHE", root.display());
+    fs::create_dir_all(&root).with_context(unusable)?;
+    // The lock is held until the file is closed, at the end of this function.
+    let lock_file = File::create(directory.with_extension("lock")).with_context(unusable)?;
+    lock_file.lock()?;
+
+    let completion_marker = directory.join(".complete");
+    if !completion_marker.exists() {
+        // It is there only if an earlier build was interrupted or failed.
         let _ = fs::remove_dir_all(&directory);
         fs::create_dir(&directory)?;
         build(&directory)?;
-        fs::write(complete, "")?;
+        fs::write(completion_marker, "")?;
     }
     Ok(directory)
 }

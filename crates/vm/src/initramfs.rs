@@ -1,8 +1,9 @@
 //! Building a root filesystem that the kernel unpacks into RAM.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -10,16 +11,45 @@ use anyhow::Context;
 use cpio::NewcBuilder;
 
 use crate::debian::Sysroot;
+use crate::kernel_modules::ModuleSet;
 use crate::process::output;
 
-const DIRECTORY: u32 = 0o040_755;
-const FILE: u32 = 0o100_755;
-const LINK: u32 = 0o120_777;
+// As in `st_mode`: the type of file, then its permissions.
+const DIRECTORY_MODE: u32 = 0o040_755;
+const FILE_MODE: u32 = 0o100_755;
+const LINK_MODE: u32 = 0o120_777;
 
+/// What is at one path of the archive.
 enum Entry {
+    Directory,
+    /// A file with this content.
+    File(Vec<u8>),
+    /// A file with the content of this one on the host, which is read when the archive is written.
     Copy(PathBuf),
-    /// A mode, and the file's content or the link's target.
-    Inline(u32, Vec<u8>),
+    /// A symbolic link to this target.
+    Link(String),
+}
+
+impl Entry {
+    fn mode(&self) -> u32 {
+        match self {
+            Self::Directory => DIRECTORY_MODE,
+            Self::File(_) | Self::Copy(_) => FILE_MODE,
+            Self::Link(_) => LINK_MODE,
+        }
+    }
+
+    /// The bytes that follow its header in the archive.
+    fn content(&self) -> anyhow::Result<Vec<u8>> {
+        match self {
+            Self::Directory => Ok(Vec::new()),
+            Self::File(content) => Ok(content.clone()),
+            Self::Copy(source) => {
+                fs::read(source).with_context(|| format!("cannot read {}", source.display()))
+            }
+            Self::Link(target) => Ok(target.clone().into_bytes()),
+        }
+    }
 }
 
 /// The files of an initramfs, taken from a [`Sysroot`]. It starts with BusyBox.
@@ -27,6 +57,7 @@ pub struct Initramfs<'a> {
     packages: &'a Sysroot,
     /// Where BusyBox and depmod are found in a form that the host can run.
     host_tools: &'a Sysroot,
+    /// Sorted, so that the kernel makes each directory before what is in it.
     entries: BTreeMap<PathBuf, Entry>,
 }
 
@@ -42,37 +73,38 @@ impl<'a> Initramfs<'a> {
         host_tools: &'a Sysroot,
         init: &str,
     ) -> anyhow::Result<Self> {
-        let mut new = Self { packages, host_tools, entries: BTreeMap::new() };
-        new.file("init", init);
+        let mut initramfs = Self { packages, host_tools, entries: BTreeMap::new() };
+        initramfs.file("init", init);
         let applets = output(Command::new(host_tools.program("busybox")?).arg("--list"))?;
         for applet in applets.lines() {
-            new.link(format!("bin/{applet}"), "busybox");
+            initramfs.link(format!("bin/{applet}"), "busybox");
         }
-        new.add("bin/busybox", Entry::Copy(packages.program("busybox")?));
+        initramfs.add("bin/busybox", Entry::Copy(packages.program("busybox")?));
         // Where the kernel looks when it wants a module.
-        new.link("sbin/modprobe", "../bin/busybox");
+        initramfs.link("sbin/modprobe", "../bin/busybox");
         for directory in ["dev", "proc", "sys", "tmp"] {
-            new.add(directory, Entry::Inline(DIRECTORY, Vec::new()));
+            initramfs.add(directory, Entry::Directory);
         }
-        Ok(new)
+        Ok(initramfs)
     }
 
+    /// Adds `entry` and the directories above it.
     fn add(&mut self, path: impl Into<PathBuf>, entry: Entry) {
         let path = path.into();
         for parent in path.ancestors().skip(1).filter(|parent| !parent.as_os_str().is_empty()) {
-            self.entries.insert(parent.to_owned(), Entry::Inline(DIRECTORY, Vec::new()));
+            self.entries.insert(parent.to_owned(), Entry::Directory);
         }
         self.entries.insert(path, entry);
     }
 
     /// Adds an executable file.
     pub fn file(&mut self, path: impl Into<PathBuf>, content: impl Into<Vec<u8>>) {
-        self.add(path, Entry::Inline(FILE, content.into()));
+        self.add(path, Entry::File(content.into()));
     }
 
     /// Adds a symbolic link.
     pub fn link(&mut self, path: impl Into<PathBuf>, target: &str) {
-        self.add(path, Entry::Inline(LINK, target.into()));
+        self.add(path, Entry::Link(target.into()));
     }
 
     /// Adds a file of the packages at its own path.
@@ -91,6 +123,7 @@ impl<'a> Initramfs<'a> {
             let name = library.file_name().unwrap_or_default();
             self.add(Path::new("lib").join(name), Entry::Copy(library.clone()));
         }
+        // The dynamic loader must be at the path that programs name.
         self.copy("lib64/ld-linux-x86-64.so.2");
         self.add(path, Entry::Copy(program));
         Ok(())
@@ -101,41 +134,22 @@ impl<'a> Initramfs<'a> {
         let version = self.packages.kernel_version()?;
         let directory = format!("lib/modules/{version}");
         // depmod writes beside the modules, so it is given a tree of its own that links to them.
-        let base = tempfile::tempdir()?;
-        let index = base.path().join(&directory);
-        fs::create_dir_all(&index)?;
-        std::os::unix::fs::symlink(
-            self.packages.path(&directory).join("kernel"),
-            index.join("kernel"),
+        let scratch_root = tempfile::tempdir()?;
+        let scratch_directory = scratch_root.path().join(&directory);
+        fs::create_dir_all(&scratch_directory)?;
+        symlink(self.packages.path(&directory).join("kernel"), scratch_directory.join("kernel"))?;
+        output(
+            self.host_tools.command("depmod")?.arg("-b").arg(scratch_root.path()).arg(&version),
         )?;
-        output(self.host_tools.command("depmod")?.arg("-b").arg(base.path()).arg(&version))?;
-        let read = |name| fs::read_to_string(index.join(name));
+        let dependency_index = fs::read_to_string(scratch_directory.join("modules.dep"))?;
+        let alias_index = fs::read_to_string(scratch_directory.join("modules.alias"))?;
 
-        let name_of =
-            |path: &str| Some(path.rsplit('/').next()?.split('.').next()?.replace('-', "_"));
-        let dependencies = read("modules.dep")?;
-        let mut files = BTreeSet::new();
-        for name in names {
-            let is_it =
-                |line: &&str| line.split(':').next().and_then(name_of).as_deref() == Some(name);
-            let line = dependencies.lines().find(is_it);
-            let line = line.with_context(|| format!("the kernel has no module {name}"))?;
-            files.extend(line.split([':', ' ']).filter(|file| !file.is_empty()));
+        let modules = ModuleSet::select(names, &dependency_index, &alias_index)?;
+        for file in modules.files {
+            self.copy(&format!("{directory}/{file}"));
         }
-        files.iter().for_each(|file| self.copy(&format!("{directory}/{file}")));
-
-        // BusyBox reads the indexes anew for each module, so they hold only what is there.
-        let included: BTreeSet<_> = files.iter().copied().filter_map(name_of).collect();
-        let mut keep = |name: &str, text: &str, wanted: &dyn Fn(&str) -> bool| {
-            let lines = text.lines().filter(|line| wanted(line)).map(|line| format!("{line}\n"));
-            self.file(format!("{directory}/{name}"), lines.collect::<String>());
-        };
-        keep("modules.dep", &dependencies, &|line| {
-            line.split(':').next().is_some_and(|it| files.contains(it))
-        });
-        keep("modules.alias", &read("modules.alias")?, &|line| {
-            line.rsplit(' ').next().is_some_and(|name| included.contains(name))
-        });
+        self.file(format!("{directory}/modules.dep"), modules.dependency_index);
+        self.file(format!("{directory}/modules.alias"), modules.alias_index);
         Ok(())
     }
 
@@ -143,15 +157,8 @@ impl<'a> Initramfs<'a> {
     pub fn write(&self, path: &Path) -> anyhow::Result<()> {
         let mut archive = BufWriter::new(File::create(path)?);
         for (inode, (name, entry)) in (1..).zip(&self.entries) {
-            let (mode, content) = match entry {
-                Entry::Inline(mode, content) => (*mode, content.clone()),
-                Entry::Copy(source) => (
-                    FILE,
-                    fs::read(source)
-                        .with_context(|| format!("cannot read {}", source.display()))?,
-                ),
-            };
-            let header = NewcBuilder::new(&name.to_string_lossy()).ino(inode).mode(mode);
+            let content = entry.content()?;
+            let header = NewcBuilder::new(&name.to_string_lossy()).ino(inode).mode(entry.mode());
             let mut file = header.write(&mut archive, content.len().try_into()?);
             file.write_all(&content)?;
             file.finish()?;

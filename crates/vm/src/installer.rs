@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use crate::cache;
 use crate::debian::{SUITE, Sysroot};
-use crate::{Initramfs, cache};
+use crate::initramfs::Initramfs;
 
+/// Debian's packages for the guest, and for the QEMU and firmware that run it.
 const PACKAGES: [&str; 9] = [
     "busybox-static",
     "docker.io",
@@ -17,6 +19,7 @@ const PACKAGES: [&str; 9] = [
     "udev",
 ];
 
+/// What the guest has besides BusyBox.
 const PROGRAMS: [&str; 6] =
     ["containerd", "containerd-shim-runc-v2", "dockerd", "iptables-legacy", "runc", "udevadm"];
 
@@ -28,8 +31,10 @@ const UDEV_RULES: [&str; 2] =
 /// The programs that those rules run.
 const UDEV_HELPERS: [&str; 2] = ["lib/udev/ata_id", "lib/udev/scsi_id"];
 
+/// iptables loads these at run time, for the one NAT rule in init.sh.
 const IPTABLES_PLUGINS: [&str; 2] = ["libxt_MASQUERADE.so", "libxt_standard.so"];
 
+/// Kernel modules: a line each for devices, filesystems and Docker's network.
 #[rustfmt::skip]
 const MODULES: [&str; 19] = [
     "virtio_pci", "virtio_rng", "virtio_net", "virtio_blk", "virtio_scsi", "sd_mod", "loop",
@@ -59,23 +64,30 @@ impl Installer {
              {UDEV_HELPERS:?} {MODULES:?} {INIT}"
         );
         let directory = cache::entry("installer", &recipe, |directory| {
-            let mut initramfs = Initramfs::new(&packages, INIT)?;
-            PROGRAMS.iter().try_for_each(|name| initramfs.program(name))?;
-            for plugin in IPTABLES_PLUGINS {
-                initramfs.copy(&format!("usr/lib/x86_64-linux-gnu/xtables/{plugin}"));
-            }
-            // udevadm is the daemon too, when it is started by this name.
-            initramfs.link("usr/bin/systemd-udevd", "udevadm");
-            for rules in UDEV_RULES {
-                initramfs.copy(rules);
-            }
-            for helper in UDEV_HELPERS {
-                initramfs.program_at(helper, packages.path(helper))?;
-            }
-            initramfs.modules(&MODULES)?;
-            initramfs.write(&directory.join("initramfs"))
+            assemble_initramfs(&packages)?.write(&directory.join("initramfs"))
         })?;
         let kernel = packages.path(format!("boot/vmlinuz-{version}"));
         Ok(Self { packages, kernel, initramfs: directory.join("initramfs") })
     }
+}
+
+/// All that this reads must be in the recipe in [`Installer::prepare`], or the cache goes stale.
+fn assemble_initramfs(packages: &Sysroot) -> anyhow::Result<Initramfs<'_>> {
+    let mut initramfs = Initramfs::new(packages, INIT)?;
+    for name in PROGRAMS {
+        initramfs.program(name)?;
+    }
+    for plugin in IPTABLES_PLUGINS {
+        initramfs.copy(&format!("usr/lib/x86_64-linux-gnu/xtables/{plugin}"));
+    }
+    // udevadm is the daemon too, when it is started by this name.
+    initramfs.link("usr/bin/systemd-udevd", "udevadm");
+    for rules in UDEV_RULES {
+        initramfs.copy(rules);
+    }
+    for helper in UDEV_HELPERS {
+        initramfs.program_at(helper, packages.path(helper))?;
+    }
+    initramfs.modules(&MODULES)?;
+    Ok(initramfs)
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use crate::Installer;
+use crate::installer::Installer;
 use crate::process::shell_quote;
 use crate::qemu::escape;
 

@@ -5,19 +5,25 @@
 //! a netbooted one does. A [`Machine`] boots it with the disks and the [`Network`] of a [`Spec`].
 
 pub mod cache;
+mod console;
 pub mod debian;
+mod drive;
 mod initramfs;
 mod installer;
 mod ipxe;
+mod kernel_modules;
 mod machine;
 mod network;
 pub mod process;
 mod qemu;
 pub mod secure_boot;
+mod spec;
 mod uefi;
 
+pub use drive::{Bus, Drive};
 pub use initramfs::Initramfs;
 pub use installer::Installer;
-pub use machine::{BootMethod, BootOrder, Bus, Drive, Machine, Spec};
+pub use machine::Machine;
 pub use network::Network;
 pub use qemu::Accelerator;
+pub use spec::{BootMethod, BootOrder, Spec};

@@ -11,10 +11,15 @@ use crate::ipxe::BootServer;
 use crate::process::{free_port, shell_quote};
 use crate::qemu::escape;
 
+/// Where the guest's Docker listens.
 const DOCKER_PORT: u16 = 2375;
+/// The smallest subnet that is used, which leaves room for QEMU's own addresses.
+const MAX_PREFIX_LEN: u8 = 27;
+/// QEMU's addresses are taken from this much around the machine's, however large the subnet grows.
+const NEARBY_PREFIX_LEN: u8 = 24;
 
 /// The addresses that QEMU takes for itself.
-struct OwnAddresses {
+struct QemuAddresses {
     router: Ipv4Addr,
     dns: Ipv4Addr,
     boot_server: Ipv4Addr,
@@ -26,6 +31,7 @@ pub struct Network {
     mac: String,
     /// The machine's address, and a prefix that has grown to take in every service.
     interface: Ipv4Net,
+    /// The host's loopback port for each address that the machine can connect to.
     services: BTreeMap<SocketAddrV4, u16>,
     /// The host's loopback port for each of the machine's ports.
     forwards: BTreeMap<u16, u16>,
@@ -36,8 +42,7 @@ pub struct Network {
 impl Network {
     /// The network of a machine with this MAC, address and prefix.
     pub fn new(mac: &str, interface: Ipv4Net) -> Self {
-        // QEMU needs a few addresses of its own.
-        let interface = Ipv4Net::new_assert(interface.addr(), interface.prefix_len().min(27));
+        let interface = with_prefix_len(interface, interface.prefix_len().min(MAX_PREFIX_LEN));
         Self {
             mac: mac.to_owned(),
             interface,
@@ -49,10 +54,10 @@ impl Network {
 
     /// Makes `address`, for the machine, lead to `port` on the host's loopback.
     pub fn serve(&mut self, address: SocketAddrV4, port: u16) {
+        // QEMU forwards only addresses in its subnet, and not the broadcast address.
         let is_inside = |net: Ipv4Net| (net.network()..net.broadcast()).contains(address.ip());
         while !is_inside(self.interface) && self.interface.prefix_len() > 0 {
-            self.interface =
-                Ipv4Net::new_assert(self.interface.addr(), self.interface.prefix_len() - 1);
+            self.interface = with_prefix_len(self.interface, self.interface.prefix_len() - 1);
         }
         self.services.insert(address, port);
     }
@@ -63,32 +68,37 @@ impl Network {
         Ok(*self.forwards.entry(port).or_insert(free_port()?))
     }
 
-    fn own_addresses(&self) -> anyhow::Result<OwnAddresses> {
-        let near = Ipv4Net::new_assert(self.interface.addr(), self.interface.prefix_len().max(24));
-        let is_used =
-            |ip| ip == self.interface.addr() || self.services.keys().any(|it| *it.ip() == ip);
-        let mut unused = near.hosts().filter(|ip| !is_used(*ip));
+    /// The first addresses near the machine's that neither it nor a service has.
+    fn qemu_addresses(&self) -> anyhow::Result<QemuAddresses> {
+        let prefix_len = self.interface.prefix_len().max(NEARBY_PREFIX_LEN);
+        let nearby = with_prefix_len(self.interface, prefix_len);
+        let mut unused = nearby.hosts().filter(|address| !self.is_in_use(*address));
         let mut take = || unused.next().context("the subnet is full");
-        Ok(OwnAddresses { router: take()?, dns: take()?, boot_server: take()? })
+        Ok(QemuAddresses { router: take()?, dns: take()?, boot_server: take()? })
+    }
+
+    fn is_in_use(&self, address: Ipv4Addr) -> bool {
+        address == self.interface.addr()
+            || self.services.keys().any(|service| *service.ip() == address)
     }
 
     /// Where the machine finds a [`BootServer`].
     pub(crate) fn boot_server_address(&self) -> anyhow::Result<Ipv4Addr> {
-        Ok(self.own_addresses()?.boot_server)
+        Ok(self.qemu_addresses()?.boot_server)
     }
 
     /// What the installer needs to know, as a netboot server would put it on the command line.
     pub(crate) fn kernel_arguments(&self) -> anyhow::Result<String> {
-        let OwnAddresses { router, dns, .. } = self.own_addresses()?;
-        let way_out = self.is_open.then(|| format!(" tinplate_router={router} tinplate_dns={dns}"));
-        Ok(format!(
-            "tinplate_address={} hw_addr={}{}",
-            self.interface,
-            self.mac,
-            way_out.unwrap_or_default()
-        ))
+        let QemuAddresses { router, dns, .. } = self.qemu_addresses()?;
+        let mut arguments = format!("tinplate_address={} hw_addr={}", self.interface, self.mac);
+        if self.is_open {
+            arguments += &format!(" tinplate_router={router} tinplate_dns={dns}");
+        }
+        Ok(arguments)
     }
 
+    /// The arguments for QEMU's user network and the machine's card.
+    ///
     /// `busybox` relays each connection. The guest's Docker is put on the loopback `docker_port`.
     /// With a `boot_server`, the card has iPXE and is first in the boot order.
     pub(crate) fn qemu_arguments(
@@ -97,18 +107,20 @@ impl Network {
         docker_port: u16,
         boot_server: Option<&BootServer>,
     ) -> anyhow::Result<[String; 4]> {
-        let OwnAddresses { router, dns, .. } = self.own_addresses()?;
+        let QemuAddresses { router, dns, .. } = self.qemu_addresses()?;
         let restrict = if self.is_open { "off" } else { "on" };
-        let (own, net) = (self.interface.addr(), self.interface);
+        let guest = self.interface.addr();
+        let subnet = self.interface.network();
+        let netmask = self.interface.netmask();
         let mut backend = format!(
-            "user,id=net,restrict={restrict},ipv6=off,net={}/{},host={router},dns={dns},dhcpstart={own},\
-             hostfwd=tcp:127.0.0.1:{docker_port}-{own}:{DOCKER_PORT}",
-            net.network(),
-            net.netmask(),
+            "user,id=net,restrict={restrict},ipv6=off,net={subnet}/{netmask},host={router},\
+             dns={dns},dhcpstart={guest}"
         );
-        for (port, outside) in &self.forwards {
-            backend += &format!(",hostfwd=tcp:127.0.0.1:{outside}-{own}:{port}");
+        backend += &format!(",hostfwd=tcp:127.0.0.1:{docker_port}-{guest}:{DOCKER_PORT}");
+        for (guest_port, host_port) in &self.forwards {
+            backend += &format!(",hostfwd=tcp:127.0.0.1:{host_port}-{guest}:{guest_port}");
         }
+        // Given a port, QEMU would make a single connection to it. A command is run for each one.
         let relay = escape(shell_quote(busybox.display()));
         for (address, port) in &self.services {
             backend += &format!(",guestfwd=tcp:{address}-cmd:{relay} nc 127.0.0.1 {port}");
@@ -119,10 +131,16 @@ impl Network {
                 backend += &server.backend_options(busybox);
                 card += ",bootindex=0";
             }
+            // Without a ROM the card cannot netboot.
             None => card += ",romfile=",
         }
         Ok(["-netdev".into(), backend, "-device".into(), card])
     }
+}
+
+/// The same address in a subnet of another size. `prefix_len` must be at most 32.
+fn with_prefix_len(interface: Ipv4Net, prefix_len: u8) -> Ipv4Net {
+    Ipv4Net::new_assert(interface.addr(), prefix_len)
 }
 
 #[cfg(test)]

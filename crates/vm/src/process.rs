@@ -3,20 +3,26 @@
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail};
 use nix::sys::signal::Signal;
 
-/// Runs `command` to its end and returns what it printed. A failure carries its last words.
+/// How many lines of a failed program's output go into the error.
+const ERROR_TAIL_LINES: usize = 12;
+
+/// Runs `command` to its end and returns its standard output. If it fails, the error has the last
+/// lines that it printed.
 pub fn output(command: &mut Command) -> anyhow::Result<String> {
     let name = command.get_program().display().to_string();
     let output =
         command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {name}"))?;
-    let [stdout, stderr] =
-        [output.stdout, output.stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
-    let said: Vec<_> = stdout.lines().chain(stderr.lines()).collect();
-    let last_words = said[said.len().saturating_sub(12)..].join("\n");
-    ensure!(output.status.success(), "{command:?} failed ({}):\n{last_words}", output.status);
-    Ok(stdout)
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    if output.status.success() {
+        return Ok(stdout);
+    }
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let lines: Vec<_> = stdout.lines().chain(stderr.lines()).collect();
+    let tail = lines[lines.len().saturating_sub(ERROR_TAIL_LINES)..].join("\n");
+    bail!("{command:?} failed ({}):\n{tail}", output.status)
 }
 
 /// A child that is killed when this is dropped, or when the thread that started it dies.
@@ -27,15 +33,16 @@ impl Tethered {
     /// Starts `command`.
     #[allow(unsafe_code)]
     pub fn spawn(command: &mut Command) -> anyhow::Result<Self> {
-        let tether = || Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?);
+        let die_with_parent = || Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?);
         // SAFETY: the hook makes one system call, and neither allocates nor locks.
-        let child = unsafe { command.pre_exec(tether) }.spawn();
+        let child = unsafe { command.pre_exec(die_with_parent) }.spawn();
         child.map(Self).with_context(|| format!("cannot start {}", command.get_program().display()))
     }
 }
 
 impl Drop for Tethered {
     fn drop(&mut self) {
+        // It may have ended already.
         let _ = self.0.kill();
         let _ = self.0.wait();
     }

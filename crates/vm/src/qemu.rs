@@ -3,11 +3,15 @@
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use crate::cache;
+use crate::installer::Installer;
 use crate::process::Tethered;
-use crate::{Installer, cache};
 
 /// Under KVM a kernel boots and panics in about a second.
 const KVM_PROBE_TIME: Duration = Duration::from_secs(6);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// The file in the cache that records that the probe has passed.
+const KVM_WORKS_MARKER: &str = "works";
 
 /// What runs the guest's instructions.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,43 +29,40 @@ impl Accelerator {
         if std::fs::File::options().read(true).write(true).open("/dev/kvm").is_err() {
             return Ok(Self::Emulation);
         }
-        let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
-        let verdict = cache::entry("kvm", &boot, |verdict| {
+        let boot_id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
+        let probe_result = cache::entry("kvm", &boot_id, |directory| {
             if Self::Kvm.boots(installer, KVM_PROBE_TIME)? {
-                std::fs::write(verdict.join("works"), "")?;
+                std::fs::write(directory.join(KVM_WORKS_MARKER), "")?;
             }
             Ok(())
         })?;
-        Ok(if verdict.join("works").exists() { Self::Kvm } else { Self::Emulation })
+        Ok(if probe_result.join(KVM_WORKS_MARKER).exists() { Self::Kvm } else { Self::Emulation })
     }
 
-    /// Whether a kernel with no root filesystem gets as far as its panic.
+    /// Whether a kernel with no root filesystem gets as far as its panic within `limit`.
     fn boots(self, installer: &Installer, limit: Duration) -> anyhow::Result<bool> {
         let mut command = self.command(installer)?;
-        command.args([
-            "-m",
-            "256",
-            "-no-reboot",
-            "-serial",
-            "stdio",
-            "-append",
-            "console=ttyS0 quiet panic=-1",
-        ]);
+        // The panic resets the machine, and that ends QEMU.
+        command.args(["-m", "256", "-no-reboot", "-serial", "stdio"]);
+        command.args(["-append", "console=ttyS0 quiet panic=-1"]);
         command.arg("-kernel").arg(&installer.kernel);
-        let mut qemu = Tethered::spawn(command.stdout(Stdio::piped()).stderr(Stdio::null()))?;
+        command.stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut qemu = Tethered::spawn(&mut command)?;
+        let Tethered(process) = &mut qemu;
+
         let deadline = Instant::now() + limit;
-        while qemu.0.try_wait()?.is_none() {
+        while process.try_wait()?.is_none() {
             if Instant::now() > deadline {
                 return Ok(false);
             }
-            std::thread::sleep(Duration::from_millis(50));
+            std::thread::sleep(POLL_INTERVAL);
         }
-        let console =
-            qemu.0.stdout.take().and_then(|console| std::io::read_to_string(console).ok());
-        Ok(console.is_some_and(|console| console.contains("Unable to mount root")))
+        let Some(stdout) = process.stdout.take() else { return Ok(false) };
+        let console = std::io::read_to_string(stdout).unwrap_or_default();
+        Ok(console.contains("Unable to mount root"))
     }
 
-    /// A machine with no devices.
+    /// The command for a machine with no devices.
     pub(crate) fn command(self, installer: &Installer) -> anyhow::Result<Command> {
         let packages = &installer.packages;
         let mut qemu = packages.command("qemu-system-x86_64")?;
@@ -69,8 +70,8 @@ impl Accelerator {
         for firmware in ["usr/share/qemu", "usr/share/seabios"] {
             qemu.arg("-L").arg(packages.path(firmware));
         }
-        qemu.args(["-M", "q35", "-nodefaults", "-no-user-config", "-display", "none"])
-            .stdin(Stdio::null());
+        qemu.args(["-M", "q35", "-nodefaults", "-no-user-config", "-display", "none"]);
+        qemu.stdin(Stdio::null());
         qemu.args(match self {
             Self::Kvm => ["-accel", "kvm", "-cpu", "host", "-smp", "2"],
             // Five levels of page tables and "fast" string copies only slow the emulation.

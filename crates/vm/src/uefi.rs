@@ -4,10 +4,11 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
+use crate::installer::Installer;
 use crate::process::shell_quote;
 use crate::qemu::escape;
 use crate::secure_boot::SignedLoaders;
-use crate::{BootMethod, Installer};
+use crate::spec::BootMethod;
 
 /// The program that firmware starts on a disk for which it has no entry.
 const DEFAULT_LOADER: &str = "EFI/BOOT/BOOTX64.EFI";
@@ -16,7 +17,7 @@ const DEFAULT_LOADER: &str = "EFI/BOOT/BOOTX64.EFI";
 const PROTECTED_FLASH: [&str; 4] =
     ["-M", "smm=on", "-global", "driver=cfi.pflash01,property=secure,value=on"];
 
-/// OVMF, with its variables in `state`, where they last from one start to the next.
+/// The arguments for OVMF, with its variables in `state`, where they last from one start to the next.
 pub fn firmware(
     installer: &Installer,
     state: &Path,
@@ -34,56 +35,57 @@ pub fn firmware(
     if !variables.exists() {
         fs::copy(ovmf.join(format!("OVMF_VARS_4M.{extension}")), &variables)?;
     }
-    let flash = |file: &Path, read_only| {
-        [
-            "-drive".into(),
-            format!("if=pflash,format=raw,readonly={read_only},file={}", escape(file.display())),
-        ]
-    };
-    arguments.extend(flash(&ovmf.join(format!("OVMF_CODE_4M.{extension}")), "on"));
-    arguments.extend(flash(&variables, "off"));
+    let code = ovmf.join(format!("OVMF_CODE_4M.{extension}"));
+    let code_flash = format!("if=pflash,format=raw,readonly=on,file={}", escape(code.display()));
+    let variables_flash =
+        format!("if=pflash,format=raw,readonly=off,file={}", escape(variables.display()));
+    arguments.extend(["-drive".into(), code_flash, "-drive".into(), variables_flash]);
     Ok(arguments)
 }
 
-/// The installer, first in the boot order. Unlike `-kernel` this lets `BootNext` win. The disk is
-/// on SATA, for which the installer's kernel has no driver, so actions never see it.
+/// The arguments for a disk with the installer, first in the boot order. Unlike `-kernel` this lets
+/// `BootNext` win. The disk is on SATA, for which the installer's kernel has no driver, so actions
+/// never see it.
 pub fn installer_disk(
     installer: &Installer,
     state: &Path,
     method: BootMethod,
     arguments: &str,
 ) -> anyhow::Result<Vec<String>> {
-    let top = state.join("netboot");
-    if !top.exists() {
-        fs::create_dir_all(top.join("EFI/BOOT"))?;
-        symlink(&installer.kernel, top.join("kernel"))?;
-        symlink(&installer.initramfs, top.join("initrd"))?;
+    // QEMU shows this directory to the firmware as an EFI system partition.
+    let esp = state.join("netboot");
+    if !esp.exists() {
+        fs::create_dir_all(esp.join("EFI/BOOT"))?;
+        symlink(&installer.kernel, esp.join("kernel"))?;
+        symlink(&installer.initramfs, esp.join("initrd"))?;
         if method == BootMethod::SecureBoot {
-            add_signed_grub(&top, arguments)?;
+            add_signed_grub(&esp, arguments)?;
         } else {
-            add_systemd_boot(installer, &top, arguments)?;
+            add_systemd_boot(installer, &esp, arguments)?;
         }
     }
     let drive =
-        format!("if=none,id=netboot,format=raw,snapshot=on,file=fat:{}", escape(top.display()));
+        format!("if=none,id=netboot,format=raw,snapshot=on,file=fat:{}", escape(esp.display()));
     Ok(vec!["-drive".into(), drive, "-device".into(), "ide-hd,drive=netboot,bootindex=0".into()])
 }
 
-fn add_systemd_boot(installer: &Installer, top: &Path, arguments: &str) -> std::io::Result<()> {
+/// Makes systemd-boot the disk's loader, with one entry for the installer.
+fn add_systemd_boot(installer: &Installer, esp: &Path, arguments: &str) -> std::io::Result<()> {
     let loader = installer.packages.path("usr/lib/systemd/boot/efi/systemd-bootx64.efi");
-    symlink(loader, top.join(DEFAULT_LOADER))?;
-    fs::create_dir_all(top.join("loader/entries"))?;
+    symlink(loader, esp.join(DEFAULT_LOADER))?;
+    fs::create_dir_all(esp.join("loader/entries"))?;
     let entry = format!("linux /kernel\ninitrd /initrd\noptions {arguments}\n");
-    fs::write(top.join("loader/entries/a.conf"), entry)
+    fs::write(esp.join("loader/entries/a.conf"), entry)
 }
 
-fn add_signed_grub(top: &Path, arguments: &str) -> anyhow::Result<()> {
+/// Makes shim the disk's loader, with a GRUB that starts the installer.
+fn add_signed_grub(esp: &Path, arguments: &str) -> anyhow::Result<()> {
     let loaders = SignedLoaders::prepare()?;
-    symlink(loaders.shim, top.join(DEFAULT_LOADER))?;
-    symlink(loaders.grub, top.join("EFI/BOOT/grubx64.efi"))?;
+    symlink(loaders.shim, esp.join(DEFAULT_LOADER))?;
+    symlink(loaders.grub, esp.join("EFI/BOOT/grubx64.efi"))?;
     // GRUB reads single quotes as a shell does.
     let words: Vec<_> = arguments.split_whitespace().map(shell_quote).collect();
     let script = format!("linux /kernel {}\ninitrd /initrd\nboot\n", words.join(" "));
-    fs::create_dir(top.join("EFI/debian"))?;
-    Ok(fs::write(top.join("EFI/debian/grub.cfg"), script)?)
+    fs::create_dir(esp.join("EFI/debian"))?;
+    Ok(fs::write(esp.join("EFI/debian/grub.cfg"), script)?)
 }

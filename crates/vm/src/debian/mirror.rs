@@ -16,9 +16,14 @@ const KEYS: &str = "B8B80B5B623EAB6AD8775C45B7C5D7D6350947F8,\
 
 /// The address of a Debian mirror.
 pub fn mirror() -> anyhow::Result<String> {
-    let given = std::env::var("TINPLATE_DEBIAN_MIRROR").ok().filter(|mirror| !mirror.is_empty());
-    let mirror = given.map_or_else(|| discover(tempfile::tempdir()?.path(), "Debian"), Ok);
-    mirror.context("cannot find a Debian mirror; set TINPLATE_DEBIAN_MIRROR to one")
+    if let Ok(given) = std::env::var("TINPLATE_DEBIAN_MIRROR")
+        && !given.is_empty()
+    {
+        return Ok(given);
+    }
+    let advice = "cannot find a Debian mirror; set TINPLATE_DEBIAN_MIRROR to one";
+    let apt_state = tempfile::tempdir().context(advice)?;
+    discover(apt_state.path(), "Debian").context(advice)
 }
 
 /// An apt whose only source is `suite`, verified against [`KEYS`].
@@ -35,6 +40,7 @@ pub fn open(state: &Path, suite: &str, architecture: &'static str) -> anyhow::Re
     std::fs::write(&keyring, keys)?;
 
     let apt = Apt::new(&state.join(suite))?.for_architecture(architecture);
+    // In a line of sources.list a space would end the path, so it is percent-encoded.
     let keyring = keyring.display().to_string().replace('%', "%25").replace(' ', "%20");
     apt.use_source(&format!("deb [signed-by={keyring},{KEYS}] {mirror} {suite} main"))?;
     Ok(apt)
@@ -44,17 +50,24 @@ pub fn open(state: &Path, suite: &str, architecture: &'static str) -> anyhow::Re
 fn discover(state: &Path, label: &str) -> anyhow::Result<String> {
     let host = Apt::new(state)?;
     // A broken third-party source must not hide the distribution's.
-    let updated = host.run(&["update"]);
+    let update_result = host.run(&["update"]);
     let sources =
         host.run(&["indextargets", "--format", "$(REPO_URI)", &format!("Label: {label}")])?;
-    if let Some(own) = sources.lines().find(|uri| !uri.starts_with("cdrom:")) {
-        return Ok(own.to_owned());
+    if let Some(hosts_mirror) = sources.lines().find(|uri| !uri.starts_with("cdrom:")) {
+        return Ok(hosts_mirror.to_owned());
     }
-    let script = host.fetch_file("debootstrap", "sbin/debootstrap");
-    let script = script.map_err(|error| updated.err().unwrap_or(error))?;
+
+    let script = match host.fetch_file("debootstrap", "sbin/debootstrap") {
+        Ok(script) => script,
+        // If the update failed too, that is the likely cause.
+        Err(fetch_error) => return Err(update_result.err().unwrap_or(fetch_error)),
+    };
     let script = String::from_utf8_lossy(&script);
-    let default = script.lines().find_map(|line| line.strip_prefix("DEF_MIRROR="));
-    Ok(default.context("debootstrap names no default mirror")?.trim_matches('"').to_owned())
+    let quoted_mirror = script
+        .lines()
+        .find_map(|line| line.strip_prefix("DEF_MIRROR="))
+        .context("debootstrap names no default mirror")?;
+    Ok(quoted_mirror.trim_matches('"').to_owned())
 }
 
 #[cfg(test)]

@@ -161,10 +161,12 @@ impl<'a> Site<'a> {
     /// Waits until `node` is in `phase`, and listens if it does so in that phase.
     #[track_caller]
     pub fn wait_for_phase(&self, node: usize, phase: Phase) {
-        let is_there = poll::holds_within(poll::USUAL_LIMIT, || self.lan.phase(node) == phase);
-        assert!(is_there, "node {node} is {:?}, not {phase:?}", self.lan.phase(node));
-        // It listens from its next tick.
-        std::thread::sleep(Duration::from_millis(50));
+        let has_arrived = || self.lan.phase(node) == phase && self.lan.sockets_are_open(node);
+        assert!(
+            poll::holds_within(poll::USUAL_LIMIT, has_arrived),
+            "node {node} is {:?}, and is awaited in {phase:?} with its sockets open",
+            self.lan.phase(node)
+        );
     }
 
     /// Boots control planes with their config, up to waiting for a cluster.

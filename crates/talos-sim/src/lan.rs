@@ -109,6 +109,14 @@ impl Lan {
         self.state.lock().nodes[node].phase
     }
 
+    /// Whether a node listens wherever it should in its phase. Its sockets open a moment after it
+    /// has entered the phase.
+    pub fn sockets_are_open(&self, node: usize) -> bool {
+        let state = self.state.lock();
+        let open = &state.nodes[node].open_sockets;
+        state.listen_addresses(node).iter().all(|address| open.contains(address))
+    }
+
     /// The number of the cluster that a node's etcd belongs to.
     pub fn cluster(&self, node: usize) -> Option<usize> {
         self.state.lock().nodes[node].cluster

@@ -1,6 +1,6 @@
 //! One node's disk and memory.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Instant;
 
 use tinplate_talos::api::resources::{Role, Stage};
@@ -45,6 +45,8 @@ pub struct SimulatedNode {
     /// Counts the times that it has dropped every connection. A listener or a connection from an
     /// earlier generation is dead.
     pub generation: u64,
+    /// Where it listens in this generation.
+    pub open_sockets: Vec<SocketAddr>,
     /// On disk, so it survives a restart.
     pub config: Option<MachineConfig>,
     /// The number of the cluster that its etcd data belongs to. On disk, like the config.
@@ -65,6 +67,7 @@ impl SimulatedNode {
             phase: Phase::Off,
             phase_ends: Instant::now(),
             generation: 0,
+            open_sockets: Vec::new(),
             config: None,
             cluster: None,
             bootstrap_requested: false,
@@ -77,6 +80,7 @@ impl SimulatedNode {
         let api_goes_down = matches!(phase, Phase::Off | Phase::Starting | Phase::Switching);
         if api_goes_down {
             self.generation += 1;
+            self.open_sockets.clear();
             self.bootstrap_requested = false;
         }
         self.phase = phase;

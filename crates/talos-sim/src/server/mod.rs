@@ -45,7 +45,7 @@ impl Listeners {
 
     /// Opens and closes sockets to match the node's state.
     pub fn update(&mut self, shared: &SharedState) {
-        let state = shared.lock();
+        let mut state = shared.lock();
         let generation = state.nodes[self.index].generation;
         if generation != self.generation {
             self.tasks.clear();
@@ -64,6 +64,7 @@ impl Listeners {
             task.spawn(accept_connections(listener, node));
             self.tasks.insert(address, task);
         }
+        state.nodes[self.index].open_sockets = self.tasks.keys().copied().collect();
     }
 }
 

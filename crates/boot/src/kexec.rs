@@ -152,7 +152,7 @@ fn kexec_file_load(
 mod tests {
     use super::*;
     use crate::disk::fixture;
-    use crate::plan::Request;
+    use crate::request::Request;
 
     fn default_payload(disk: &BootDisk) -> anyhow::Result<Payload> {
         Payload::read(disk, &Plan::make(disk, &Request::default()).unwrap())

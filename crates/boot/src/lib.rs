@@ -31,6 +31,7 @@ mod meta;
 mod pe;
 mod plan;
 pub mod power_command;
+mod request;
 mod systemd_boot;
 #[cfg(test)]
 mod tests;
@@ -41,7 +42,8 @@ mod version;
 pub use deprecated::bootconfig;
 pub use disk::{BootDisk, BootFile};
 pub use firmware::is_uefi;
-pub use plan::{Plan, PlanSource, Request};
+pub use plan::{Plan, PlanSource};
+pub use request::Request;
 pub use unsupported::UnsupportedLoader;
 
 /// What the fuzz targets reach.

@@ -31,7 +31,8 @@ fn content_of<'a>(files: &'a mut Files, wanted: &str) -> &'a mut Vec<u8> {
     content
 }
 
-/// The message with which bootargs refuses to add `extra` to a disk with `files`, on a BIOS machine.
+/// The message with which bootargs refuses to add `extra` to a disk with `files`, on a BIOS
+/// machine.
 fn bootargs_refusal<T: AsRef<[u8]>>(files: &[(&str, T)], extra: &str) -> String {
     let (disk, _top) = fixture::disk(files);
     bootargs::append(disk, extra, false).unwrap_err().to_string()

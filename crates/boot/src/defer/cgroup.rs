@@ -67,7 +67,8 @@ fn hierarchies(mountinfo: &str) -> Vec<PathBuf> {
     tops
 }
 
-/// The lines of [`own_cgroups`] that have not changed, and by which a runtime can find this process.
+/// The lines of [`own_cgroups`] that have not changed, and by which a runtime can find this
+/// process.
 fn still_tracked_by<'a>(before: &str, after: &'a str) -> Vec<&'a str> {
     let is_unchanged = |line| before.lines().any(|old| old == line);
     after.lines().filter(|line| is_tracking_cgroup(line) && is_unchanged(*line)).collect()

@@ -115,7 +115,8 @@ impl BootDisk {
     fn filesystem(&self, id: VolumeId) -> anyhow::Result<&Filesystem> {
         let LazyVolume { volume, filesystem } = &self.volumes[id.0];
         let open = || Filesystem::open(volume, self.fs_type.as_deref(), Access::ReadOnly);
-        // An error cannot be cloned, and this one is kept for later calls. So the caller gets its text.
+        // An error cannot be cloned, and this one is kept for later calls. So the caller gets its
+        // text.
         filesystem.get_or_init(open).as_ref().map_err(|error| anyhow!("{error:#}"))
     }
 
@@ -248,7 +249,8 @@ fn warn_of_wrong_fs_type(volume: &Volume, fs_type: Option<&str>) {
 /// cannot be found among them.
 fn whole_disk_starting_with(first: &Volume) -> Option<Vec<Volume>> {
     let number_in_table = |volume: &Volume| volume.partition.as_ref().map(|entry| entry.number);
-    // A partition that was given by its own node has no table entry, but the kernel knows its number.
+    // A partition that was given by its own node has no table entry, but the kernel knows its
+    // number.
     let number =
         number_in_table(first).or_else(|| BlockDevice::of(&first.device)?.partition_number());
     let mut volumes = first.all_on_same_disk();

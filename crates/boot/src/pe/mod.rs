@@ -199,8 +199,9 @@ impl Pe {
         self.directories.get(directory_entry::CERTIFICATES_INDEX)
     }
 
-    /// The SHA-256 by which Secure Boot knows `file`, which this was parsed from. It leaves out what
-    /// signing changes: the checksum, the signatures at the end, and their entry in the header.
+    /// The SHA-256 by which Secure Boot knows `file`, which this was parsed from. It leaves out
+    /// what signing changes: the checksum, the signatures at the end, and their entry in the
+    /// header.
     pub fn authenticode_hash(&self, file: &[u8]) -> Option<Digest> {
         let checksum_at = self.optional_header_at + optional_header::CHECKSUM_AT;
         let checksum_end = checksum_at + optional_header::CHECKSUM_LEN;

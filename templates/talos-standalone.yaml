@@ -1,7 +1,7 @@
 # Installs Talos and makes the machine a cluster's node, with no Cluster API and no talosctl.
 #
 # Set the registry, the image URL and the control planes' own addresses, never a VIP. The first of
-# them founds the cluster, and a machine that is not among them becomes a worker. The second task
+# them bootstraps etcd, and a machine that is not among them becomes a worker. The second task
 # needs an agent of its own for each machine: see talos-standalone/compose.yaml.
 # {{ $controlPlanes := list "192.0.2.10" }}
 # {{ $nic := (index .Hardware.Interfaces 0).DHCP }}

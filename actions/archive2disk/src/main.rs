@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
+use tinplate_action::contract::{Constraint, DeclareAction, DeclareSetting, ValueKind};
 use tinplate_action::log;
 use tinplate_disk::FilesystemSettings;
 use tinplate_fetch::{ChecksumSource, Client, Location, NetworkSettings, RegistrySettings};
@@ -17,12 +18,17 @@ use crate::time_limit::TimeLimit;
 /// Unpacks a tar archive onto a filesystem, with owners, links, devices and extended attributes.
 #[derive(clap::Parser)]
 #[command(version, after_help = EXAMPLE)]
+#[command(constraint = Constraint::any_of(
+    &["TARFILE_CHECKSUM", "INSECURE_NO_TARFILE_CHECKSUM_VERIFICATION"],
+    "give what sha256sum prints for the archive, or set \
+     INSECURE_NO_TARFILE_CHECKSUM_VERIFICATION=true",
+))]
 struct Archive2Disk {
     /// The tar, plain or packed with gzip, zstd, xz, bzip2 or lz4: an http:// or https:// URL, or a
     /// path
     #[arg(long, env)]
     archive_url: Location,
-    /// Accepted for existing templates and not used: the content decides
+    /// Ignored, since the type is detected from the content; accepted for existing templates
     #[arg(long, env)]
     archive_type: Option<String>,
     #[command(flatten)]
@@ -30,14 +36,14 @@ struct Archive2Disk {
     /// The directory to unpack into; it is made if need be
     #[arg(long, env, default_value = "/")]
     dest_path: PathBuf,
-    /// Of the file or of the tar in it: sha256:…, sha384:…, sha512:…, bare hex, or the URL of a sums
-    /// file; required unless the next is true
-    #[arg(long, env)]
+    /// The checksum of the file, or of the tar inside it: sha256:…, sha384:…, sha512:…, bare hex,
+    /// or the URL of a sums file. Required unless verification is switched off
+    #[arg(long, env, value_kind = ValueKind::Checksum)]
     tarfile_checksum: Option<ChecksumSource>,
     /// Unpack without a checksum, even if one is given
     #[arg(long, env)]
     insecure_no_tarfile_checksum_verification: bool,
-    /// A limit for checking the archive, and again for unpacking it; 0 is none
+    /// The time limit for verifying the archive, and again for unpacking it; 0 means no limit
     #[arg(long, env, default_value = "0")]
     http_client_timeout_minutes: u32,
     #[command(flatten)]
@@ -55,11 +61,6 @@ fn main() -> ExitCode {
 impl Archive2Disk {
     fn run(self) -> anyhow::Result<()> {
         let is_checked = !self.insecure_no_tarfile_checksum_verification;
-        ensure!(
-            self.tarfile_checksum.is_some() || !is_checked,
-            "TARFILE_CHECKSUM must be set; give what sha256sum prints for the archive, or set \
-             INSECURE_NO_TARFILE_CHECKSUM_VERIFICATION=true"
-        );
         let client = Client::new(&self.network, RegistrySettings::default())?;
         let root = self.filesystem.mount(&self.filesystem.find()?)?;
         let checksum = match &self.tarfile_checksum {

@@ -3,18 +3,21 @@
 use std::process::ExitCode;
 
 use anyhow::Context;
+use tinplate_action::contract::{DeclareAction, DeclareSetting, Purpose, Role, ValueKind};
 use tinplate_boot::{BootDisk, bootargs};
 use tinplate_disk::FilesystemSelector;
 
 /// Adds kernel arguments to a disk's grub.cfg, BLS entries and unsigned unified kernel images.
 #[derive(clap::Parser)]
 #[command(version, after_help = EXAMPLE)]
+#[command(role = Role::WritesIntoSystem, role = Role::Mounts)]
 struct Bootargs {
     /// The disk that was imaged: a path, serial=…, wwn=… or model=…
-    #[arg(long, env)]
+    #[arg(long, env, value_kind = ValueKind::DiskOrFilesystem, purpose = Purpose::Target)]
     dest_disk: FilesystemSelector,
-    /// Arguments to add; they replace the same keys, except those meant to repeat, such as console
-    #[arg(long, env)]
+    /// Kernel arguments to add. Each replaces an existing argument with the same key, except keys
+    /// that may repeat, such as console
+    #[arg(long, env, purpose = Purpose::KernelArguments)]
     cmd_line_append: String,
 }
 

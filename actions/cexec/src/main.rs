@@ -12,6 +12,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Context;
+use tinplate_action::contract::{DeclareAction, DeclareSetting, Purpose, Role, ValueKind};
 use tinplate_action::{log, signal};
 use tinplate_disk::{FilesystemSelector, Volume};
 
@@ -26,37 +27,40 @@ const MOUNT_POINT: &str = "/mountAction";
 /// Runs a command in an installed system, in a chroot that is complete and leaves no trace.
 #[derive(clap::Parser)]
 #[command(version, after_help = EXAMPLE)]
+#[command(role = Role::WritesIntoSystem, role = Role::Mounts)]
 struct Cexec {
     /// The root filesystem: a partition's path, LABEL=, PARTLABEL=, UUID= or PARTUUID=, or a disk
     /// with PARTITION
-    #[arg(long, env)]
+    #[arg(long, env, value_kind = ValueKind::Filesystem, purpose = Purpose::Target)]
     block_device: FilesystemSelector,
-    /// One partition of a whole disk, by number or GPT name
-    #[arg(long, env)]
+    /// Which partition to use if a whole disk is named: its number or GPT name
+    #[arg(long, env, purpose = Purpose::Partition)]
     partition: Option<String>,
-    /// The filesystem's type; needed only for one that is not recognised
+    /// The filesystem's type; needed only if it is not detected
     #[arg(long, env)]
     fs_type: Option<String>,
-    /// The command; without an interpreter it is cut at semicolons and spaces, with no quoting
-    #[arg(long, env)]
+    /// The command. Without DEFAULT_INTERPRETER it is split at semicolons and spaces, and quotes
+    /// have no meaning
+    #[arg(long, env, purpose = Purpose::Script)]
     cmd_line: String,
-    /// What to hand all of CMD_LINE to, usually /bin/sh -c
+    /// The program that gets all of CMD_LINE as its last argument, usually /bin/sh -c
     #[arg(long, env)]
     default_interpreter: Option<String>,
-    /// Any text but a false boolean runs the command inside the target; otherwise the target is at
-    /// /mountAction
-    #[arg(long, env, value_parser = unless_false)]
+    /// Run the command in a chroot of the target; any value but a false boolean means yes. Without
+    /// a chroot, the target is mounted at /mountAction
+    #[arg(long, env, value_parser = unless_false, value_kind = ValueKind::Text)]
     chroot: Option<IsOn>,
-    /// Lend the chroot the container's resolv.conf; unset does so unless CMD_LINE names that file
+    /// Give the chroot the container's resolv.conf while the command runs. By default this is done
+    /// unless CMD_LINE mentions resolv.conf
     #[arg(long, env)]
     update_resolv_conf: Option<bool>,
-    /// Mount the other filesystems in the target's fstab too, in a chroot
+    /// In a chroot, also mount the other filesystems in the target's fstab
     #[arg(long, env, default_value = "true")]
     mount_fstab: bool,
-    /// false is the same as TEXT_LOGGING=true
+    /// Log JSON; false has the same effect as TEXT_LOGGING=true
     #[arg(long, env, default_value = "true")]
     json_output: bool,
-    /// The same, as existing templates spell it
+    /// The same as JSON_OUTPUT, in the spelling that existing templates have
     #[arg(long, env, default_value = "true")]
     json_outout: bool,
 }

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use tinplate_action::contract::{DeclareSetting, Purpose};
 use tinplate_fetch::Location;
 
 /// Streams a disk image from a URL, file or registry to a disk.
@@ -9,7 +10,7 @@ use tinplate_fetch::Location;
 #[command(version, after_help = EXAMPLE)]
 struct Image2Disk {
     /// The image: an http://, https:// or oci:// URL, or a path
-    #[arg(long, env)]
+    #[arg(long, env, purpose = Purpose::Image)]
     img_url: Location,
     #[command(flatten)]
     imaging: tinplate_imaging::Settings,

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
+use tinplate_action::contract::{DeclareAction, DeclareSetting, Purpose, Role, ValueKind, values};
 use tinplate_action::{Advise, find_cause, log, signal};
 use tinplate_boot::defer::{self, Jump};
 use tinplate_boot::efi::{NextBoot, SecureBoot};
@@ -16,21 +17,24 @@ use tinplate_disk::FilesystemSelector;
 /// Loads the installed system's kernel, and jumps to it after the agent has reported.
 #[derive(clap::Parser)]
 #[command(version, after_help = EXAMPLE)]
+// It does not declare `Mounts`, since it reads an EFI partition without mounting it.
+#[command(role = Role::LeavesByKexec, role = Role::NeedsHostPid)]
 struct Kexec {
     /// A whole disk (path, serial=…, wwn=…, model=…) or one filesystem (path, LABEL=, PARTLABEL=,
     /// UUID=, PARTUUID=)
-    #[arg(long, env)]
+    #[arg(long, env, value_kind = ValueKind::DiskOrFilesystem, purpose = Purpose::Target)]
     block_device: FilesystemSelector,
-    /// One partition of a whole disk, by number or GPT name
-    #[arg(long, env)]
+    /// Which partition to use if a whole disk is named: its number or GPT name
+    #[arg(long, env, purpose = Purpose::Partition)]
     partition: Option<String>,
-    /// The filesystem's type; needed only for one that is not recognised
+    /// The filesystem's type; needed only if it is not detected
     #[arg(long, env)]
     fs_type: Option<String>,
     /// The menu entry to boot in place of the default: an index, id or title, or a path like 1>2
     #[arg(long, env)]
     boot_entry: Option<String>,
-    /// The kernel's path on its filesystem; what is not set beside it comes from its menu entry
+    /// The kernel's path on its filesystem. Its initrds and command line come from its menu entry,
+    /// unless they are set too
     #[arg(long, env)]
     kernel_path: Option<String>,
     /// The initrds' paths, separated by commas, or `none`
@@ -39,23 +43,26 @@ struct Kexec {
     /// A command line that replaces the entry's
     #[arg(long, env)]
     cmd_line: Option<String>,
-    /// Arguments to add; they replace the same keys, except those meant to repeat, such as console
-    #[arg(long, env)]
+    /// Kernel arguments to add. Each replaces an existing argument with the same key, except keys
+    /// that may repeat, such as console
+    #[arg(long, env, purpose = Purpose::KernelArguments)]
     cmd_line_append: Option<String>,
     /// Where grub.cfg is, if not in grub, grub2, boot/grub or boot/grub2
     #[arg(long, env)]
     grubcfg_path: Option<String>,
     /// Seconds from the action's exit to the jump; 0 jumps at once, before the agent can report
-    #[arg(long, env, default_value = "10", value_parser = defer::wait_seconds)]
+    #[arg(long, env, default_value = "10", value_parser = values::delay)]
+    #[arg(value_kind = ValueKind::Delay, purpose = Purpose::Delay)]
     wait_seconds: Duration,
-    /// When a jump is unsafe or refused: fail, or reboot through the firmware; always never jumps
+    /// What to do if kexec is unsafe or the kernel refuses it: fail, or reboot through the
+    /// firmware. With always, kexec is not tried and the machine reboots
     #[arg(long, env, default_value = "fail", ignore_case = true)]
     fallback: Fallback,
     /// Jump even where that is known to be unsafe
     #[arg(long, env)]
     force: bool,
-    /// Load nothing; print what would boot as a last line of JSON
-    #[arg(long, env)]
+    /// Do not load the kernel; print what would be booted, as a last line of JSON
+    #[arg(long, env, purpose = Purpose::DryRun)]
     dry_run: bool,
 }
 

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use tinplate_action::contract::{DeclareSetting, Purpose};
 use tinplate_fetch::{Location, Reference};
 
 /// Streams a disk image from an OCI registry to a disk.
@@ -9,7 +10,7 @@ use tinplate_fetch::{Location, Reference};
 #[command(version, after_help = EXAMPLE)]
 struct Oci2Disk {
     /// The image: host/repository:tag or host/repository@digest
-    #[arg(long, env)]
+    #[arg(long, env, purpose = Purpose::Image)]
     img_url: Reference,
     #[command(flatten)]
     imaging: tinplate_imaging::Settings,

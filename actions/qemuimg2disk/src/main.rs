@@ -4,6 +4,7 @@ mod qemu_flags;
 
 use std::process::ExitCode;
 
+use tinplate_action::contract::{DeclareSetting, Purpose};
 use tinplate_action::log;
 use tinplate_fetch::Location;
 
@@ -12,14 +13,15 @@ use tinplate_fetch::Location;
 #[command(version, after_help = EXAMPLE)]
 struct QemuImg2Disk {
     /// The image: an http://, https:// or oci:// URL, or a path
-    #[arg(long, env)]
+    #[arg(long, env, purpose = Purpose::Image)]
     img_url: Location,
     #[command(flatten)]
     imaging: tinplate_imaging::Settings,
     /// qemu-img's output format; a disk is always written raw
     #[arg(long, env, default_value = "host_device", value_parser = qemu_flags::RAW_OUTPUTS)]
     format: String,
-    /// qemu-img's flags: those that tune it are ignored, those that change the result are errors
+    /// qemu-img's flags. Those that only tune its speed are ignored, and those that would change
+    /// the result are errors
     #[arg(long, env, allow_hyphen_values = true)]
     extra_args: Option<String>,
 }

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
+use tinplate_action::contract::{DeclareAction, DeclareSetting, Purpose, Role, ValueKind, values};
 use tinplate_action::log;
 use tinplate_boot::BootDisk;
 use tinplate_boot::defer::{self, Jump};
@@ -14,18 +15,20 @@ use tinplate_disk::{DiskSelector, FilesystemSelector};
 /// Restarts or powers off the machine, after the agent has reported.
 #[derive(clap::Parser)]
 #[command(version, after_help = EXAMPLE)]
+#[command(role = Role::LeavesByReboot, role = Role::NeedsHostPid)]
 struct Reboot {
-    /// reboot or poweroff
-    #[arg(long, env, default_value = "reboot", ignore_case = true)]
+    /// Whether to restart the machine (reboot) or switch it off (poweroff)
+    #[arg(long, env, default_value = "reboot", ignore_case = true, purpose = Purpose::PowerAction)]
     power_action: PowerAction,
     /// On UEFI, boot this disk next: a path, serial=…, wwn=… or model=…
-    #[arg(long, env)]
+    #[arg(long, env, value_kind = ValueKind::Disk, purpose = Purpose::NextBootDisk)]
     boot_disk: Option<DiskSelector>,
     /// Seconds from the action's exit to the restart; 0 restarts at once, before the agent can report
-    #[arg(long, env, default_value = "10", value_parser = defer::wait_seconds)]
+    #[arg(long, env, default_value = "10", value_parser = values::delay)]
+    #[arg(value_kind = ValueKind::Delay, purpose = Purpose::Delay)]
     wait_seconds: Duration,
     /// Change nothing; log what would happen
-    #[arg(long, env)]
+    #[arg(long, env, purpose = Purpose::DryRun)]
     dry_run: bool,
 }
 

@@ -1,8 +1,8 @@
-//! Founds a Talos cluster's etcd exactly once, and waits until it is healthy.
+//! Bootstraps a Talos cluster's etcd, on one node only, and waits until it is healthy.
 
 use std::process::ExitCode;
 
-/// Founds a Talos cluster's etcd exactly once, and waits until it is healthy.
+/// Bootstraps a Talos cluster's etcd, on one node only, and waits until it is healthy.
 #[derive(clap::Parser)]
 #[command(version, after_help = EXAMPLE)]
 struct TalosBootstrap {

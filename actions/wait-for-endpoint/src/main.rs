@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
+use tinplate_action::contract::{Constraint, DeclareAction, DeclareSetting, ValueKind};
 use tinplate_action::settings::List;
 use tinplate_talos::{AccessSettings, Endpoint};
 
@@ -16,14 +17,19 @@ use crate::watch::Watch;
 /// Waits for ports, URLs and Talos nodes to come up, go down or reach a stage.
 #[derive(clap::Parser)]
 #[command(version, after_help = EXAMPLE)]
+#[command(constraint = Constraint::any_of(
+    &["ENDPOINT", "TALOS_ENDPOINT"],
+    "or set TALOS_ENDPOINT, for a Talos node",
+))]
 struct Wait {
     /// A list of tcp://host:port, host:port, http(s)://… and talos://host; all are waited for
-    #[arg(long, env)]
+    #[arg(long, env, list_of = ValueKind::Service)]
     endpoint: Option<List<Target>>,
     /// Talos nodes, as with talos:// in ENDPOINT
-    #[arg(long, env)]
+    #[arg(long, env, list_of = ValueKind::TalosEndpoint)]
     talos_endpoint: Option<List<Endpoint>>,
-    /// up or down; for Talos also maintenance, configured, and with credentials running or ready
+    /// The state to wait for: up or down. A Talos node can also be maintenance or configured, and,
+    /// if credentials are given, running or ready
     #[arg(long, env, default_value = "up", ignore_case = true)]
     until: Until,
     /// The HTTP statuses that count as up, in place of 200 to 399
@@ -64,10 +70,6 @@ impl Wait {
         if let Some(List(nodes)) = &self.talos_endpoint {
             targets.extend(nodes.iter().cloned().map(Target::Talos));
         }
-        ensure!(
-            !targets.is_empty(),
-            "ENDPOINT or TALOS_ENDPOINT must be set; --help has an example"
-        );
         let until = self.until;
         for target in &targets {
             ensure!(

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tinplate_action::contract::values::Service;
 use tinplate_action::redact;
 use tinplate_action::retry::RetryAfter;
 use tinplate_fetch::ProbeOutcome;
@@ -54,17 +55,11 @@ impl FromStr for Target {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (scheme, rest) = text.split_once("://").unwrap_or(("tcp", text));
-        let shown = redact::url(text);
-        match &*scheme.to_ascii_lowercase() {
-            "tcp" => Endpoint::parse(rest, None).map(Self::Tcp),
-            "talos" => text.parse().map(Self::Talos),
-            "http" | "https" => text
-                .parse()
-                .map(Self::Web)
-                .map_err(|error| format!("{shown} is not a URL: {error}")),
-            _ => Err(format!("{shown} is not tcp://, http://, https:// or talos://")),
-        }
+        Ok(match text.parse()? {
+            Service::Tcp(address) => Self::Tcp(address.into()),
+            Service::Web(url) => Self::Web(url),
+            Service::Talos(address) => Self::Talos(address.into()),
+        })
     }
 }
 

@@ -7,7 +7,6 @@ mod advice;
 mod deprecated;
 pub mod document;
 pub mod log;
-mod mac;
 pub mod progress;
 pub mod retry;
 pub mod settings;
@@ -21,7 +20,7 @@ use std::process::ExitCode;
 
 pub use advice::{Advise, find_cause};
 #[allow(deprecated)]
-pub use mac::Mac;
+pub use deprecated::Mac;
 pub use tinplate_contract as contract;
 pub use tinplate_contract::values::MacAddress;
 pub use tinplate_redact as redact;

@@ -25,11 +25,11 @@ pub use crate::{bail_permanent, bail_transient};
 /// The retry settings of every network action.
 #[derive(clap::Args, Clone, Debug)]
 pub struct RetrySettings {
-    /// Unset retries passing faults only; true also waits out a 404 or a missing device; false
-    /// never retries
+    /// By default only transient errors are retried. With true, a 404 or a missing device is
+    /// retried too; with false, nothing is
     #[arg(long, env)]
     retry_enabled: Option<bool>,
-    /// How long to keep retrying without progress; 0 is for ever
+    /// How long to keep retrying without progress; 0 means no limit
     #[arg(long, env, default_value = "10")]
     retry_duration_minutes: Lenient,
 }

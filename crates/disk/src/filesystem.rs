@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail};
+use tinplate_action::contract::values::FilesystemName;
 use tinplate_action::retry::{ErrorClass, Policy};
 
 use crate::table::Partition;
@@ -39,17 +40,13 @@ impl FromStr for FilesystemSelector {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (key, value) = text.split_once('=').unwrap_or_default();
-        let value = value.trim().trim_matches('"').to_owned();
-        match key.trim().to_ascii_uppercase().as_str() {
-            "LABEL" if !value.is_empty() => Ok(Self::Label(value)),
-            "PARTLABEL" if !value.is_empty() => Ok(Self::PartLabel(value)),
-            "UUID" if !value.is_empty() => Ok(Self::Uuid(value)),
-            "PARTUUID" if !value.is_empty() => Ok(Self::PartUuid(value)),
-            _ => text.parse().map(Self::Device).map_err(|problem| {
-                format!("{problem}; LABEL=, PARTLABEL=, UUID= and PARTUUID= work here too")
-            }),
-        }
+        Ok(match text.parse()? {
+            FilesystemName::Device(disk) => Self::Device(disk.into()),
+            FilesystemName::Label(label) => Self::Label(label),
+            FilesystemName::PartLabel(label) => Self::PartLabel(label),
+            FilesystemName::Uuid(uuid) => Self::Uuid(uuid),
+            FilesystemName::PartUuid(uuid) => Self::PartUuid(uuid),
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::anyhow;
+use tinplate_action::contract::values::DiskName;
 use tinplate_action::retry::{AttemptError, ErrorClass, Policy};
 
 use crate::inventory::{self, BlockDevice};
@@ -23,21 +24,22 @@ pub enum DiskSelector {
     Model(String),
 }
 
+impl From<DiskName> for DiskSelector {
+    fn from(name: DiskName) -> Self {
+        match name {
+            DiskName::Path(path) => Self::Path(path),
+            DiskName::Serial(serial) => Self::Serial(serial),
+            DiskName::Wwn(wwn) => Self::Wwn(wwn),
+            DiskName::Model(model) => Self::Model(model),
+        }
+    }
+}
+
 impl FromStr for DiskSelector {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let Some((key, value)) = text.split_once('=').filter(|(key, _)| !key.contains('/')) else {
-            return Ok(Self::Path(text.into()));
-        };
-        let value = value.trim().trim_matches('"').to_owned();
-        match key.trim().to_ascii_lowercase().as_str() {
-            _ if value.is_empty() => Err(format!("{text:?} has nothing after the =")),
-            "serial" => Ok(Self::Serial(value)),
-            "wwn" => Ok(Self::Wwn(value)),
-            "model" => Ok(Self::Model(value)),
-            _ => Err(format!("{text:?} is not a path, serial=…, wwn=… or model=…")),
-        }
+        text.parse::<DiskName>().map(Self::from)
     }
 }
 

@@ -35,7 +35,7 @@ pub struct NetworkSettings {
     no_proxy: Option<String>,
     #[command(flatten)]
     trust: TrustSettings,
-    /// How long a silent connection is given before it counts as cut; 0 is for ever
+    /// How long a connection may be silent before it counts as broken; 0 means no limit
     #[arg(long, env, default_value = "30", value_parser = settings::seconds)]
     stall_timeout_seconds: Duration,
     #[command(flatten)]

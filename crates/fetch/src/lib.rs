@@ -6,6 +6,7 @@
 
 mod certificates;
 mod checksum;
+mod checksum_source;
 mod clear_signed;
 mod client;
 mod deprecated;
@@ -14,7 +15,6 @@ mod download;
 mod encoding;
 mod failure;
 mod http;
-mod location;
 mod oci;
 mod probe;
 mod proxy;
@@ -24,16 +24,17 @@ mod stream;
 mod sums;
 mod tls;
 
-pub use checksum::{Checksum, ChecksumSource, Verifier};
+pub use checksum::{Checksum, Verifier};
+pub use checksum_source::ChecksumSource;
 pub use client::{Client, NetworkSettings};
 #[allow(deprecated)]
 pub use deprecated::{Answer, Changed};
 pub use encoding::EncodingError;
 pub use failure::SourceChanged;
-pub use location::Location;
-pub use oci::{Reference, RegistrySettings};
+pub use oci::RegistrySettings;
 pub use probe::{ProbeOutcome, ProbeReport};
 pub use stream::Stream;
+pub use tinplate_action::contract::values::{Location, RegistryReference as Reference};
 pub use tls::provider;
 
 /// What the fuzz targets reach.

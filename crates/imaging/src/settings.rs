@@ -1,20 +1,23 @@
 //! The settings that the imaging actions share.
 
+use tinplate_action::contract::{DeclareAction, DeclareSetting, Purpose, Role, ValueKind};
 use tinplate_action::settings::{Lenient, List};
 use tinplate_disk::DiskSelector;
 use tinplate_fetch::{ChecksumSource, NetworkSettings, RegistrySettings};
 
 /// Everything but the image's location, which each action spells in its own way.
 #[derive(clap::Args)]
+#[command(role = Role::ErasesDisk)]
 pub struct Settings {
     /// The disk to erase: a device, link or existing file, or serial=…, wwn=… or model=…
-    #[arg(long, env)]
+    #[arg(long, env, value_kind = ValueKind::Disk, purpose = Purpose::Target)]
     pub(crate) dest_disk: DiskSelector,
     /// The checksum of the bytes as downloaded: sha256:…, sha512:…, bare hex, or the URL of a sums
     /// file
-    #[arg(long, env)]
+    #[arg(long, env, value_kind = ValueKind::Checksum, purpose = Purpose::ImageChecksum)]
     pub(crate) img_checksum: Option<ChecksumSource>,
-    /// auto recognises the format by content; raw writes the bytes as they come
+    /// With auto, the image's format is detected from its content; with raw, the bytes are written
+    /// unchanged
     #[arg(long, env, default_value = "auto", ignore_case = true)]
     pub(crate) img_format: ImageFormat,
     /// Move the backup GPT to the end of the disk
@@ -24,10 +27,10 @@ pub struct Settings {
     #[arg(long, env)]
     pub(crate) verify_write: bool,
     /// Other disks whose partition tables to clear, named like DEST_DISK and separated by commas
-    #[arg(long, env)]
+    #[arg(long, env, list_of = ValueKind::Disk)]
     wipe_disks: Option<List<DiskSelector>>,
-    /// Refuse a file that is not packed and has no partition table or filesystem; the content
-    /// decides how it is unpacked
+    /// Fail if the file is not compressed and has no partition table or filesystem either. The kind
+    /// of compression is always detected from the content
     #[arg(long, env)]
     compressed: bool,
     /// Another setting that says that the image is packed.

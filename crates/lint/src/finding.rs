@@ -39,31 +39,53 @@ pub struct Finding {
     pub fix: String,
 }
 
-/// A finding's problem, effect and fix.
-pub type Words<'a> = [&'a str; 3];
+/// The three texts of a [`Finding`].
+#[derive(Clone, Copy)]
+pub struct Explanation<'a> {
+    /// What is wrong, as a clause.
+    pub problem: &'a str,
+    /// What would happen on the machine, in sentences.
+    pub effect: &'a str,
+    /// What to do, in sentences.
+    pub fix: &'a str,
+}
 
+/// The effect of whatever makes an action exit with an error.
+pub const ACTION_FAILS: &str = "The action fails, and the Workflow shows only that it did.";
+/// The effect of whatever Tinkerbell cannot render or validate.
+pub const TEMPLATE_REFUSED: &str =
+    "Tinkerbell refuses the template, so the Workflow never starts and the machine waits.";
+
+/// The findings so far.
 #[derive(Default)]
 pub struct Report {
     pub findings: Vec<Finding>,
 }
 
 impl Report {
-    pub fn add(&mut self, severity: Severity, rule: Rule, line: usize, words: Words) {
-        let [problem, effect, fix] = words.map(str::to_owned);
-        self.findings.push(Finding { line, severity, rule, problem, effect, fix });
+    pub fn add(&mut self, severity: Severity, rule: Rule, line: usize, explanation: Explanation) {
+        self.findings.push(Finding {
+            line,
+            severity,
+            rule,
+            problem: explanation.problem.to_owned(),
+            effect: explanation.effect.to_owned(),
+            fix: explanation.fix.to_owned(),
+        });
     }
 
-    pub fn error(&mut self, rule: Rule, line: usize, words: Words) {
-        self.add(Severity::Error, rule, line, words);
+    pub fn error(&mut self, rule: Rule, line: usize, explanation: Explanation) {
+        self.add(Severity::Error, rule, line, explanation);
     }
 
-    pub fn warning(&mut self, rule: Rule, line: usize, words: Words) {
-        self.add(Severity::Warning, rule, line, words);
+    pub fn warning(&mut self, rule: Rule, line: usize, explanation: Explanation) {
+        self.add(Severity::Warning, rule, line, explanation);
     }
 }
 
-/// `text` with a capital and a full stop.
-pub fn sentence(text: &str) -> String {
-    let mut rest = text.chars();
-    rest.next().into_iter().flat_map(char::to_uppercase).chain(rest).chain(['.']).collect()
+/// `clause` with a capital and a full stop.
+pub fn sentence(clause: &str) -> String {
+    let mut rest = clause.chars();
+    let capital = rest.next().into_iter().flat_map(char::to_uppercase);
+    capital.chain(rest).chain(['.']).collect()
 }

@@ -1,77 +1,51 @@
 //! Finds what would go wrong with a template, before it meets a machine.
+//!
+//! Each template of a file is rendered for one machine and read as Tinkerbell reads it. The checks
+//! then look at its steps, which they know from the contracts in a [`Catalog`].
 
-mod boot;
-mod catalog;
-mod cluster;
-mod combinations;
-mod disks;
+mod checks;
+mod departure;
+mod doubt;
 mod finding;
-mod images;
-mod network;
+mod options;
 mod pattern;
-mod resources;
-mod rules;
-mod settings;
-mod step;
-mod structure;
-mod talos;
-mod text;
-mod upstream;
-mod workers;
+mod rule;
+mod script;
+mod workflow;
 
-use std::str::FromStr;
-
+use tinplate_catalog::Catalog;
+use tinplate_catalog::contract::values::DigestSource;
+use tinplate_tinkerbell::{LineMap, Rendering, Template, TemplateFile, read_workflow};
 use tinplate_yaml::LineError;
 
-use self::finding::Report;
+pub use self::checks::network::METADATA_PORTS;
+use self::finding::{Explanation, Report};
 pub use self::finding::{Finding, Severity};
-pub use self::network::METADATA_PORTS;
-pub use self::rules::Rule;
-pub use self::settings::is_checksum;
-use self::step::Subject;
-use tinplate_tinkerbell::LineMap;
-use tinplate_tinkerbell::Rendering;
-use tinplate_tinkerbell::{Hardware, Template, TemplateFile, read_workflow};
+pub use self::options::{Options, Version};
+pub use self::rule::Rule;
+use self::workflow::RenderedWorkflow;
 
 /// The tag that advice gives for our own images.
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// What a file is checked against.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// The machine. With the sample one, what another machine could mend is no error.
-    pub hardware: Hardware,
-    /// Keys of the Workflow's `hardwareMap`.
-    pub hardware_map: Vec<(String, String)>,
-    /// The Tinkerbell that will run the template.
-    pub tinkerbell: Version,
-    /// Rules that are switched off.
-    pub disabled: Vec<Rule>,
-}
-
-/// A release, by its first two numbers.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub struct Version(pub u32, pub u32);
-
-impl FromStr for Version {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let mut numbers = text.trim_start_matches('v').split('.').map(|part| part.parse().ok());
-        let both = numbers.next().flatten().zip(numbers.next().flatten());
-        both.map(|(major, minor)| Self(major, minor)).ok_or("write a version such as v0.25".into())
-    }
-}
+/// What starts a comment that switches rules off.
+const DISABLE_COMMENT: &str = "# tinplate-lint: disable=";
 
 /// The findings for the text of one file, in the order of their lines.
 pub fn check(file: &str, options: &Options) -> Vec<Finding> {
+    check_with(file, options, Catalog::built_in())
+}
+
+/// Like [`check`], with a catalogue that may hold the user's own actions too.
+pub fn check_with(file: &str, options: &Options, catalog: &Catalog) -> Vec<Finding> {
     let mut report = Report::default();
-    let disabled = switched_off(file, &mut report);
-    if let Err(error) = check_file(file, options, &mut report) {
+    let mut disabled = rules_disabled_by_comments(file, &mut report);
+    disabled.extend(&options.disabled);
+    if let Err(error) = check_file(file, options, catalog, &mut report) {
         report.findings.push(unreadable(&error));
     }
     let mut findings = report.findings;
-    findings.retain(|it| !options.disabled.contains(&it.rule) && !disabled.contains(&it.rule));
+    findings.retain(|finding| !disabled.contains(&finding.rule));
     findings.sort();
     findings.dedup();
     findings
@@ -79,8 +53,10 @@ pub fn check(file: &str, options: &Options) -> Vec<Finding> {
 
 /// The finding for a file that cannot be read at all.
 pub fn unreadable(error: &anyhow::Error) -> Finding {
-    let located = error.downcast_ref().map(|LineError(line, problem)| (*line, problem.clone()));
-    let (line, problem) = located.unwrap_or((1, format!("{error:#}")));
+    let (line, problem) = match error.downcast_ref() {
+        Some(LineError(line, problem)) => (*line, problem.clone()),
+        None => (1, format!("{error:#}")),
+    };
     Finding {
         line,
         severity: Severity::Error,
@@ -91,12 +67,27 @@ pub fn unreadable(error: &anyhow::Error) -> Finding {
     }
 }
 
-fn check_file(file: &str, options: &Options, report: &mut Report) -> anyhow::Result<()> {
+/// Whether tinplate's actions take `text` as a digest: hex, after an optional label that fits its
+/// length, and before an optional file name.
+pub fn is_checksum(text: &str) -> bool {
+    matches!(text.parse(), Ok(DigestSource::Inline(_)))
+}
+
+fn check_file(
+    file: &str,
+    options: &Options,
+    catalog: &Catalog,
+    report: &mut Report,
+) -> anyhow::Result<()> {
     let source = TemplateFile::parse(file)?;
-    resources::check(&source, report);
-    let is_cluster = cluster::check(&source, &LineMap::new(file), report);
-    anyhow::ensure!(is_cluster || !source.templates.is_empty(), source.no_templates_message());
-    source.templates.iter().for_each(|it| check_template(it, &source, options, report));
+    checks::resources::check(&source, report);
+    checks::cluster::check(&source, &LineMap::new(file), report);
+    // A cluster's manifests are worth checking even if their templates are kept elsewhere.
+    let has_content = checks::cluster::is_cluster(&source) || !source.templates.is_empty();
+    anyhow::ensure!(has_content, source.no_templates_message());
+    for template in &source.templates {
+        check_template(template, &source, options, catalog, report);
+    }
     Ok(())
 }
 
@@ -104,63 +95,56 @@ fn check_template(
     template: &Template,
     source: &TemplateFile,
     options: &Options,
+    catalog: &Catalog,
     report: &mut Report,
 ) {
     let rendering = Rendering::lenient(template, &options.hardware, &options.hardware_map);
-    text::check(&rendering, source, options, report);
+    checks::text::check(&rendering, source, options, report);
     if rendering.output.is_aborted {
         return;
     }
-    let mut later = Report::default();
+    // These rest on the rendered text, parts of which may only be placeholders.
+    let mut on_output = Report::default();
     match rendering.parse() {
-        Ok(top) => {
-            let (workflow, problems) = read_workflow(&top);
-            if step::is_too_large(&workflow) {
-                return report.warning(
-                    Rule::TinplateLimit,
-                    template.file_line(0),
-                    [
-                        "the workflow has too many actions, or too much in them, to be checked",
-                        "Unknown: lint checked only that it renders.",
-                        "Split it, or have the actions fetch large content.",
-                    ],
-                );
+        Ok(root) => {
+            let (workflow, violations) = read_workflow(&root);
+            if workflow::is_too_large(&workflow) {
+                return report_too_large(template, report);
             }
-            let subject = Subject::new(&rendering, &top, &workflow, source, options);
-            structure::check(&subject, &problems, &mut later);
-            let groups = [
-                workers::check,
-                images::check,
-                settings::check,
-                boot::check,
-                disks::check,
-                network::check,
-                talos::check,
-            ];
-            groups.iter().for_each(|check| check(&subject, &mut later));
+            let workflow =
+                RenderedWorkflow::new(&rendering, &root, &workflow, source, options, catalog);
+            checks::check_workflow(&workflow, &violations, &mut on_output);
         }
-        Err(error) => text::invalid_yaml(&rendering, &error, &mut later),
+        Err(error) => checks::text::report_invalid_yaml(&rendering, &error, &mut on_output),
     }
-    report.findings.extend(text::without_guesses(later.findings, &rendering, source, options));
+    report.findings.extend(doubt::discount(on_output.findings, &rendering, source, options));
+}
+
+fn report_too_large(template: &Template, report: &mut Report) {
+    let explanation = Explanation {
+        problem: "the workflow has too many actions, or too much in them, to be checked",
+        effect: "Unknown: lint checked only that it renders.",
+        fix: "Split it, or have the actions fetch large content.",
+    };
+    report.warning(Rule::TinplateLimit, template.file_line(0), explanation);
 }
 
 /// The rules that comments such as `# tinplate-lint: disable=a,b` name.
-fn switched_off(file: &str, report: &mut Report) -> Vec<Rule> {
+fn rules_disabled_by_comments(file: &str, report: &mut Report) -> Vec<Rule> {
     let mut rules = Vec::new();
     for (line, text) in (1..).zip(file.lines()) {
-        let names = text.split_once("# tinplate-lint: disable=").map_or("", |(_, names)| names);
+        let Some((_, names)) = text.split_once(DISABLE_COMMENT) else { continue };
         for name in names.split([',', ' ']).filter(|name| !name.is_empty()) {
             match name.parse::<Rule>() {
                 Ok(rule) => rules.push(rule),
-                Err(problem) => report.warning(
-                    Rule::Input,
-                    line,
-                    [
-                        &problem,
-                        "Nothing: only lint reads this comment.",
-                        "Name rules only, and give the reason on a line of its own.",
-                    ],
-                ),
+                Err(problem) => {
+                    let explanation = Explanation {
+                        problem: &problem,
+                        effect: "Nothing: only lint reads this comment.",
+                        fix: "Name rules only, and give the reason on a line of its own.",
+                    };
+                    report.warning(Rule::Input, line, explanation);
+                }
             }
         }
     }

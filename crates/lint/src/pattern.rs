@@ -12,6 +12,7 @@ macro_rules! pattern {
 }
 pub(crate) use pattern;
 
+/// A regular expression. One that does not compile fails the tests, and never panics for a user.
 pub struct Pattern(Option<Regex>);
 
 impl Pattern {
@@ -21,6 +22,7 @@ impl Pattern {
         Self(compiled.ok())
     }
 
+    /// Whether it matches anywhere in `text`.
     pub fn is_in(&self, text: &str) -> bool {
         self.0.as_ref().is_some_and(|regex| regex.is_match(text))
     }

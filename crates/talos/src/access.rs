@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use tinplate_action::contract::Constraint;
 use tinplate_action::retry::Deadline;
 use tinplate_action::{log, settings};
 use tinplate_fetch::{Client, NetworkSettings, RegistrySettings};
@@ -26,14 +27,25 @@ pub struct AccessSettings {
     /// Credentials, as a path or URL: a talosconfig, a control plane's config or a secrets bundle
     #[arg(long, env)]
     talosconfig: Option<String>,
-    /// Either of MACHINE_CONFIG and TALOSCONFIG, told apart by its content
+    /// Either a machine config or a talosconfig; which one it is, is detected from its content
     #[arg(long, env)]
     talos_config: Option<String>,
-    /// How long to wait for nodes and documents in all; 0 is for ever
+    /// The total time to wait for nodes and downloads; 0 means no limit
     #[arg(long, env, default_value = "600", value_parser = settings::seconds)]
     timeout_seconds: Duration,
     #[command(flatten)]
     network: NetworkSettings,
+}
+
+impl AccessSettings {
+    /// The constraint of an action that must authenticate to a node.
+    pub(crate) fn need_credentials() -> Constraint {
+        let advice = "give a control plane's config there, or credentials in TALOSCONFIG";
+        // A node that has nothing to do needs none, and only a document's content tells whether it
+        // holds any.
+        Constraint::any_of(&["MACHINE_CONFIG", "TALOSCONFIG", "TALOS_CONFIG"], advice)
+            .checked_late()
+    }
 }
 
 /// The documents that [`AccessSettings`] name, and the action's time limit.

@@ -5,10 +5,10 @@ mod guard;
 mod patch;
 
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use anyhow::{Context, bail, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use tinplate_action::contract::values::Fingerprint;
+use tinplate_action::contract::{Constraint, DeclareAction, DeclareSetting, Purpose, Role};
 use tinplate_action::settings::List;
 use tinplate_action::{MacAddress, log};
 
@@ -23,6 +23,13 @@ use crate::target::TargetSettings;
 /// The settings of talos-apply.
 #[derive(clap::Args)]
 #[group(id = "apply")]
+#[command(role = Role::DeliversConfig, role = Role::NeedsRunningSystem)]
+#[command(constraint = Constraint::any_of(
+    &["TALOS_ENDPOINT", "TALOS_NODE", "OUTPUT"],
+    "--help has an example",
+))]
+// Only the content of TALOS_CONFIG tells whether it is a machine config.
+#[command(constraint = Constraint::any_of(&["MACHINE_CONFIG", "TALOS_CONFIG"], "").checked_late())]
 pub struct Settings {
     #[command(flatten)]
     target: TargetSettings,
@@ -42,25 +49,13 @@ pub struct Settings {
     #[arg(long, env)]
     require_mtls: bool,
     /// Have the node check the config without taking it
-    #[arg(long, env)]
+    #[arg(long, env, purpose = Purpose::DryRun)]
     dry_run: bool,
     /// Write the patched config to this file, with mode 0600, and contact no node
-    #[arg(long, env)]
+    #[arg(long, env, purpose = Purpose::Output)]
     output: Option<PathBuf>,
     #[command(flatten)]
     access: AccessSettings,
-}
-
-#[derive(Clone)]
-struct Fingerprint(String);
-
-impl FromStr for Fingerprint {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let is_digest = BASE64_STANDARD.decode(text).is_ok_and(|bytes| bytes.len() == 32);
-        is_digest.then(|| Self(text.into())).ok_or("a fingerprint is 44 characters of base64")
-    }
 }
 
 impl Settings {

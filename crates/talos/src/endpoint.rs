@@ -1,17 +1,15 @@
 //! A host and a port, in the spellings that talosctl takes.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::Context;
-use tinplate_action::redact;
+use tinplate_action::contract::values::HostPort;
 use tokio::net::TcpStream;
 
 use crate::dial::dial;
-
-const HTTPS_PORT: u16 = 443;
 
 /// A host, `host:port`, a bare or bracketed IPv6 address, or a URL of one of those.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,35 +20,27 @@ pub struct Endpoint {
     pub port: u16,
 }
 
+impl From<HostPort> for Endpoint {
+    fn from(HostPort { host, port }: HostPort) -> Self {
+        Self { host, port }
+    }
+}
+
 impl FromStr for Endpoint {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (scheme, authority) = text.split_once("://").unwrap_or(("talos", text));
-        match scheme.to_ascii_lowercase().as_str() {
-            "talos" => Self::parse(authority, Some(Self::TALOS_PORT)),
-            "https" => Self::parse(authority, Some(HTTPS_PORT)),
-            _ => Err(format!("{} is not a Talos address", redact::url(text))),
-        }
+        HostPort::of_talos(text).map(Self::from)
     }
 }
 
 impl Endpoint {
     /// Where Talos listens.
-    pub const TALOS_PORT: u16 = 50000;
+    pub const TALOS_PORT: u16 = HostPort::TALOS_PORT;
 
     /// A host with an optional port. Without `default_port` the port is required.
     pub fn parse(text: &str, default_port: Option<u16>) -> Result<Self, String> {
-        let error = |problem: &str| format!("{:?} {problem}", redact::url(text));
-        let authority = Authority::split(text.trim_end_matches('/'));
-        let host = canonical_host(authority.host);
-        let host = host.ok_or_else(|| error("is not a host name or an address"))?;
-        let port = match authority.port {
-            Some(port) => port.parse().ok().filter(|port| *port > 0),
-            None => default_port,
-        };
-        let port = port.ok_or_else(|| error("needs a port from 1 to 65535"))?;
-        Ok(Self { host, port })
+        HostPort::parse(text, default_port).map(Self::from)
     }
 
     /// The host, if it is an address.
@@ -104,52 +94,6 @@ impl Endpoint {
     pub fn dial(&self, limit: Duration) -> anyhow::Result<TcpStream> {
         dial(&self.socket_addresses()?, limit)
     }
-}
-
-/// The parts of `host:port`, not yet checked.
-struct Authority<'a> {
-    host: &'a str,
-    port: Option<&'a str>,
-}
-
-impl<'a> Authority<'a> {
-    fn split(text: &'a str) -> Self {
-        let bracketed = text.strip_prefix('[').and_then(|rest| rest.split_once(']'));
-        if let Some((host, after_bracket)) = bracketed {
-            let port = match after_bracket {
-                "" => None,
-                // Without its colon the port counts as empty, and is refused.
-                _ => Some(after_bracket.strip_prefix(':').unwrap_or("")),
-            };
-            return Self { host, port };
-        }
-        match text.split_once(':') {
-            // The colons of a bare IPv6 address set off no port.
-            Some((host, port)) if !is_ipv6(text) => Self { host, port: Some(port) },
-            _ => Self { host: text, port: None },
-        }
-    }
-}
-
-/// The one spelling of a host, so that hosts can be compared as text. `None` if it is no host.
-fn canonical_host(host: &str) -> Option<String> {
-    if let Ok(address) = host.parse::<IpAddr>() {
-        return Some(address.to_canonical().to_string());
-    }
-    if is_ipv6(host) {
-        // It has a zone, which is an interface's name and must keep its case.
-        return Some(host.to_owned());
-    }
-    let has_name_characters = host.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    let is_mistyped_ipv4 = host.chars().all(|c| c.is_ascii_digit() || c == '.');
-    if !has_name_characters || is_mistyped_ipv4 {
-        return None;
-    }
-    Some(host.trim_end_matches('.').to_ascii_lowercase())
-}
-
-fn is_ipv6(host: &str) -> bool {
-    without_zone(host).parse::<Ipv6Addr>().is_ok()
 }
 
 /// `fe80::1` for `fe80::1%eth0`.

@@ -1,6 +1,7 @@
 //! The one node that an action works on, and the way to it.
 
 use anyhow::Context;
+use tinplate_action::contract::{DeclareSetting, ValueKind};
 use tinplate_action::retry::{AttemptError, bail_transient};
 
 use crate::api::{Credentials, NodeClient, is_connection_failure, optional};
@@ -10,10 +11,10 @@ use crate::endpoint::Endpoint;
 #[derive(clap::Args, Clone, Debug)]
 pub(crate) struct TargetSettings {
     /// The node's API: a name or address, with a port if it is not 50000
-    #[arg(long, env)]
+    #[arg(long, env, value_kind = ValueKind::TalosEndpoint)]
     talos_endpoint: Option<Endpoint>,
     /// The node itself, if TALOS_ENDPOINT is a control plane that relays to it
-    #[arg(long, env)]
+    #[arg(long, env, value_kind = ValueKind::TalosEndpoint)]
     talos_node: Option<Endpoint>,
 }
 

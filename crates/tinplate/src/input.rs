@@ -32,6 +32,7 @@ pub struct Target {
     pub set: Vec<(String, String)>,
 }
 
+/// Parses `KEY=VALUE`.
 pub fn pair(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write KEY=VALUE")
 }
@@ -52,19 +53,26 @@ impl Target {
 }
 
 impl Input {
+    /// The machine that the template is for.
     pub fn hardware(&self) -> anyhow::Result<Hardware> {
         self.target.hardware(std::slice::from_ref(&self.file))
     }
 
+    /// The workflow that Tinkerbell would make of the template.
     pub fn render(&self, hardware: &Hardware) -> anyhow::Result<Workflow> {
-        self.with(|template| template.render(hardware, &self.target.set))
+        self.with_template(|template| template.render(hardware, &self.target.set))
     }
 
+    /// The rendered text, before it is read as YAML.
     pub fn render_text(&self, hardware: &Hardware) -> anyhow::Result<String> {
-        self.with(|template| template.render_text(hardware, &self.target.set))
+        self.with_template(|template| template.render_text(hardware, &self.target.set))
     }
 
-    fn with<T>(&self, render: impl FnOnce(Template) -> anyhow::Result<T>) -> anyhow::Result<T> {
+    /// Reads the template and hands it to `render`. Errors of both name the file.
+    fn with_template<T>(
+        &self,
+        render: impl FnOnce(Template) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
         let template = read(&self.file)
             .and_then(|text| TemplateFile::parse(&text)?.select(self.template.as_deref()));
         template.and_then(render).with_context(|| name(&self.file))

@@ -1,6 +1,6 @@
 //! `tinplate lint`: findings for people, or as JSON.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::ensure;
@@ -8,7 +8,11 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 use tinplate_lint::{self as lint, Finding, Rule, Severity, Version};
 
+use crate::contracts;
 use crate::input::{self, Target};
+
+/// How many characters of the line at fault are shown.
+const MAX_SHOWN_CHARS: usize = 160;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -17,6 +21,8 @@ pub struct Options {
     files: Vec<PathBuf>,
     #[command(flatten)]
     target: Target,
+    #[command(flatten)]
+    contracts: contracts::Options,
     /// The version of Tinkerbell that will run the templates
     #[arg(long, value_name = "VERSION", default_value = "v0.25")]
     tinkerbell: Version,
@@ -40,66 +46,98 @@ enum Format {
     Json,
 }
 
+/// Parses a rule's name, and lets the shell complete it.
 fn rule() -> impl TypedValueParser<Value = Rule> {
     let names = Rule::ALL.iter().map(|(_, name, _)| PossibleValue::new(name));
     PossibleValuesParser::new(names).try_map(|name| name.parse::<Rule>())
 }
 
+/// How many findings there are of each severity.
+#[derive(Default)]
+struct Counts {
+    errors: usize,
+    warnings: usize,
+    notes: usize,
+}
+
+impl Counts {
+    fn add(&mut self, severity: Severity) {
+        match severity {
+            Severity::Error => self.errors += 1,
+            Severity::Warning => self.warnings += 1,
+            Severity::Note => self.notes += 1,
+        }
+    }
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        let errors = counted(self.errors, "error");
+        let warnings = counted(self.warnings, "warning");
+        let notes = counted(self.notes, "note");
+        write!(f, "{errors}, {warnings}, {notes}")
+    }
+}
+
+/// Checks the files and prints the findings. Fails if any of them is too severe.
 pub fn run(options: &Options) -> anyhow::Result<()> {
     if options.rules {
         let lines = Rule::ALL.iter().map(|(_, name, summary)| format!("{name:24}{summary}\n"));
         return crate::print(lines.collect::<String>());
     }
-    let against = lint::Options {
+    let catalog = options.contracts.catalog()?;
+    let lint_options = lint::Options {
         hardware: options.target.hardware(&options.files)?,
         hardware_map: options.target.set.clone(),
         tinkerbell: options.tinkerbell,
         disabled: options.disable.clone(),
     };
-    let (mut described, mut objects, mut counts) = (String::new(), Vec::new(), [0; 3]);
+
+    let mut counts = Counts::default();
+    let mut as_text = String::new();
+    let mut as_json = Vec::new();
     for path in &options.files {
-        let (name, text) = (input::name(path), input::read(path));
-        let findings = text
-            .as_ref()
-            .map_or_else(|it| vec![lint::unreadable(it)], |it| lint::check(it, &against));
+        let name = input::name(path);
+        let text = input::read(path);
+        let findings = match &text {
+            Ok(text) => lint::check_with(text, &lint_options, &catalog),
+            Err(error) => vec![lint::unreadable(error)],
+        };
         let lines: Vec<_> = text.as_deref().unwrap_or_default().lines().collect();
         for finding in findings {
-            counts[finding.severity as usize] += 1;
-            described += &describe(&name, &lines, &finding)?;
+            counts.add(finding.severity);
+            as_text += &describe(&name, &lines, &finding)?;
             let mut object = json!(finding);
             object["file"] = name.clone().into();
-            objects.push(object);
+            as_json.push(object);
         }
     }
-    let [errors, warnings, notes] =
-        [Severity::Error, Severity::Warning, Severity::Note].map(|it| counts[it as usize]);
-    let count = |count, what| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
-    let summary = format!(
-        "{}, {}, {}",
-        count(errors, "error"),
-        count(warnings, "warning"),
-        count(notes, "note")
-    );
+
+    let Counts { errors, warnings, notes } = counts;
     let passes = errors == 0 && !(options.strict && warnings > 0);
     crate::print(match options.format {
         Format::Json => format!(
             "{:#}\n",
-            json!({"errors": errors, "warnings": warnings, "notes": notes, "findings": objects})
+            json!({"errors": errors, "warnings": warnings, "notes": notes, "findings": as_json})
         ),
-        Format::Text if passes => format!("{described}{summary}\n"),
-        Format::Text => described,
+        Format::Text if passes => format!("{as_text}{counts}\n"),
+        // The error below has the counts.
+        Format::Text => as_text,
     })?;
-    ensure!(passes, "lint found {summary}");
+    ensure!(passes, "lint found {counts}");
     Ok(())
 }
 
+/// A finding as text, with its line of the file unless that holds a secret.
 fn describe(file: &str, lines: &[&str], finding: &Finding) -> anyhow::Result<String> {
     let Finding { line, severity, rule, problem, effect, fix } = finding;
     let mut text = format!("{file}:{line}: {severity}[{rule}]: {problem}\n");
-    let source = lines.get(line.saturating_sub(1)).filter(|_| *rule != Rule::SecretInEnv);
-    if let Some(source) = source.map(|it| it.trim_start()).filter(|it| !it.is_empty()) {
-        let shown: String = source.chars().take(160).collect();
-        writeln!(text, "{line:>8} | {shown}{}", if shown.len() < source.len() { "…" } else { "" })?;
+    let source = lines.get(line.saturating_sub(1)).map_or("", |source| source.trim_start());
+    if !source.is_empty() && *rule != Rule::SecretInEnv {
+        let shown: String = source.chars().take(MAX_SHOWN_CHARS).collect();
+        let ellipsis = if shown.len() < source.len() { "…" } else { "" };
+        writeln!(text, "{line:>8} | {shown}{ellipsis}")?;
     }
     writeln!(text, "  effect: {effect}\n     fix: {fix}\n")?;
     // A file must not be able to send commands to the terminal.

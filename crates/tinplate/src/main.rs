@@ -1,5 +1,6 @@
 //! Writes, checks and tries Tinkerbell templates, without hardware.
 
+mod contracts;
 mod input;
 mod lint;
 mod new;

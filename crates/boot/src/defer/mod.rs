@@ -32,10 +32,7 @@ const HOST_PID_NAMESPACE: u64 = 0xefff_fffc;
 const CAP_SYS_BOOT: u64 = 1 << 22;
 
 /// Parses `WAIT_SECONDS`, where anything below 1 means at once.
-pub fn wait_seconds(text: &str) -> Result<Duration, String> {
-    let is_negative = text.parse::<i64>().is_ok_and(|seconds| seconds < 0);
-    if is_negative { Ok(Duration::ZERO) } else { tinplate_action::settings::seconds(text) }
-}
+pub use tinplate_action::contract::values::delay as wait_seconds;
 
 /// Fails, saying what the template lacks, unless this process can restart the machine.
 pub fn ensure_possible() -> anyhow::Result<()> {

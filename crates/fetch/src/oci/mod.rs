@@ -2,9 +2,7 @@
 
 mod manifest;
 pub(crate) mod pull;
-mod reference;
 
-pub use self::reference::Reference;
 use crate::http;
 
 /// How to log in to a registry.

@@ -6,7 +6,7 @@ use tinplate_action::retry::AttemptError;
 use url::Url;
 
 use super::manifest::{self, Choice};
-use super::reference::Reference;
+use crate::Reference;
 use crate::failure::NotTls;
 use crate::registry_auth::CREDENTIALS_ADVICE;
 use crate::resource::Resource;
@@ -29,7 +29,7 @@ pub fn find_image(client: &Client, reference: &Reference) -> anyhow::Result<Blob
     // One resource serves for all requests, so that it keeps the registry's token and scheme.
     let mut resource = Resource::new(client, &reference.api);
     resource.registry_scope = Some(format!("repository:{repository}:pull"));
-    let mut manifest_digest = reference.digest.clone();
+    let mut manifest_digest = reference.digest.clone().map(Checksum::from);
     for _ in 0..MAX_DEPTH {
         let tag_or_digest = match &manifest_digest {
             Some(digest) => digest.to_string(),

@@ -13,6 +13,7 @@ mod procedure;
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
+use tinplate_action::contract::{self, Constraint, DeclareAction, DeclareSetting, ValueKind};
 use tinplate_action::log;
 use tinplate_action::retry::AttemptError;
 use tinplate_action::settings::List;
@@ -28,14 +29,28 @@ use crate::target::{Target, TargetSettings};
 /// The settings of talos-bootstrap.
 #[derive(clap::Args)]
 #[group(id = "bootstrap")]
+#[command(role = contract::Role::NeedsRunningSystem, role = contract::Role::BootstrapsEtcd)]
+#[command(constraint = Constraint::any_of(&["TALOS_ENDPOINT", "TALOS_NODE"], "--help has an example"))]
+#[command(constraint = AccessSettings::need_credentials())]
+#[command(constraint = Constraint::several_require(
+    "CONTROL_PLANE_NODES",
+    &["BOOTSTRAP_NODE"],
+    "BOOTSTRAP_NODE must name the one that bootstraps etcd, and be the same for every machine",
+))]
+// Only the bootstrap node needs the list, and only if its etcd is not running yet.
+#[command(constraint = Constraint::requires(
+    "BOOTSTRAP_NODE",
+    &["CONTROL_PLANE_NODES"],
+    "list the own address of every control plane in CONTROL_PLANE_NODES, even if there is only one",
+).checked_late())]
 pub struct Settings {
     #[command(flatten)]
     target: TargetSettings,
-    /// The one control plane that founds the cluster; on any other node the action does nothing
-    #[arg(long, env)]
+    /// The one control plane that bootstraps etcd; on any other node the action does nothing
+    #[arg(long, env, value_kind = ValueKind::TalosEndpoint)]
     bootstrap_node: Option<Endpoint>,
-    /// The real addresses of all control planes; only a cluster of one can do without it
-    #[arg(long, env)]
+    /// The control planes' own addresses, and not a VIP; required unless the cluster has only one
+    #[arg(long, env, list_of = ValueKind::TalosEndpoint)]
     control_plane_nodes: Option<List<Endpoint>>,
     /// Where the bootstrap node's action writes the kubeconfig, with mode 0600
     #[arg(long, env)]

@@ -1,36 +1,21 @@
 //! Choosing the endpoints that a talosconfig lists.
 
 use std::net::IpAddr;
-use std::str::FromStr;
 
-use ipnet::IpNet;
+use tinplate_action::contract::values::EndpointFilter;
 use tinplate_action::log;
 
 use crate::config::MachineConfig;
 use crate::endpoint::Endpoint;
 
-/// One of `EXCLUDE_ENDPOINTS`.
-#[derive(Clone)]
-pub enum Exclusion {
-    Block(IpNet),
-    Host(Endpoint),
-}
-
-impl FromStr for Exclusion {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        text.parse().map(Self::Block).or_else(|_| text.parse().map(Self::Host))
-    }
-}
-
 /// What must not be listed.
-pub struct EndpointFilter<'a> {
+pub struct Exclusions<'a> {
     pub vips: &'a [IpAddr],
-    pub exclusions: &'a [Exclusion],
+    /// The items of `EXCLUDE_ENDPOINTS`.
+    pub filters: &'a [EndpointFilter],
 }
 
-impl EndpointFilter<'_> {
+impl Exclusions<'_> {
     /// `candidates` without VIPs, exclusions and repeats. It logs what it leaves out.
     pub fn apply(&self, candidates: &[Endpoint]) -> Vec<Endpoint> {
         let mut kept = Vec::new();
@@ -54,9 +39,11 @@ impl EndpointFilter<'_> {
 
     /// An excluded host is excluded on every port.
     fn is_excluded(&self, endpoint: &Endpoint, addresses: &[IpAddr]) -> bool {
-        self.exclusions.iter().any(|exclusion| match exclusion {
-            Exclusion::Block(block) => addresses.iter().any(|address| block.contains(address)),
-            Exclusion::Host(host) => host.has_same_host(endpoint).unwrap_or(false),
+        self.filters.iter().any(|exclusion| match exclusion {
+            EndpointFilter::Block(block) => addresses.iter().any(|address| block.contains(address)),
+            EndpointFilter::Host(host) => {
+                Endpoint::from(host.clone()).has_same_host(endpoint).unwrap_or(false)
+            }
         })
     }
 }

@@ -6,18 +6,18 @@
 mod endpoints;
 mod query;
 mod secret;
-mod values;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use tinplate_action::contract::values::{EndpointFilter, KubernetesName, TalosRole, lifetime};
+use tinplate_action::contract::{DeclareAction, DeclareSetting, Purpose, ValueKind};
 use tinplate_action::log;
 use tinplate_action::settings::List;
 
-use self::endpoints::{EndpointFilter, Exclusion};
+use self::endpoints::Exclusions;
 use self::query::{CertificateRequest, ClusterInfo, Issued};
-use self::values::{RoleName, lifetime, object_name};
 use crate::access::{Access, AccessSettings};
 use crate::config::MachineConfig;
 use crate::endpoint::Endpoint;
@@ -27,34 +27,36 @@ use crate::talosconfig::Talosconfig;
 /// The settings of talos-credentials.
 #[derive(clap::Args)]
 #[group(id = "credentials")]
+#[command(constraint = AccessSettings::need_credentials())]
 pub struct Settings {
     /// The file to write, with mode 0600
-    #[arg(long, env)]
+    #[arg(long, env, purpose = Purpose::Output)]
     output: PathBuf,
     /// talosconfig, or secret for a Kubernetes Secret that holds it under the key talosconfig
     #[arg(long, env, default_value = "talosconfig", ignore_case = true)]
     output_format: Format,
     /// The endpoints to list; otherwise those of the talosconfig, of etcd's members, or of the config
-    #[arg(long, env)]
+    #[arg(long, env, list_of = ValueKind::TalosEndpoint)]
     talos_endpoints: Option<List<Endpoint>>,
     /// Names, addresses and CIDR blocks to leave out, such as a load balancer or a kube-vip address
     #[arg(long, env)]
-    exclude_endpoints: Option<List<Exclusion>>,
-    /// A control plane to ask for VIPs and members, even though the CA's key is at hand
-    #[arg(long, env)]
+    exclude_endpoints: Option<List<EndpointFilter>>,
+    /// A control plane to ask for VIPs and members, even if the CA's key was given
+    #[arg(long, env, value_kind = ValueKind::TalosEndpoint)]
     talos_endpoint: Option<Endpoint>,
     /// The roles to grant, such as os:admin, os:operator, os:reader and os:etcd:backup
     #[arg(long, env, default_value = "os:admin")]
-    roles: List<RoleName>,
+    roles: List<TalosRole>,
     /// How long the credentials last, such as 90m, 24h or 30d; they cannot be revoked
     #[arg(long, env, default_value = "24h", value_parser = lifetime)]
+    #[arg(value_kind = ValueKind::Lifetime)]
     ttl: Duration,
     /// The Secret's name
-    #[arg(long, env, default_value = "talosconfig", value_parser = object_name)]
-    secret_name: String,
+    #[arg(long, env, default_value = "talosconfig")]
+    secret_name: KubernetesName,
     /// The Secret's namespace
-    #[arg(long, env, value_parser = object_name)]
-    secret_namespace: Option<String>,
+    #[arg(long, env)]
+    secret_namespace: Option<KubernetesName>,
     #[command(flatten)]
     access: AccessSettings,
 }
@@ -103,7 +105,7 @@ impl Settings {
 
     /// `ROLES`, each once.
     fn sorted_roles(&self) -> anyhow::Result<Vec<String>> {
-        let mut roles: Vec<_> = self.roles.0.iter().map(|RoleName(name)| name.clone()).collect();
+        let mut roles: Vec<_> = self.roles.0.iter().map(|TalosRole(name)| name.clone()).collect();
         roles.sort();
         roles.dedup();
         ensure!(!roles.is_empty(), "ROLES names no role");
@@ -148,7 +150,7 @@ impl Settings {
             Some(List(exclusions)) => exclusions.as_slice(),
             None => &[],
         };
-        let filter = EndpointFilter { vips: &cluster.vips, exclusions };
+        let filter = Exclusions { vips: &cluster.vips, filters: exclusions };
         let mut chosen;
         if let Some(List(listed)) = &self.talos_endpoints {
             // A list that was asked for is not added to, unless nothing is left of it.
@@ -178,7 +180,8 @@ impl Settings {
         match self.output_format {
             Format::Talosconfig => Ok(text),
             Format::Secret => {
-                secret::manifest(&self.secret_name, self.secret_namespace.as_deref(), &text)
+                let namespace = self.secret_namespace.as_ref().map(KubernetesName::as_str);
+                secret::manifest(self.secret_name.as_str(), namespace, &text)
             }
         }
     }

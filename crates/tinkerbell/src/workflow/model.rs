@@ -39,7 +39,7 @@ pub struct Task {
 }
 
 /// One container.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Action {
     /// Unique in its task.
     pub name: String,

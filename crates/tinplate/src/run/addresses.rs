@@ -2,26 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use ipnet::Ipv4Net;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tinplate_lint::METADATA_PORTS;
 use tinplate_talos::Endpoint;
 use tinplate_tinkerbell::Hardware;
 use url::{Host, Url};
 
-use super::report::say;
-use super::steps::{self, Step};
-
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+use super::steps::PlannedStep;
 
 /// Where the template's containers may connect.
 pub struct Addresses {
     /// The machine's own address.
     pub node: IpAddr,
-    /// The machine's ports that the template may dial.
+    /// The machine's ports that the template may connect to.
     pub node_ports: BTreeSet<u16>,
     /// Those that lead to the stand-in server.
     pub served: BTreeSet<SocketAddr>,
@@ -29,8 +24,8 @@ pub struct Addresses {
     pub real: BTreeSet<SocketAddr>,
     /// Names for the stand-in server, as Docker takes them: `name:address`.
     pub hosts: Vec<String>,
-    /// The stand-in server's address, which the template does not use.
-    own: Ipv4Addr,
+    /// The stand-in server's own address, which the template does not use.
+    pub stand_in: Ipv4Addr,
 }
 
 /// The Hardware's first address, or a documentation address if it has none in IPv4.
@@ -47,19 +42,30 @@ pub fn mac(hardware: &Hardware) -> &str {
     hardware.spec("/interfaces/0/dhcp/mac").unwrap_or("52:54:00:12:34:56")
 }
 
-/// The hosts and ports of the URLs in `text` with this scheme, and whether each is for metadata.
-fn urls_in(text: &str, scheme: &str) -> Vec<(Host, u16, bool)> {
-    let url = |rest: &str| {
-        let rest = rest.split(|c: char| c.is_whitespace() || ",;'\"`)|&}".contains(c)).next()?;
-        // A URL at the end of a list in flow style is followed by its bracket.
-        let rest = if rest.contains('[') { rest } else { rest.split(']').next()? };
+/// The server that a URL leads to.
+struct Server {
+    host: Host,
+    port: u16,
+    /// Whether the URL looks like one of Tinkerbell's metadata service.
+    is_metadata: bool,
+}
+
+/// The servers of the URLs in `text` that have this scheme.
+fn servers_in(text: &str, scheme: &str) -> Vec<Server> {
+    let ends_url = |c: char| c.is_whitespace() || ",;'\"`)|&}".contains(c);
+    let server = |after_scheme: &str| {
+        let mut rest = after_scheme.split(ends_url).next()?;
+        // A `]` that closes no IPv6 address ends a list in YAML's flow style.
+        if !rest.contains('[') {
+            rest = rest.split(']').next()?;
+        }
         let url = Url::parse(&format!("{scheme}://{rest}")).ok()?;
         let port = url.port_or_known_default()?;
-        let is_metadata =
-            METADATA_PORTS.iter().any(|it| it.1 == port) || url.path().contains("/2009-04-04");
-        Some((url.host()?.to_owned(), port, is_metadata))
+        let is_metadata = METADATA_PORTS.iter().any(|(_, known)| *known == port)
+            || url.path().contains("/2009-04-04");
+        Some(Server { host: url.host()?.to_owned(), port, is_metadata })
     };
-    text.split(&format!("{scheme}://")).skip(1).filter_map(url).collect()
+    text.split(&format!("{scheme}://")).skip(1).filter_map(server).collect()
 }
 
 /// The ports that follow `node` in `text`.
@@ -69,87 +75,72 @@ fn ports_of(node: IpAddr, text: &str) -> Vec<u16> {
     text.split(&host).skip(1).filter_map(port).filter(|port| *port > 0).collect()
 }
 
+/// An address near the machine's own that none of `texts` names.
+fn unused_address(interface: Ipv4Net, texts: &[&String]) -> anyhow::Result<Ipv4Addr> {
+    // Small enough to search, and large enough to have room even if the subnet is tiny.
+    let nearby = Ipv4Net::new_assert(interface.addr(), interface.prefix_len().clamp(24, 27));
+    let is_unused = |address: &Ipv4Addr| {
+        let spelt = address.to_string();
+        *address != interface.addr() && !texts.iter().any(|text| text.contains(&spelt))
+    };
+    nearby.hosts().rfind(is_unused).context("the Hardware's subnet is full")
+}
+
 impl Addresses {
     /// On a closed network every `http://` URL leads to the stand-in server, and on an open one
     /// only the metadata service's.
-    pub fn find(hardware: &Hardware, steps: &[Step], is_open: bool) -> anyhow::Result<Self> {
+    pub fn find(hardware: &Hardware, steps: &[PlannedStep], is_open: bool) -> anyhow::Result<Self> {
         let interface = interface(hardware)?;
-        let node = hardware.spec("/interfaces/0/dhcp/ip/address").and_then(|it| it.parse().ok());
+        // Unlike `interface`, this may be IPv6.
+        let given_address = hardware.spec("/interfaces/0/dhcp/ip/address");
+        let node = given_address.and_then(|text| text.parse().ok());
         let node = node.unwrap_or(IpAddr::V4(interface.addr()));
-        let actions = steps.iter().map(|step| &step.action);
+        let actions = steps.iter().map(PlannedStep::action);
         let texts: Vec<_> =
-            actions.flat_map(|it| it.environment.values().chain(&it.command)).collect();
+            actions.flat_map(|action| action.environment.values().chain(&action.command)).collect();
 
-        let near = Ipv4Net::new_assert(interface.addr(), interface.prefix_len().clamp(24, 27));
-        let is_free =
-            |ip: &Ipv4Addr| *ip != node && !texts.iter().any(|it| it.contains(&ip.to_string()));
-        let own = near.hosts().rfind(is_free).context("the Hardware's subnet is full")?;
-        let mut node_ports = BTreeSet::from([Endpoint::TALOS_PORT]);
-        node_ports.extend(texts.iter().flat_map(|text| ports_of(node, text)));
-        let (mut served, mut real) = (BTreeSet::from([(own, 80).into()]), BTreeSet::new());
-        let mut hosts = BTreeSet::new();
-        for scheme in ["http", "https"] {
-            for (host, port, is_metadata) in texts.iter().flat_map(|text| urls_in(text, scheme)) {
-                let is_served = scheme == "http" && (is_metadata || !is_open);
-                let address: IpAddr = match host {
-                    Host::Ipv4(address) => address.into(),
-                    Host::Ipv6(address) => address.into(),
-                    Host::Domain(name) if is_served && name != "localhost" => {
-                        hosts.insert(format!("{name}:{own}"));
-                        own.into()
-                    }
-                    Host::Domain(_) => continue,
-                };
-                if address == node {
-                    node_ports.insert(port);
-                } else if !address.is_loopback() && !address.is_unspecified() {
-                    if is_served { &mut served } else { &mut real }.insert((address, port).into());
-                }
+        let stand_in = unused_address(interface, &texts)?;
+        let mut addresses = Self {
+            node,
+            node_ports: BTreeSet::from([Endpoint::TALOS_PORT]),
+            served: BTreeSet::from([(stand_in, 80).into()]),
+            real: BTreeSet::new(),
+            hosts: Vec::new(),
+            stand_in,
+        };
+        for text in texts {
+            addresses.node_ports.extend(ports_of(node, text));
+            for server in servers_in(text, "http") {
+                let is_served = server.is_metadata || !is_open;
+                addresses.add(server, is_served);
+            }
+            // The stand-in has no certificate that the actions would trust.
+            for server in servers_in(text, "https") {
+                addresses.add(server, false);
             }
         }
-        real.retain(|address| is_open && !served.contains(address));
-        Ok(Self { node, node_ports, served, real, hosts: hosts.into_iter().collect(), own })
+        addresses.real.retain(|address| is_open && !addresses.served.contains(address));
+        addresses.hosts.sort();
+        addresses.hosts.dedup();
+        Ok(addresses)
     }
 
-    /// Points each `IMG_URL` at `image`, which only an open network can do without.
-    pub fn serve_image(
-        &self,
-        steps: &mut [Step],
-        image: Option<&Path>,
-        is_open: bool,
-    ) -> anyhow::Result<()> {
-        for Step { action, .. } in steps {
-            let is_remote = |url: &&String| !url.starts_with('/') && !url.starts_with("file:");
-            if action.environment.get("IMG_URL").filter(is_remote).is_none()
-                || is_open && image.is_none()
-            {
-                continue;
+    fn add(&mut self, server: Server, is_served: bool) {
+        let address: IpAddr = match server.host {
+            Host::Ipv4(address) => address.into(),
+            Host::Ipv6(address) => address.into(),
+            Host::Domain(name) if is_served && name != "localhost" => {
+                self.hosts.push(format!("{name}:{}", self.stand_in));
+                self.stand_in.into()
             }
-            let name = &action.name;
-            let image = image.with_context(|| {
-                format!(
-                    "the IMG_URL of {name:?} cannot be reached; give a file with --image, or open \
-                     the network with --network"
-                )
-            })?;
-            ensure!(image.is_file(), "--image {} is not a file", image.display());
-            say(format_args!("Serving {} on loopback as the IMG_URL of {name}", image.display()));
-            let file = image.file_name().unwrap_or_default().to_string_lossy();
-            let url = format!("http://{}/image/{}", self.own, utf8_percent_encode(&file, ESCAPED));
-            action.environment.insert("IMG_URL".into(), url);
-            if action.environment.get("IMG_CHECKSUM").is_some_and(|sums| sums.starts_with("http")) {
-                action.environment.remove("IMG_CHECKSUM");
-                say(format_args!("The sums file of {name} is for another image, and is left out"));
-            }
-            if steps::name(action) == "oci2disk" {
-                say(format_args!(
-                    "There is no registry here, so image2disk stands in for {}",
-                    action.image
-                ));
-                action.image = steps::own_image("image2disk");
-            }
+            Host::Domain(_) => return,
+        };
+        if address == self.node {
+            self.node_ports.insert(server.port);
+        } else if !address.is_loopback() && !address.is_unspecified() {
+            let group = if is_served { &mut self.served } else { &mut self.real };
+            group.insert((address, server.port).into());
         }
-        Ok(())
     }
 }
 
@@ -161,11 +152,10 @@ mod tests {
     fn finds_the_addresses_that_a_template_names() {
         let text =
             "a=http://10.0.0.1:7080/x [http://10.0.0.2,http://u:p@name/2009-04-04] http://[::2]:81";
-        let found = urls_in(text, "http")
-            .into_iter()
-            .map(|(host, port, meta)| format!("{host} {port} {meta}"));
+        let describe = |Server { host, port, is_metadata }| format!("{host} {port} {is_metadata}");
+        let found: Vec<_> = servers_in(text, "http").into_iter().map(describe).collect();
         assert_eq!(
-            Vec::from_iter(found),
+            found,
             ["10.0.0.1 7080 true", "10.0.0.2 80 false", "name 80 true", "[::2] 81 false"]
         );
         assert_eq!(ports_of([10, 0, 0, 1].into(), text), [7080]);

@@ -17,12 +17,23 @@ use tinplate_tinkerbell::Action;
 use tokio::sync::RwLock;
 use tokio::time::{sleep, timeout};
 
-use super::report::{Outcome, Output};
+use super::report::Outcome;
+use super::terminal::Output;
 
 /// The time between SIGTERM and SIGKILL.
 const GRACE_SECONDS: i32 = 5;
 /// The label that says which run made a container or volume.
 pub const LABEL: &str = "tinplate.run";
+
+/// How long the Docker client waits for an answer. Actions have timeouts of their own.
+const REQUEST_TIMEOUT_SECONDS: u64 = 24 * 60 * 60;
+
+/// How a container ended.
+pub struct Exit {
+    pub outcome: Outcome,
+    /// The last line that it printed.
+    pub last_line: String,
+}
 
 /// A Docker engine, and the run's name in it.
 #[derive(Clone)]
@@ -43,7 +54,7 @@ impl Engine {
         loop {
             let docker = Docker::connect_with_http(
                 &format!("http://{address}"),
-                86_400,
+                REQUEST_TIMEOUT_SECONDS,
                 API_DEFAULT_VERSION,
             )?;
             // QEMU accepts the connection and says nothing while the guest is not yet listening.
@@ -56,6 +67,12 @@ impl Engine {
         }
     }
 
+    /// The start of the names of the run's own images and volumes.
+    pub fn prefix(&self) -> String {
+        format!("tinplate-{}", self.run)
+    }
+
+    /// What marks a container or volume as this run's, so that the clean-up finds it.
     pub fn labels(&self) -> Option<HashMap<String, String>> {
         Some([(LABEL.to_owned(), self.run.clone())].into())
     }
@@ -69,9 +86,14 @@ impl Engine {
     where
         F: Future<Output = Result<T, Error>> + Send + 'static,
     {
-        let (making, request) =
-            (self.making.clone().read_owned().await, request(self.docker.clone()));
-        Ok(tokio::spawn(async move { (request.await, making).0 }).await??)
+        let in_progress = self.making.clone().read_owned().await;
+        let request = request(self.docker.clone());
+        let task = tokio::spawn(async move {
+            let result = request.await;
+            drop(in_progress);
+            result
+        });
+        Ok(task.await??)
     }
 
     /// Waits for all that [`Engine::make`] has begun.
@@ -92,8 +114,9 @@ impl Engine {
 
     /// Removes a container, running or not.
     pub async fn remove(&self, name: &str) {
-        let (name, options) =
-            (name.to_owned(), RemoveContainerOptions { force: true, v: true, link: false });
+        let name = name.to_owned();
+        let options = RemoveContainerOptions { force: true, v: true, link: false };
+        // It may never have been created. What is left over is removed at the end of the run.
         let _ = self
             .make(|docker| async move { docker.remove_container(&name, Some(options)).await })
             .await;
@@ -107,13 +130,8 @@ impl Engine {
         while let Some(Ok(piece)) = logs.next().await {
             output.push(piece.as_ref());
         }
-        match self
-            .docker
-            .wait_container(name, None)
-            .next()
-            .await
-            .context("Docker gave no exit code")?
-        {
+        let exit = self.docker.wait_container(name, None).next().await;
+        match exit.context("Docker gave no exit code")? {
             Ok(exit) => Ok(exit.status_code),
             Err(Error::DockerContainerWaitError { code, .. }) => Ok(code),
             Err(error) => Err(error.into()),
@@ -121,14 +139,9 @@ impl Engine {
     }
 
     /// Creates, runs and removes the action's container. The agent would report only after all
-    /// three. Gives its last line too.
-    pub async fn run(
-        &self,
-        action: &Action,
-        number: usize,
-        image: &str,
-        host: HostConfig,
-    ) -> (Outcome, String) {
+    /// three.
+    pub async fn run(&self, action: &Action, number: usize, image: &str, host: HostConfig) -> Exit {
+        // Docker takes only these characters in a name.
         let safe =
             action.name.replace(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c), "_");
         let name = format!("tinkerbell_{safe}_{}_{number}", self.run);
@@ -164,7 +177,7 @@ impl Engine {
         };
         self.settle().await;
         self.remove(&name).await;
-        (outcome, output.finish())
+        Exit { outcome, last_line: output.finish() }
     }
 }
 

@@ -8,7 +8,7 @@ use anyhow::{bail, ensure};
 use tinplate_vm::Machine;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::report::{quote, say};
+use super::terminal::{quote, say};
 
 /// How the machine left the installer.
 #[derive(Clone, Copy)]
@@ -18,14 +18,23 @@ pub enum Departure {
     PowerOff,
 }
 
-/// The installer kernel's last words.
-const FAREWELLS: [(&str, Departure); 3] = [
-    ("Starting new kernel", Departure::Kexec),
-    ("reboot: Restarting system", Departure::Reboot),
-    ("reboot: Power down", Departure::PowerOff),
-];
+impl Departure {
+    /// What the installer's kernel prints last.
+    fn message(self) -> &'static str {
+        match self {
+            Self::Kexec => "Starting new kernel",
+            Self::Reboot => "reboot: Restarting system",
+            Self::PowerOff => "reboot: Power down",
+        }
+    }
 
-/// Lines that mean that the installed system will not start.
+    fn announced_by(line: &str) -> Option<Self> {
+        let all = [Self::Kexec, Self::Reboot, Self::PowerOff];
+        all.into_iter().find(|departure| line.contains(departure.message()))
+    }
+}
+
+/// Words on the console that mean that the installed system will not start, each with the reason.
 const FAILURES: [(&str, &str); 6] = [
     ("Kernel panic", "the installed system's kernel panicked"),
     ("tinplate installer", "the machine started the installer again, not its disk"),
@@ -39,7 +48,9 @@ const JUMP_TIME: Duration = Duration::from_secs(60);
 /// A system that has been silent for this long is taken to have finished starting.
 const QUIET_TIME: Duration = Duration::from_secs(15);
 /// The time that the last typed line is given for its answer.
-const LAST_WORDS: Duration = Duration::from_secs(3);
+const ANSWER_TIME: Duration = Duration::from_secs(3);
+/// How many of the installer's lines are kept, to be shown if it fails.
+const KEPT_LINES: usize = 30;
 
 /// A machine's console. The machine is switched off when this is dropped.
 pub struct Console {
@@ -78,7 +89,7 @@ impl Console {
                 },
             }
         }
-        let deadline = Instant::now() + LAST_WORDS;
+        let deadline = Instant::now() + ANSWER_TIME;
         while let Ok(Some(line)) = timeout_at(deadline, self.machine.console.recv()).await {
             quote(line);
         }
@@ -99,18 +110,19 @@ impl Console {
         }
     }
 
-    /// Waits for the installer's end. Gives its farewell, or `None` if the machine just stopped.
-    async fn departure(&mut self) -> Option<(&'static str, Departure)> {
+    /// Waits for the installer's end. Gives `None` if the machine stopped without a word.
+    async fn departure(&mut self) -> Option<Departure> {
         loop {
             let line = self.machine.console.recv().await?;
+            // A deferred jump logs to the kernel, since its container is gone by then.
             if self.shows_all || line.contains("] tinplate: ") {
                 quote(&line);
             }
-            let farewell = FAREWELLS.into_iter().find(|(words, _)| line.contains(words));
+            let departure = Departure::announced_by(&line);
             self.recent.push_back(line);
-            self.recent.drain(..self.recent.len().saturating_sub(30));
-            if farewell.is_some() {
-                return farewell;
+            self.recent.drain(..self.recent.len().saturating_sub(KEPT_LINES));
+            if departure.is_some() {
+                return departure;
             }
         }
     }
@@ -118,10 +130,10 @@ impl Console {
     /// Waits for the jump that is due after `wait`.
     pub async fn await_departure(&mut self, wait: Duration) -> anyhow::Result<Departure> {
         say("Waiting for the machine to leave the installer");
-        let Ok(Some((words, departure))) = timeout(wait + JUMP_TIME, self.departure()).await else {
+        let Ok(Some(departure)) = timeout(wait + JUMP_TIME, self.departure()).await else {
             bail!("the machine never jumped; its console ended with:\n{}", self.tail());
         };
-        say(format_args!("The installer is gone ({words})"));
+        say(format_args!("The installer is gone ({})", departure.message()));
         Ok(departure)
     }
 

@@ -24,8 +24,24 @@ pub struct Options {
     disk_bus: Option<String>,
 }
 
-/// The name of a bus's disk.
-fn device(bus: Option<&str>, index: usize) -> String {
+/// A file that stands for one of the machine's disks.
+pub struct DiskFile {
+    /// The disk's path on the machine.
+    pub device: String,
+    /// The file's path on the host.
+    pub file: PathBuf,
+}
+
+impl DiskFile {
+    /// The number of the partition of this disk that `path` names, if it names one.
+    pub fn partition_number(&self, path: &str) -> Option<u32> {
+        let suffix = path.strip_prefix(&self.device)?;
+        suffix.trim_start_matches("-part").trim_start_matches('p').parse().ok()
+    }
+}
+
+/// The path that Linux gives the disk with this index on `bus`.
+fn device_path(bus: Option<&str>, index: usize) -> String {
     let letter = char::from(b'a' + (index % 26) as u8);
     match bus {
         Some("nvme") => format!("/dev/nvme{index}n1"),
@@ -34,59 +50,68 @@ fn device(bus: Option<&str>, index: usize) -> String {
     }
 }
 
+/// Parses a size such as `512M` or `1 TiB`. Every unit is binary.
 fn size(text: &str) -> Result<u64, &'static str> {
+    const EXPECTED: &str = "write a whole number with M, G or T";
     let text = text.to_ascii_uppercase();
-    let (digits, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let shift =
-        ["M", "G", "T"].iter().position(|known| *known == unit.trim().trim_end_matches(['I', 'B']));
-    let bytes =
-        shift.and_then(|shift| digits.parse::<u64>().ok()?.checked_mul(1 << (20 + 10 * shift)));
-    bytes.filter(|bytes| *bytes > 0).ok_or("write a whole number with M, G or T")
+    let unit_start = text.find(|c: char| !c.is_ascii_digit()).ok_or(EXPECTED)?;
+    let (digits, unit) = text.split_at(unit_start);
+    let unit_bytes: u64 = match unit.trim().trim_end_matches(['I', 'B']) {
+        "M" => 1 << 20,
+        "G" => 1 << 30,
+        "T" => 1 << 40,
+        _ => return Err(EXPECTED),
+    };
+    let count: u64 = digits.parse().or(Err(EXPECTED))?;
+    count.checked_mul(unit_bytes).filter(|bytes| *bytes > 0).ok_or(EXPECTED)
 }
 
 impl Options {
     /// Gives the Hardware's disks the names of the chosen bus.
     pub fn rename(&self, hardware: Hardware) -> Hardware {
         let Some(bus) = self.disk_bus.as_deref() else { return hardware };
-        hardware.with_disks((0..hardware.disks().len()).map(|index| device(Some(bus), index)))
+        hardware.with_disks((0..hardware.disks().len()).map(|index| device_path(Some(bus), index)))
     }
 
-    /// Each device's path and its file. Blank ones are made in `scratch`.
-    pub fn files(
-        &self,
-        hardware: &Hardware,
-        scratch: &Path,
-    ) -> anyhow::Result<Vec<(String, PathBuf)>> {
+    /// The machine's disks, of which there is at least one. Blank ones are made in `scratch`.
+    pub fn files(&self, hardware: &Hardware, scratch: &Path) -> anyhow::Result<Vec<DiskFile>> {
         let devices = hardware.disks();
-        let disk = |index: usize| {
+        let count = devices.len().max(self.disk.len()).max(1);
+        let mut disks = Vec::new();
+        for index in 0..count {
             let file = self.disk.get(index).cloned().unwrap_or(scratch.join(index.to_string()));
             if !file.exists() {
                 let created = File::create_new(&file).and_then(|new| new.set_len(self.disk_size));
                 created.with_context(|| format!("cannot create {}", file.display()))?;
             }
+            // A device here would be one of the host's real disks.
             ensure!(file.is_file(), "--disk {} is not a regular file", file.display());
-            let name = devices.get(index).map(|name| (*name).to_owned());
-            Ok((
-                name.unwrap_or_else(|| device(self.disk_bus.as_deref(), index)),
-                file.canonicalize()?,
-            ))
-        };
-        (0..devices.len().max(self.disk.len()).max(1)).map(disk).collect()
+            let device = match devices.get(index) {
+                Some(device) => (*device).to_owned(),
+                None => device_path(self.disk_bus.as_deref(), index),
+            };
+            disks.push(DiskFile { device, file: file.canonicalize()? });
+        }
+        Ok(disks)
     }
 
     /// Those files as a machine's drives, each on the bus that its name implies.
     pub fn drives(&self, hardware: &Hardware, scratch: &Path) -> anyhow::Result<Vec<Drive>> {
         let sector_size = self.sector_size.as_deref().map_or(Ok(512), str::parse)?;
-        let drive = |(index, (device, file)): (usize, (String, PathBuf))| {
-            let bus = match device {
-                _ if device.starts_with("/dev/nvme") => Bus::Nvme,
-                _ if device.starts_with("/dev/sd") => Bus::Scsi,
-                _ => Bus::Virtio,
+        let mut drives = Vec::new();
+        for (index, DiskFile { device, file }) in
+            self.files(hardware, scratch)?.into_iter().enumerate()
+        {
+            let bus = if device.starts_with("/dev/nvme") {
+                Bus::Nvme
+            } else if device.starts_with("/dev/sd") {
+                Bus::Scsi
+            } else {
+                Bus::Virtio
             };
-            Drive { file, bus, sector_size, serial: format!("disk{index}") }
-        };
-        Ok(self.files(hardware, scratch)?.into_iter().enumerate().map(drive).collect())
+            drives.push(Drive { file, bus, sector_size, serial: format!("disk{index}") });
+        }
+        Ok(drives)
     }
 }
 

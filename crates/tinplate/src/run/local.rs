@@ -1,147 +1,157 @@
 //! A run with no machine: unprivileged containers, files for disks, and a simulated node.
 
-use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 
+use tinplate_catalog::Step;
+use tinplate_catalog::contract::{Purpose, Role, ValueKind};
 use tinplate_talos::Endpoint;
 use tinplate_talos_sim::Lan;
-use tinplate_tinkerbell::{Action, Hardware};
+use tinplate_tinkerbell::Hardware;
 use tinplate_vm::process::free_port;
 
 use super::addresses::{self, Addresses};
-use super::report::{Outcome, Report, quote, say};
-use super::sandbox::Sandbox;
-use super::steps::{self, Step};
-use super::{Options, stand_in};
+use super::drives::DiskFile;
+use super::options::Options;
+use super::report::{Outcome, Report};
+use super::sandbox::{Routes, Sandbox};
+use super::stand_in;
+use super::steps::PlannedStep;
+use super::terminal::{quote, say};
 
-/// The actions that nearly always mount, ours and upstream's.
-const MOUNTING: [&str; 5] = ["archive2disk", "bootargs", "cexec", "userdata2disk", "writefile"];
-
+/// Runs `steps` in the host's Docker, and prints how each ended.
 pub async fn run(
     options: &Options,
     hardware: &Hardware,
-    mut steps: Vec<Step>,
+    addresses: &Addresses,
+    mut steps: Vec<PlannedStep>,
     sandbox: &Sandbox<'_>,
 ) -> anyhow::Result<()> {
-    let (is_open, may_mount) = (options.sandbox.network.is_some(), options.sandbox.privileged);
-    let addresses = Addresses::find(hardware, &steps, is_open)?;
-    addresses.serve_image(&mut steps, options.image.as_deref(), is_open)?;
     let disks = options.drives.files(hardware, sandbox.scratch.path())?;
-    let departure = steps.iter().position(|step| steps::leaves_after(&step.action).is_some());
-    for step in &mut steps {
-        adapt(&mut step.action, &disks);
+    // This must be found before the step is made a dry run.
+    let departure = steps.iter().position(|planned| planned.leaves_after().is_some());
+    for planned in &mut steps {
+        adapt(&mut planned.step, &disks);
     }
 
-    let node = Node::new(hardware, &addresses, &steps)?;
+    let node = SimulatedNode::new(hardware, addresses, &steps)?;
     let server = stand_in::start(hardware, options.image.as_deref()).await?;
-    let anything = stand_in::start_node().await?;
-    let mut routes: BTreeMap<_, _> = addresses.served.iter().map(|it| (*it, server)).collect();
-    // An address that is taken for one port is taken for all.
-    let is_taken = |real: &&SocketAddr| addresses.served.iter().any(|it| it.ip() == real.ip());
-    routes.extend(addresses.real.iter().filter(is_taken).map(|real| (*real, *real)));
-    routes.extend(addresses.node_ports.iter().map(|port| {
-        let server = if *port == Endpoint::TALOS_PORT { node.listen } else { anything };
-        ((addresses.node, *port).into(), server)
-    }));
-    let must_mount = |step: &Step| {
-        let is_ours = steps::own_name(&step.action).is_some();
-        MOUNTING.contains(&steps::name(&step.action)) && !(may_mount && is_ours)
+    let routes = routes(addresses, server, &node).await?;
+    // Only actions that follow our rules can mount a partition of a file.
+    let cannot_mount = |planned: &PlannedStep| {
+        planned.step.may_have_role(Role::Mounts)
+            && !(options.sandbox.privileged && planned.step.is_ours())
     };
-    let runnable: Vec<_> = steps.iter().filter(|step| !must_mount(step)).collect();
-    let open = sandbox
-        .open(
-            &runnable,
-            &options.images,
-            &routes,
-            &addresses.hosts,
-            disks,
-            options.sandbox.network.as_deref(),
-        )
-        .await?;
+    let runnable: Vec<_> = steps.iter().filter(|planned| !cannot_mount(planned)).collect();
+    let network = options.sandbox.network.as_deref();
+    let containers =
+        sandbox.open(&runnable, &options.images, &routes, &addresses.hosts, disks, network).await?;
 
-    if steps.iter().all(|step| step.worker.is_some()) {
+    if !steps.iter().any(PlannedStep::is_on_machine) {
         node.boot(hardware);
     }
     let mut report = Report::new(&steps);
-    while let Some((number, step)) = report.begin() {
-        let outcome = match step {
-            _ if step.worker.is_none() && departure.is_some_and(|it| it < number) => {
-                Outcome::Unreported
-            }
-            _ if must_mount(step) => Outcome::NeedsMachine,
-            _ => match open.run(step, number).await {
-                (Outcome::Failed(_), last) if lacks_privilege(&last) => Outcome::NeedsMachine,
-                (outcome, _) => outcome,
-            },
+    while let Some((number, planned)) = report.begin() {
+        let machine_has_left = departure.is_some_and(|departure| departure < number);
+        let outcome = if planned.is_on_machine() && machine_has_left {
+            Outcome::Unreported
+        } else if cannot_mount(planned) {
+            Outcome::NeedsMachine
+        } else {
+            let exit = containers.run(planned, number).await;
+            let has_failed = matches!(exit.outcome, Outcome::Failed(_));
+            let was_refused = has_failed && says_mount_is_refused(&exit.last_line);
+            if was_refused { Outcome::NeedsMachine } else { exit.outcome }
         };
         if matches!(outcome, Outcome::NeedsMachine) {
             quote("This action must mount, which it cannot here; use --vm");
         }
-        if report.end(outcome) && departure == Some(number) && number + 1 < steps.len() {
+        let goes_on = report.end(outcome);
+        if goes_on && departure == Some(number) && number + 1 < steps.len() {
             node.boot(hardware);
         }
     }
     report.conclude()
 }
 
-fn lacks_privilege(last_line: &str) -> bool {
+/// Leads the template's addresses to the stand-in `server` and to `node`.
+async fn routes(
+    addresses: &Addresses,
+    server: SocketAddr,
+    node: &SimulatedNode,
+) -> anyhow::Result<Routes> {
+    let mut routes: Routes = addresses.served.iter().map(|address| (*address, server)).collect();
+    // The gateway takes an address for all its ports, so it must pass the real ones on.
+    for real in &addresses.real {
+        if addresses.served.iter().any(|served| served.ip() == real.ip()) {
+            routes.insert(*real, *real);
+        }
+    }
+    let any_service = stand_in::start_node().await?;
+    for &port in &addresses.node_ports {
+        let service = if port == Endpoint::TALOS_PORT { node.listen } else { any_service };
+        routes.insert((addresses.node, port).into(), service);
+    }
+    Ok(routes)
+}
+
+/// An unknown image, or one that mounts only some filesystems, can tell only by failing.
+fn says_mount_is_refused(last_line: &str) -> bool {
     let line = last_line.to_lowercase();
     let refusals = ["not permitted", "permission denied", "loop devices are not available"];
     line.contains("mount") && refusals.iter().any(|words| line.contains(words))
 }
 
-/// Makes one of our actions show its jump and not make it, and find its partition in a file.
-fn adapt(action: &mut Action, disks: &[(String, std::path::PathBuf)]) {
-    let Some(name) = steps::own_name(action).map(str::to_owned) else { return };
-    let settings = &mut action.environment;
-    if name == "kexec" || name == "reboot" {
-        settings.insert("DRY_RUN".into(), "true".into());
-    }
-    if name != "kexec" && !MOUNTING.contains(&&*name) {
+/// Makes one of our actions work without a machine: it only shows how it would leave the
+/// installer, and it finds its partition inside a file.
+fn adapt(step: &mut Step, disks: &[DiskFile]) {
+    if !step.is_ours() {
         return;
     }
-    for variable in ["BLOCK_DEVICE", "DEST_DISK"] {
-        let split = |(disk, _): &(String, _)| {
-            let rest = settings.get(variable)?.trim().strip_prefix(disk)?;
-            let number: u32 =
-                rest.trim_start_matches("-part").trim_start_matches('p').parse().ok()?;
-            Some((disk.clone(), number))
-        };
-        if let Some((disk, number)) = disks.iter().find_map(split) {
-            settings.extend([(variable.into(), disk), ("PARTITION".into(), number.to_string())]);
-        }
+    if step.may_leave_installer() {
+        step.set_for(Purpose::DryRun, "true");
+    }
+    let Some(target) = step.given(Purpose::Target) else { return };
+    let looks_inside = step.has_role(Role::Mounts) || target.setting.kind != ValueKind::Disk;
+    let partition =
+        disks.iter().find_map(|disk| Some((disk, disk.partition_number(target.value)?)));
+    if let Some((disk, number)) = partition.filter(|_| looks_inside) {
+        step.set_for(Purpose::Target, &disk.device);
+        step.set_for(Purpose::Partition, number.to_string());
     }
 }
 
 /// The simulated Talos at the node's address.
-struct Node {
+struct SimulatedNode {
     lan: Lan,
     listen: SocketAddr,
     /// Whether the template tells Talos where its config is.
     fetches_config: bool,
 }
 
-impl Node {
-    fn new(hardware: &Hardware, addresses: &Addresses, steps: &[Step]) -> anyhow::Result<Self> {
+impl SimulatedNode {
+    fn new(
+        hardware: &Hardware,
+        addresses: &Addresses,
+        steps: &[PlannedStep],
+    ) -> anyhow::Result<Self> {
         let listen = (Ipv4Addr::LOCALHOST, free_port()?).into();
         let macs = addresses::mac(hardware).parse().into_iter().collect();
-        let usual = tinplate_talos_sim::NodeOptions::at(addresses.node);
-        let lan = Lan::new([tinplate_talos_sim::NodeOptions { listen, macs, ..usual }], 0)?;
-        let mut settings = steps.iter().flat_map(|step| step.action.environment.values());
-        Ok(Self {
-            lan,
-            listen,
-            fetches_config: settings.any(|it| it.contains("talos.config=http")),
-        })
+        let defaults = tinplate_talos_sim::NodeOptions::at(addresses.node);
+        let lan = Lan::new([tinplate_talos_sim::NodeOptions { listen, macs, ..defaults }], 0)?;
+        let actions = steps.iter().map(PlannedStep::action);
+        let mut texts =
+            actions.flat_map(|action| action.environment.values().chain(&action.command));
+        let fetches_config = texts.any(|text| text.contains("talos.config=http"));
+        Ok(Self { lan, listen, fetches_config })
     }
 
+    /// Starts it in maintenance mode, or with the Hardware's user data as its config.
     fn boot(&self, hardware: &Hardware) {
         say("A simulated Talos node now stands in for the machine");
+        let user_data = hardware.spec("/userData").unwrap_or_default();
         if !self.fetches_config {
             self.lan.boot(0);
-        } else if let Err(error) =
-            self.lan.boot_with(0, hardware.spec("/userData").unwrap_or_default())
-        {
+        } else if let Err(error) = self.lan.boot_with(0, user_data) {
             say(format_args!(
                 "It refuses the Hardware's user data, and its API stays closed: {error:#}"
             ));

@@ -3,63 +3,45 @@
 mod addresses;
 mod agent;
 mod console;
+mod disk_image;
 mod drives;
 mod images;
 mod local;
+mod machine;
+mod options;
 mod report;
 mod sandbox;
 mod stand_in;
 mod steps;
+mod terminal;
 mod vm;
 
-use std::path::PathBuf;
-
-use anyhow::bail;
+use anyhow::anyhow;
+use tinplate_catalog::Catalog;
+use tinplate_tinkerbell::Hardware;
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::addresses::Addresses;
+pub use self::options::Options;
 use self::sandbox::Sandbox;
 pub use self::sandbox::serve_if_gateway;
-use crate::input::Input;
+use self::steps::PlannedStep;
 
-#[derive(clap::Args)]
-pub struct Options {
-    #[command(flatten)]
-    input: Input,
-    /// Run on a throwaway QEMU machine, and not in unprivileged containers
-    #[arg(long)]
-    vm: bool,
-    /// A disk image to serve in place of every IMG_URL
-    #[arg(long, value_name = "FILE")]
-    image: Option<PathBuf>,
-    #[command(flatten)]
-    steps: steps::Options,
-    #[command(flatten)]
-    drives: drives::Options,
-    #[command(flatten)]
-    images: images::Options,
-    #[command(flatten, next_help_heading = "What the template may reach")]
-    sandbox: sandbox::Options,
-    #[command(flatten, next_help_heading = "With --vm")]
-    machine: vm::Options,
-}
-
+/// Renders the template and runs it, until it ends or a signal stops it.
 pub fn run(options: &Options) -> anyhow::Result<()> {
+    let catalog = options.contracts.catalog()?;
     let hardware = options.drives.rename(options.input.hardware()?);
     let workflow = options.input.render(&hardware)?;
-    let steps = steps::plan(&workflow, &hardware, &options.steps, options.vm)?;
+    let steps = steps::plan(&workflow, &hardware, &catalog, &options.steps, options.vm)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(async {
-        let stops = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
-        let [interrupt, terminate, hangup] = stops.map(signal);
-        let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
+        // From here on a signal must not skip the clean-up.
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut hangup = signal(SignalKind::hangup())?;
         let sandbox = Sandbox::new(&options.sandbox, &steps)?;
-        // Dropping this switches the machine off and deletes the scratch disks.
-        let work = async {
-            match options.vm {
-                true => vm::run(options, &hardware, steps, &sandbox).await,
-                false => local::run(options, &hardware, steps, &sandbox).await,
-            }
-        };
+        // Dropping this switches the machine off.
+        let work = run_steps(options, &hardware, &catalog, steps, &sandbox);
         let result = tokio::select! {
             biased;
             _ = interrupt.recv() => None,
@@ -68,9 +50,32 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
             result = work => Some(result),
         };
         sandbox.close().await;
-        let Some(result) = result else { bail!("interrupted") };
-        result
+        result.unwrap_or_else(|| Err(anyhow!("interrupted")))
     });
+    // The stand-in servers never end by themselves.
     runtime.shutdown_background();
     result
+}
+
+async fn run_steps(
+    options: &Options,
+    hardware: &Hardware,
+    catalog: &Catalog,
+    mut steps: Vec<PlannedStep>,
+    sandbox: &Sandbox<'_>,
+) -> anyhow::Result<()> {
+    let is_network_open = options.sandbox.network.is_some();
+    let addresses = Addresses::find(hardware, &steps, is_network_open)?;
+    // On an open network the template's own image can be downloaded.
+    if options.image.is_some() || !is_network_open {
+        for planned in &mut steps {
+            let image = options.image.as_deref();
+            disk_image::redirect(&mut planned.step, image, addresses.stand_in, catalog)?;
+        }
+    }
+    if options.vm {
+        vm::run(options, hardware, &addresses, &steps, sandbox).await
+    } else {
+        local::run(options, hardware, &addresses, steps, sandbox).await
+    }
 }

@@ -15,7 +15,7 @@ use tokio::net::TcpListener;
 use tower_http::services::ServeFile;
 use tower_http::services::fs::ServeFileSystemResponseBody;
 
-use super::report::say;
+use super::terminal::say;
 
 const USER_DATA: &str = "user-data";
 

@@ -1,15 +1,13 @@
-//! The workflow as a list of containers, and what the runner knows about them.
+//! The workflow as a list of containers, changed as the options say.
 
 use std::time::Duration;
 
-use anyhow::{bail, ensure};
-use tinplate_action::settings;
+use anyhow::ensure;
+use tinplate_catalog::contract::{Purpose, Role};
+use tinplate_catalog::{Catalog, Step};
 use tinplate_tinkerbell::{Action, Hardware, ImageOrigin, Workflow};
 
-use super::report::say;
-
-/// The upstream actions that tinplate has none like.
-const WITHOUT_TWIN: [&str; 5] = ["grub2disk", "rootio", "slurp", "syslinux", "waitdaemon"];
+use super::terminal::say;
 
 #[derive(clap::Args)]
 #[group(id = "steps")]
@@ -22,84 +20,117 @@ pub struct Options {
     kernel_arg: Vec<String>,
 }
 
-/// An action, with its task's variables and volumes.
-pub struct Step {
-    pub action: Action,
+/// A step, and where it runs.
+pub struct PlannedStep {
+    pub step: Step,
     /// The agent that runs it, unless that is the machine's own.
     pub worker: Option<String>,
 }
 
-/// The workflow's actions in their order, changed as `options` say.
+impl PlannedStep {
+    pub fn action(&self) -> &Action {
+        self.step.action()
+    }
+
+    /// Whether the machine's own agent runs it.
+    pub fn is_on_machine(&self) -> bool {
+        self.worker.is_none()
+    }
+
+    /// How long after the step the machine should leave the installer, if the step has it do so.
+    pub fn leaves_after(&self) -> Option<Duration> {
+        let leaves = self.step.may_leave_installer() && !self.step.is_dry_run();
+        leaves.then(|| self.step.delay().unwrap_or_default())
+    }
+}
+
+/// The workflow's actions in their order, changed as `options` say. `has_machine` tells whether
+/// they will run in a virtual machine.
 pub fn plan(
     workflow: &Workflow,
     hardware: &Hardware,
+    catalog: &Catalog,
     options: &Options,
     has_machine: bool,
-) -> anyhow::Result<Vec<Step>> {
+) -> anyhow::Result<Vec<PlannedStep>> {
     let agent = hardware.agent_id().unwrap_or_default();
     let mut steps = Vec::new();
     for (index, task) in workflow.tasks.iter().enumerate() {
-        let is_followed =
-            workflow.tasks.get(index + 1).is_some_and(|next| next.worker == task.worker);
+        let next_task = workflow.tasks.get(index + 1);
+        let worker_goes_on = next_task.is_some_and(|next| next.worker == task.worker);
         ensure!(
-            !task.actions.is_empty() || is_followed,
+            !task.actions.is_empty() || worker_goes_on,
             "the task {:?} has no actions, so Tinkerbell would never get past it",
             task.name
         );
-        let worker = Some(task.worker.clone()).filter(|worker| worker != agent);
-        for mut action in task.resolved_actions() {
+        let worker = (task.worker != agent).then(|| task.worker.clone());
+        for action in task.resolved_actions() {
+            let mut step = Step::new(action, catalog);
             // Without a machine, only our kexec and reboot can show what they would do.
-            if options.substitute || !has_machine && jumps(&action) {
-                substitute(&mut action);
+            if options.substitute || (!has_machine && step.may_leave_installer()) {
+                step = substitute(step, catalog);
             }
-            if matches!(own_name(&action), Some("kexec" | "bootargs")) {
-                for argument in &options.kernel_arg {
-                    let line = action.environment.entry("CMD_LINE_APPEND".into()).or_default();
-                    *line = format!("{line} {argument}");
-                }
-            }
-            if worker.is_some() && (jumps(&action) || action.environment.contains_key("DEST_DISK"))
-            {
-                bail!(
-                    "the task {:?} works on a machine and is for the worker {:?}, but the machine's \
-                     agent is {agent:?}",
-                    task.name,
-                    task.worker
-                );
-            }
-            steps.push(Step { action, worker: worker.clone() });
+            add_kernel_arguments(&mut step, &options.kernel_arg);
+            ensure!(
+                worker.is_none() || !changes_machine(&step),
+                "the task {:?} works on a machine and is for the worker {:?}, but the machine's \
+                 agent is {agent:?}",
+                task.name,
+                task.worker
+            );
+            steps.push(PlannedStep { step, worker: worker.clone() });
         }
     }
     Ok(steps)
 }
 
-/// Gives `action` our image, if it has upstream's and we have its like.
-fn substitute(action: &mut Action) {
-    let wrapped = action.environment.get("IMAGE").and_then(|image| ImageOrigin::of(image).name());
-    let is_waitdaemon = action.origin() == ImageOrigin::Upstream("waitdaemon");
-    let power_action = power_action(&action.command).filter(|_| is_waitdaemon && wrapped.is_none());
-    let twin = match action.origin() {
-        _ if power_action.is_some() => Some("reboot"),
-        ImageOrigin::Upstream("waitdaemon") => wrapped,
-        ImageOrigin::Upstream(name) => Some(name),
-        ImageOrigin::Tinplate(_) | ImageOrigin::Other => None,
+fn changes_machine(step: &Step) -> bool {
+    step.may_leave_installer()
+        || step.may_have_role(Role::ErasesDisk)
+        || step.may_have_role(Role::WritesIntoSystem)
+}
+
+fn add_kernel_arguments(step: &mut Step, arguments: &[String]) {
+    for argument in arguments {
+        let given = step.given(Purpose::KernelArguments).map_or("", |given| given.value);
+        let combined = format!("{given} {argument}");
+        step.set_for(Purpose::KernelArguments, combined);
+    }
+}
+
+/// `step` with our image, if it has upstream's and we have an action that does the same.
+fn substitute(step: Step, catalog: &Catalog) -> Step {
+    if !matches!(step.action().origin(), ImageOrigin::Upstream(_)) {
+        return step;
+    }
+    // waitdaemon is often given an image such as alpine, and a command that restarts the machine.
+    let wraps_shell = step.wrapper().is_some() && (step.contract().is_none() || !step.is_wrapped());
+    let power_action = power_action(&step.action().command).filter(|_| wraps_shell);
+    let twin = match power_action {
+        Some(_) => catalog.our_actions().find(|ours| ours.has_role(Role::LeavesByReboot)),
+        None => step.origin().name().and_then(|name| catalog.our_action(name)),
     };
-    let Some(twin) = twin.filter(|name| !WITHOUT_TWIN.contains(name)) else { return };
-    say(format_args!("tinplate/{twin} stands in for {} in {}", action.image, action.name));
-    action.image = own_image(twin);
-    if let Some(power_action) = power_action {
+    let Some(twin) = twin else { return step };
+
+    let mut action = step.action().clone();
+    say(format_args!("tinplate/{} stands in for {} in {}", twin.name, action.image, action.name));
+    action.image = own_image(&twin.name);
+    if power_action.is_some() {
         // The command was for the image that waitdaemon starts, and may be a whole script.
         action.command.clear();
-        action.environment.insert("POWER_ACTION".into(), power_action.into());
     }
+    let mut step = Step::new(action, catalog);
+    if let Some(power_action) = power_action {
+        step.set_for(Purpose::PowerAction, power_action);
+    }
+    step
 }
 
 /// The `POWER_ACTION` that does what `command` does, if that restarts or stops the machine.
 fn power_action(command: &[String]) -> Option<&'static str> {
-    let words = command.iter().flat_map(|script| script.split([' ', '\n', ';', '&', '/']));
-    let mut words =
-        words.skip_while(|word| !["reboot", "poweroff", "halt", "shutdown"].contains(word));
-    let restarts = match words.next()? {
+    let is_power_command = |word: &str| matches!(word, "reboot" | "poweroff" | "halt" | "shutdown");
+    let mut words = command.iter().flat_map(|script| script.split([' ', '\n', ';', '&', '/']));
+    let restarts = match words.find(|word| is_power_command(word))? {
         "reboot" => !words.any(|word| word == "-p"),
         "shutdown" => words.any(|word| word == "-r"),
         _ => false,
@@ -112,37 +143,20 @@ pub fn own_image(name: &str) -> String {
     format!("tinplate/{name}:{}", env!("CARGO_PKG_VERSION"))
 }
 
-/// The last part of the image's name.
-pub fn name(action: &Action) -> &str {
-    action.repository().last().copied().unwrap_or_default()
-}
-
-/// The action's name, if its image is one of tinplate's under any registry.
-pub fn own_name(action: &Action) -> Option<&str> {
-    match action.origin() {
-        ImageOrigin::Tinplate(name) => Some(name),
-        _ => None,
-    }
-}
-
-fn jumps(action: &Action) -> bool {
-    matches!(name(action), "kexec" | "reboot" | "waitdaemon")
-}
-
-/// How long after `action` the machine should leave the installer, if the action has it do so.
-pub fn leaves_after(action: &Action) -> Option<Duration> {
-    let setting = |name: &str| action.environment.get(name).map(|value| value.trim());
-    let is_dry = setting("DRY_RUN").is_some_and(|on| settings::boolean(on) == Ok(true));
-    let wait =
-        setting("WAIT_SECONDS").and_then(|seconds| seconds.parse::<u32>().ok()).unwrap_or(10);
-    (jumps(action) && !is_dry).then(|| Duration::from_secs(wait.into()))
-}
-
 #[cfg(test)]
 mod tests {
-    use tinplate_tinkerbell::Template;
-
     use super::*;
+
+    fn step(image: &str, command: &[&str], environment: &[(&str, &str)]) -> Step {
+        let variables = environment.iter().map(|&(name, value)| (name.into(), value.into()));
+        let action = Action {
+            image: image.into(),
+            command: command.iter().map(|&word| word.into()).collect(),
+            environment: variables.collect(),
+            ..Action::default()
+        };
+        Step::new(action, Catalog::built_in())
+    }
 
     #[test]
     fn our_reboot_stands_in_for_waitdaemon_around_a_power_command() {
@@ -151,16 +165,24 @@ mod tests {
             (&["shutdown", "-h", "now"], "poweroff"),
             (&["sh", "-c", "sleep 1; /sbin/reboot -f"], "reboot"),
         ] {
-            let text = format!(
-                "name: t\ntasks: [{{name: a, worker: b, actions: [{{name: c, image: a.b/waitdaemon, \
-                 command: {command:?}, environment: {{IMAGE: alpine}} }}] }}]"
-            );
-            let workflow = Template::find(&text).unwrap().render(&Hardware::sample().unwrap(), &[]);
-            let mut action = workflow.unwrap().tasks[0].actions[0].clone();
-            substitute(&mut action);
-            assert_eq!(action.image, own_image("reboot"));
-            assert_eq!(action.environment["POWER_ACTION"], expected);
-            assert!(action.command.is_empty());
+            let waitdaemon = step("a.b/waitdaemon", command, &[("IMAGE", "alpine")]);
+            let ours = substitute(waitdaemon, Catalog::built_in());
+            assert_eq!(ours.action().image, own_image("reboot"));
+            assert_eq!(ours.value("POWER_ACTION"), Some(expected));
+            assert!(ours.action().command.is_empty());
         }
+    }
+
+    #[test]
+    fn an_upstream_action_that_we_lack_keeps_its_image() {
+        let slurp = substitute(step("slurp", &[], &[]), Catalog::built_in());
+        assert_eq!(slurp.action().image, "slurp");
+    }
+
+    #[test]
+    fn a_kernel_argument_is_added_to_those_of_a_flag() {
+        let mut kexec = step("tinplate/kexec", &["--cmd-line-append", "quiet"], &[]);
+        add_kernel_arguments(&mut kexec, &["console=ttyS0".into()]);
+        assert_eq!(kexec.value("CMD_LINE_APPEND"), Some("quiet console=ttyS0"));
     }
 }

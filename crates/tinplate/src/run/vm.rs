@@ -1,145 +1,52 @@
 //! A run on a throwaway machine. Other workers' tasks run on the host, and reach only the machine.
 
-use std::collections::BTreeMap;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
-use std::str::FromStr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
-use tinplate_action::{settings, units};
-use tinplate_tinkerbell::{Action, Hardware};
-use tinplate_vm::{Accelerator, BootMethod, BootOrder, Installer, Machine, Network, Spec};
+use tinplate_action::units;
+use tinplate_catalog::Step;
+use tinplate_catalog::contract::ValueKind;
+use tinplate_catalog::contract::values::{Service, list_items};
+use tinplate_tinkerbell::Hardware;
+use tinplate_vm::{Accelerator, BootOrder, Installer, Machine, Network, Spec};
 
 use super::addresses::{self, Addresses};
 use super::agent::{self, Engine};
 use super::console::{Console, Departure};
 use super::images::Images;
-use super::report::{Outcome, Report, say};
-use super::sandbox::Sandbox;
-use super::stand_in;
-use super::steps::{self, Step};
+use super::options::Options;
+use super::report::{Outcome, Report};
+use super::sandbox::{Containers, Routes, Sandbox};
+use super::steps::PlannedStep;
+use super::terminal::say;
+use super::{machine, stand_in};
 
 /// Generous, because an emulated machine on a busy host can be ten times slower than usual.
 const START_TIME: Duration = Duration::from_secs(300);
 
-#[derive(clap::Args)]
-#[group(id = "machine_options", requires = "vm", multiple = true)]
-pub struct Options {
-    /// Fail unless the installed system prints this on its serial console; may be repeated
-    #[arg(long, value_name = "TEXT")]
-    expect: Vec<String>,
-    /// Seconds that the installed system is given to start
-    #[arg(long, value_name = "SECONDS", default_value = "180", value_parser = settings::seconds)]
-    boot_timeout: Duration,
-    /// Show all of the serial console, and at the end send it the lines of stdin until that ends
-    #[arg(long)]
-    console: bool,
-    /// Give the machine UEFI firmware (OVMF) instead of a BIOS
-    #[arg(long)]
-    uefi: bool,
-    /// Give the machine UEFI firmware with Secure Boot on, which trusts Microsoft's keys
-    #[arg(long)]
-    secure_boot: bool,
-    /// Start the installer over the network with iPXE, as Tinkerbell does; this takes longer
-    #[arg(long, conflicts_with = "secure_boot")]
-    ipxe: bool,
-    /// Leave the installer first in the boot order after a reboot, as an unfinished workflow does
-    #[arg(long)]
-    keep_netboot: bool,
-    /// Once the installed system has started, cut the power and check that it starts again
-    #[arg(long)]
-    power_cycle: bool,
-    /// The cgroup version of the machine's installer
-    #[arg(long, value_name = "VERSION", default_value = "v2", value_parser = ["v1", "v2"])]
-    cgroup: String,
-    /// Let the machine reach a server on the host's loopback: 192.0.2.2:6443=16443 leads that
-    /// address to 127.0.0.1:16443; may be repeated
-    #[arg(long, value_name = "ADDRESS:PORT=HOST_PORT")]
-    forward: Vec<Forward>,
-}
-
-impl Options {
-    fn boot_method(&self) -> BootMethod {
-        if self.secure_boot {
-            BootMethod::SecureBoot
-        } else if self.ipxe {
-            BootMethod::Ipxe
-        } else {
-            BootMethod::Direct
-        }
-    }
-}
-
-/// An address on the machine's network that leads to a port on the host's loopback.
-#[derive(Clone, Copy)]
-struct Forward {
-    address: SocketAddrV4,
-    host_port: u16,
-}
-
-impl FromStr for Forward {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (address, host_port) =
-            text.split_once('=').ok_or("write it as 192.0.2.2:6443=16443")?;
-        Ok(Self {
-            address: address.parse().or(Err("before the = must be an IPv4 address and a port"))?,
-            host_port: host_port.parse().or(Err("after the = must be a port number"))?,
-        })
-    }
-}
-
+/// Starts a machine, runs `steps` in its installer, and follows it into the installed system.
 pub async fn run(
-    options: &super::Options,
+    options: &Options,
     hardware: &Hardware,
-    mut steps: Vec<Step>,
+    addresses: &Addresses,
+    steps: &[PlannedStep],
     sandbox: &Sandbox<'_>,
 ) -> anyhow::Result<()> {
-    let is_open = options.sandbox.network.is_some();
-    let addresses = Addresses::find(hardware, &steps, is_open)?;
-    addresses.serve_image(&mut steps, options.image.as_deref(), is_open)?;
-    let (own, others): (Vec<_>, Vec<_>) = steps.iter().partition(|step| step.worker.is_none());
-    let images = Images::gather(own.iter().map(|step| &step.action), &options.images, None).await?;
+    let on_machine = || steps.iter().filter(|planned| planned.is_on_machine());
+    let actions = on_machine().map(PlannedStep::action);
+    let images = Images::gather(actions, &options.images, None).await?;
     let drives = options.drives.drives(hardware, sandbox.scratch.path())?;
-
-    let server = stand_in::start(hardware, options.image.as_deref()).await?;
-    let mut network = Network::new(addresses::mac(hardware), addresses::interface(hardware)?);
-    network.is_open = is_open;
-    for address in &addresses.served {
-        if let SocketAddr::V4(address) = address {
-            network.serve(*address, server.port());
-        }
-    }
-    for forward in &options.machine.forward {
-        network.serve(forward.address, forward.host_port);
-    }
-    for step in others.iter().filter(|step| waits_for_port(&step.action, addresses.node)) {
-        say(format_args!(
-            "The wait of {} proves nothing here, where the machine's ports seem open even while \
-             they are closed; wait for talos:// or a URL",
-            step.action.name
-        ));
-    }
-    let mut workers = None;
-    if !others.is_empty() {
-        let mut routes = BTreeMap::new();
-        for port in &addresses.node_ports {
-            routes.insert(
-                (addresses.node, *port).into(),
-                (Ipv4Addr::LOCALHOST, network.forward(*port)?).into(),
-            );
-        }
-        workers =
-            Some(sandbox.open(&others, &options.images, &routes, &[], Vec::new(), None).await?);
-    }
+    let mut network = network(options, hardware, addresses).await?;
+    let other_workers =
+        open_other_workers(options, addresses, steps, &mut network, sandbox).await?;
 
     let options = &options.machine;
     let installer = Installer::prepare()?;
     let accelerator = Accelerator::detect(&installer)?;
-    let worker = hardware.agent_id().map(|id| format!("worker_id={id}"));
-    let kernel_arguments =
-        worker.into_iter().chain([format!("tinplate_cgroup={}", options.cgroup)]).collect();
+    let mut kernel_arguments = Vec::new();
+    kernel_arguments.extend(hardware.agent_id().map(|id| format!("worker_id={id}")));
+    kernel_arguments.push(format!("tinplate_cgroup={}", options.cgroup));
     let has_uefi = options.uefi || options.secure_boot;
     let uefi = has_uefi.then(|| sandbox.scratch.path().to_owned());
     let spec = Spec { drives, network, uefi, kernel_arguments };
@@ -148,38 +55,45 @@ pub async fn run(
         Accelerator::Emulation => "Starting the machine, emulated because KVM does not work here",
     });
     let switch_on = |order| {
-        Machine::start_by(options.boot_method(), &installer, accelerator, &spec, order)
-            .map(|it| Console::new(it, options.console))
+        let machine =
+            Machine::start_by(options.boot_method(), &installer, accelerator, &spec, order)?;
+        Ok(Console::new(machine, options.console))
     };
     let mut console = switch_on(BootOrder::InstallerFirst)?;
     let engine = await_docker(&mut console, &images).await?;
 
-    let run_step =
-        async |number, step: &Step| match workers.as_ref().filter(|_| step.worker.is_some()) {
-            Some(workers) => workers.run(step, number).await.0,
-            None => {
-                let host = agent::privileged(&step.action, &addresses.hosts);
-                engine.run(&step.action, number, images.name_for(&step.action), host).await.0
+    let run_step = async |number, planned: &PlannedStep| {
+        let action = planned.action();
+        let exit = match &other_workers {
+            Some(containers) if !planned.is_on_machine() => containers.run(planned, number).await,
+            _ => {
+                let host_config = agent::privileged(action, &addresses.hosts);
+                engine.run(action, number, images.name_for(action), host_config).await
             }
         };
+        exit.outcome
+    };
     // The installer must last until the machine's last action has been reported.
-    let in_installer =
-        steps.iter().rposition(|step| step.worker.is_none()).map_or(0, |last| last + 1);
-    let mut report = Report::new(&steps);
-    while report.done() < in_installer {
-        let Some((number, step)) = report.begin() else { return report.conclude() };
-        report.end(console.during(run_step(number, step)).await.unwrap_or(Outcome::Unreported));
+    let last_on_machine = steps.iter().rposition(PlannedStep::is_on_machine);
+    let count_in_installer = last_on_machine.map_or(0, |last| last + 1);
+    let mut report = Report::new(steps);
+    while report.done() < count_in_installer {
+        let Some((number, planned)) = report.begin() else { return report.conclude() };
+        let outcome = console.during(run_step(number, planned)).await;
+        report.end(outcome.unwrap_or(Outcome::Unreported));
     }
-    let is_unfinished = in_installer < steps.len();
-    let rest = async {
-        while let Some((number, step)) = report.begin() {
-            report.end(run_step(number, step).await);
+
+    // The other workers go on while the machine boots, since they may be waiting for that.
+    let remaining_steps = async {
+        while let Some((number, planned)) = report.begin() {
+            report.end(run_step(number, planned).await);
         }
         report.conclude()
     };
-    let wait = own.last().and_then(|step| steps::leaves_after(&step.action));
-    let boot = boot(console, wait, options, is_unfinished, &switch_on);
-    let ((), mut console) = tokio::try_join!(biased; rest, boot)?;
+    let is_unfinished = count_in_installer < steps.len();
+    let wait = on_machine().next_back().and_then(PlannedStep::leaves_after);
+    let boot = follow_into_system(console, wait, options, is_unfinished, &switch_on);
+    let ((), mut console) = tokio::try_join!(biased; remaining_steps, boot)?;
 
     if options.power_cycle {
         say("Switching the machine off and on, with netboot off");
@@ -193,18 +107,70 @@ pub async fn run(
     Ok(())
 }
 
-/// Whether `action` waits for no more than a TCP connection to `node`.
-fn waits_for_port(action: &Action, node: IpAddr) -> bool {
-    let endpoints = action.environment.get("ENDPOINT").map_or("", String::as_str);
-    let mut endpoints = settings::list_items(endpoints);
-    let is_node = |it: &str| {
-        it.trim_start_matches("tcp://").parse::<SocketAddr>().is_ok_and(|it| it.ip() == node)
-    };
-    steps::own_name(action) == Some("wait-for-endpoint") && endpoints.any(is_node)
+/// The machine's network, with the stand-in server started on it.
+async fn network(
+    options: &Options,
+    hardware: &Hardware,
+    addresses: &Addresses,
+) -> anyhow::Result<Network> {
+    let server = stand_in::start(hardware, options.image.as_deref()).await?;
+    let mut network = Network::new(addresses::mac(hardware), addresses::interface(hardware)?);
+    network.is_open = options.sandbox.network.is_some();
+    for address in &addresses.served {
+        // QEMU can redirect only IPv4.
+        if let SocketAddr::V4(address) = address {
+            network.serve(*address, server.port());
+        }
+    }
+    for forward in &options.machine.forward {
+        network.serve(forward.address, forward.host_port);
+    }
+    Ok(network)
 }
 
+/// Gets the host ready for the steps of other workers, if there are any, and lets them reach the
+/// machine through `network`.
+async fn open_other_workers<'a>(
+    options: &Options,
+    addresses: &Addresses,
+    steps: &[PlannedStep],
+    network: &mut Network,
+    sandbox: &'a Sandbox<'_>,
+) -> anyhow::Result<Option<Containers<'a>>> {
+    let steps: Vec<_> = steps.iter().filter(|planned| !planned.is_on_machine()).collect();
+    if steps.is_empty() {
+        return Ok(None);
+    }
+    for planned in steps.iter().filter(|planned| waits_for_port(&planned.step, addresses.node)) {
+        say(format_args!(
+            "The wait of {} proves nothing here, where the machine's ports seem open even while \
+             they are closed; wait for talos:// or a URL",
+            planned.action().name
+        ));
+    }
+    let mut routes = Routes::new();
+    for &port in &addresses.node_ports {
+        let on_host = (Ipv4Addr::LOCALHOST, network.forward(port)?);
+        routes.insert((addresses.node, port).into(), on_host.into());
+    }
+    sandbox.open(&steps, &options.images, &routes, &[], Vec::new(), None).await.map(Some)
+}
+
+/// Whether `step` waits for no more than a TCP connection to `node`. QEMU accepts a connection to
+/// a forwarded port before it asks the guest.
+fn waits_for_port(step: &Step, node: IpAddr) -> bool {
+    let settings = step.settings().filter(|setting| setting.kind == ValueKind::Service);
+    let values = settings.filter_map(|setting| step.value(&setting.variable));
+    values.flat_map(list_items).any(|service| match service.parse() {
+        Ok(Service::Tcp(endpoint)) => endpoint.host.parse() == Ok(node),
+        _ => false,
+    })
+}
+
+/// Waits until the installer's Docker answers, and loads `images` into it.
 async fn await_docker(console: &mut Console, images: &Images) -> anyhow::Result<Engine> {
-    let (started, address) = (Instant::now(), console.docker());
+    let started = Instant::now();
+    let address = console.docker();
     let ready = async {
         let engine = Engine::connect(address).await?;
         images.load(&engine).await.map(|()| engine)
@@ -217,10 +183,10 @@ async fn await_docker(console: &mut Console, images: &Images) -> anyhow::Result<
 }
 
 /// Follows the machine out of the installer, which it leaves after `wait`, and into its system.
-async fn boot(
+async fn follow_into_system(
     mut console: Console,
     wait: Option<Duration>,
-    options: &Options,
+    options: &machine::Options,
     is_unfinished: bool,
     switch_on: &dyn Fn(BootOrder) -> anyhow::Result<Console>,
 ) -> anyhow::Result<Console> {
@@ -231,7 +197,9 @@ async fn boot(
     match departure {
         Some(Departure::Kexec) => {}
         Some(Departure::Reboot) => {
+            // QEMU is started anew, since that is the only way to change its boot order.
             drop(console);
+            // Tinkerbell switches netboot off only when the whole workflow has ended.
             let netboot = options.keep_netboot || is_unfinished;
             console =
                 switch_on(if netboot { BootOrder::InstallerFirst } else { BootOrder::DisksOnly })?;
@@ -248,19 +216,20 @@ async fn boot(
 
 #[cfg(test)]
 mod tests {
-    use tinplate_tinkerbell::Template;
+    use tinplate_catalog::Catalog;
+    use tinplate_tinkerbell::Action;
 
     use super::*;
 
     #[test]
     fn only_a_bare_tcp_wait_on_the_machine_is_doubted() {
         let is_doubted = |endpoint: &str| {
-            let text = format!(
-                "name: t\ntasks: [{{name: a, worker: b, actions: [{{name: c, \
-                 image: tinplate/wait-for-endpoint, environment: {{ENDPOINT: '{endpoint}'}} }}] }}]"
-            );
-            let workflow = Template::find(&text).unwrap().render(&Hardware::sample().unwrap(), &[]);
-            waits_for_port(&workflow.unwrap().tasks[0].actions[0], [192, 0, 2, 10].into())
+            let action = Action {
+                image: "tinplate/wait-for-endpoint".into(),
+                environment: [("ENDPOINT".into(), endpoint.into())].into(),
+                ..Action::default()
+            };
+            waits_for_port(&Step::new(action, Catalog::built_in()), [192, 0, 2, 10].into())
         };
         assert!(is_doubted("tcp://192.0.2.10:22") && is_doubted("talos://a, 192.0.2.10:22"));
         assert!(!is_doubted("talos://192.0.2.10:50000 http://192.0.2.10:80 tcp://192.0.2.1:22"));

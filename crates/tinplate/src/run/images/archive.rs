@@ -25,6 +25,7 @@ pub fn with_manifest(archive: &[u8], manifest: &[Value]) -> anyhow::Result<Vec<u
         let entry = entry?;
         let mut header = entry.header().clone();
         match &*name_of(&entry) {
+            // Docker would take the old tags from these.
             "index.json" | "oci-layout" | "repositories" => {}
             "manifest.json" => {
                 let text = serde_json::to_vec(manifest)?;

@@ -13,13 +13,12 @@ use bollard::query_parameters::ImportImageOptions;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use serde_json::{Value, json};
-use tinplate_tinkerbell::Action;
+use tinplate_tinkerbell::{Action, ImageOrigin};
 
 use self::archive::{manifest_of, with_manifest};
 use self::places::Places;
 use super::agent::Engine;
-use super::report::say;
-use super::steps::own_name;
+use super::terminal::say;
 
 #[derive(clap::Args)]
 #[group(id = "action_images")]
@@ -56,40 +55,60 @@ impl Images {
         for path in &options.load {
             images.add(path)?;
         }
-        let (mut missing, mut silence) = (BTreeMap::new(), None);
+        // Our own images that are nowhere, each with its action's name.
+        let mut missing = BTreeMap::new();
+        let mut docker_error = None;
         for action in actions {
-            let (image, own) = (&action.image, own_name(action));
-            let known = images.names.get(image).or(images.names.get(&format!("{image}:latest")));
-            let name = if let Some(name) = known {
-                name.clone()
-            } else if let Some(archive) = own.and_then(|name| places.archive_of(name)) {
-                images.add(&archive)?
-            } else {
-                match (host_with(image).await, own) {
-                    (Ok(Some(docker)), _) => {
-                        if own.is_some() {
-                            say(format_args!("Taking {image} from this host's Docker"));
-                        }
-                        images.copy(&docker, image).await?;
-                    }
-                    (Ok(None), Some(name)) => _ = missing.insert(&**image, name),
-                    (Err(error), Some(name)) => {
-                        silence = Some(error);
-                        missing.insert(&**image, name);
-                    }
-                    (Ok(None), None) => bail!(
-                        "{image} is not here; `docker pull` it first, or give --load or --substitute"
-                    ),
-                    (Err(error), None) => bail!(
-                        "cannot ask this host's Docker for {image}; start it, or give --load or --substitute: {error}"
-                    ),
-                }
-                image.clone()
+            let image = action.image.as_str();
+            let our_action = match action.origin() {
+                ImageOrigin::Tinplate(name) => Some(name),
+                _ => None,
             };
-            images.names.insert(image.clone(), name);
+            if let Some(name) = images.find_in_archives(image, our_action, &places)? {
+                images.names.insert(image.to_owned(), name);
+                continue;
+            }
+            match (host_with(image).await, our_action) {
+                (Ok(Some(docker)), _) => {
+                    if our_action.is_some() {
+                        say(format_args!("Taking {image} from this host's Docker"));
+                    }
+                    images.copy(&docker, image).await?;
+                }
+                (Ok(None), Some(name)) => {
+                    missing.insert(image, name);
+                }
+                (Err(error), Some(name)) => {
+                    docker_error = Some(error.to_string());
+                    missing.insert(image, name);
+                }
+                (Ok(None), None) => bail!(
+                    "{image} is not here; `docker pull` it first, or give --load or --substitute"
+                ),
+                (Err(error), None) => bail!(
+                    "cannot ask this host's Docker for {image}; start it, or give --load or \
+                     --substitute: {error}"
+                ),
+            }
+            images.names.insert(image.to_owned(), image.to_owned());
         }
-        ensure!(missing.is_empty(), places.advice(&missing, silence.map(|it| it.to_string())));
+        ensure!(missing.is_empty(), places.advice(&missing, docker_error));
         Ok(images)
+    }
+
+    /// What the engine will call `image`, if it is here already or is one of our own archives.
+    fn find_in_archives(
+        &mut self,
+        image: &str,
+        our_action: Option<&str>,
+        places: &Places,
+    ) -> anyhow::Result<Option<String>> {
+        let with_default_tag = format!("{image}:latest");
+        if let Some(name) = self.names.get(image).or(self.names.get(&with_default_tag)) {
+            return Ok(Some(name.clone()));
+        }
+        let archive = our_action.and_then(|action| places.archive_of(action));
+        archive.map(|archive| self.add(&archive)).transpose()
     }
 
     /// Adds an image of the host's engine, unless that is where it will run.
@@ -108,34 +127,35 @@ impl Images {
 
     /// Adds an archive, and returns what the engine will call its first image.
     fn add(&mut self, path: &Path) -> anyhow::Result<String> {
-        let mut read = || {
-            let mut archive = std::fs::read(path)?;
-            let mut manifest = manifest_of(&archive)?;
-            let mut first = None;
-            for (index, image) in manifest.iter_mut().enumerate() {
-                let tags = image["RepoTags"].as_array().into_iter().flatten();
-                let tags: Vec<_> = tags.filter_map(Value::as_str).map(str::to_owned).collect();
-                let own = self
-                    .repository
-                    .as_ref()
-                    .map(|it| format!("{it}:{}-{index}", self.archives.len()));
-                let name = own.or(tags.first().cloned()).context("an image in it has no tag")?;
-                image
-                    .as_object_mut()
-                    .context("its manifest is damaged")?
-                    .insert("RepoTags".into(), json!([name]));
-                self.names.extend(tags.into_iter().map(|tag| (tag, name.clone())));
-                first = first.or(Some(name));
-            }
-            if self.repository.is_some() {
-                archive = with_manifest(&archive, &manifest)?;
-            }
-            self.archives.push(archive.into());
-            first.context("it holds no image")
-        };
-        read().with_context(|| format!("cannot use the image archive {}", path.display()))
+        let archive = std::fs::read(path).map_err(anyhow::Error::from);
+        archive
+            .and_then(|archive| self.add_bytes(archive))
+            .with_context(|| format!("cannot use the image archive {}", path.display()))
     }
 
+    fn add_bytes(&mut self, mut archive: Vec<u8>) -> anyhow::Result<String> {
+        let mut manifest = manifest_of(&archive)?;
+        let mut first_name = None;
+        for (index, image) in manifest.iter_mut().enumerate() {
+            let tags = image["RepoTags"].as_array().into_iter().flatten();
+            let tags: Vec<_> = tags.filter_map(Value::as_str).map(str::to_owned).collect();
+            let name = match &self.repository {
+                Some(repository) => format!("{repository}:{}-{index}", self.archives.len()),
+                None => tags.first().context("an image in it has no tag")?.clone(),
+            };
+            let fields = image.as_object_mut().context("its manifest is damaged")?;
+            fields.insert("RepoTags".into(), json!([name]));
+            self.names.extend(tags.into_iter().map(|tag| (tag, name.clone())));
+            first_name.get_or_insert(name);
+        }
+        if self.repository.is_some() {
+            archive = with_manifest(&archive, &manifest)?;
+        }
+        self.archives.push(archive.into());
+        first_name.context("it holds no image")
+    }
+
+    /// Loads every archive into `engine`.
     pub async fn load(&self, engine: &Engine) -> anyhow::Result<()> {
         for archive in &self.archives {
             let body = bollard::body_full(archive.clone());

@@ -31,7 +31,8 @@ impl Places {
         let Some(given) = given else {
             // By the XDG specification, a path that is not absolute counts as unset.
             let data = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from);
-            let data = (data.filter(|it| it.is_absolute()))
+            let data = data
+                .filter(|path| path.is_absolute())
                 .or_else(|| Some(std::env::home_dir()?.join(".local/share")));
             return Ok(Self::usual(std::env::current_exe().ok(), data, architecture));
         };
@@ -45,28 +46,30 @@ impl Places {
 
     fn usual(binary: Option<PathBuf>, data: Option<PathBuf>, architecture: &'static str) -> Self {
         // PREFIX for PREFIX/bin/tinplate, and the target directory for a binary that cargo runs.
-        let prefix = binary.as_deref().and_then(|it| it.ancestors().nth(2));
-        let home = data.map(|it| it.join("tinplate/images"));
+        let prefix = binary.as_deref().and_then(|path| path.ancestors().nth(2));
+        let home = data.map(|data| data.join("tinplate/images"));
         let usual = [
             Some(Path::new("target/dist").join(architecture)),
-            prefix.map(|it| it.join("dist").join(architecture)),
+            prefix.map(|prefix| prefix.join("dist").join(architecture)),
             home.clone(),
-            prefix.map(|it| it.join("share/tinplate/images")),
+            prefix.map(|prefix| prefix.join("share/tinplate/images")),
         ];
         let mut directories: Vec<_> = usual.into_iter().flatten().collect();
         directories.dedup();
         Self { directories, home, architecture }
     }
 
+    /// The first archive of `action` that exists.
     pub fn archive_of(&self, action: &str) -> Option<PathBuf> {
-        self.directories.iter().map(|it| it.join(format!("{action}.tar"))).find(|it| it.is_file())
+        let mut paths = self.directories.iter().map(|path| path.join(format!("{action}.tar")));
+        paths.find(|path| path.is_file())
     }
 
-    /// What to tell someone who lacks these images, each with its action. `silence` is why Docker
+    /// What to tell someone who lacks these images, each with its action. `docker_error` is why Docker
     /// could not be asked for them.
-    pub fn advice(&self, missing: &BTreeMap<&str, &str>, silence: Option<String>) -> String {
+    pub fn advice(&self, missing: &BTreeMap<&str, &str>, docker_error: Option<String>) -> String {
         let actions = Vec::from_iter(BTreeSet::from_iter(missing.values().copied())).join(", ");
-        let searched = self.directories.iter().map(|it| it.display().to_string());
+        let searched = self.directories.iter().map(|path| path.display().to_string());
         let architecture = self.architecture;
         let mut build = vec![format!("cargo xtask dist --arch {architecture}")];
         build.extend(self.home.iter().map(|home| {
@@ -82,7 +85,7 @@ impl Places {
                 format!("docker pull {image}")
             }
         });
-        let lack = match silence {
+        let lack = match docker_error {
             None => format!("there is no image of tinplate's {actions} in this host's Docker, and"),
             Some(cause) => format!(
                 "cannot ask this host's Docker for tinplate's {actions} ({cause}), and there is"

@@ -1,11 +1,12 @@
 //! What a container on the host gets, in place of what its template asks for.
 
 use std::collections::HashMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use bollard::models::{DeviceMapping, HostConfig, Mount, MountType};
 
-use crate::run::steps::Step;
+use crate::run::drives::DiskFile;
+use crate::run::steps::PlannedStep;
 
 /// Where sysfs would list the host's disks.
 const DISK_LISTS: [&str; 3] = ["/sys/block", "/sys/class/block", "/sys/dev/block"];
@@ -20,13 +21,20 @@ pub enum Source {
     Withheld,
 }
 
+/// Each worker has volumes of its own, as it would on its own machine.
+#[derive(Eq, Hash, PartialEq)]
+pub struct VolumeKey {
+    pub worker: Option<String>,
+    pub source: String,
+}
+
+/// What the containers of a run are given.
 pub struct Confinement {
     /// The container whose network every action joins.
     pub gateway: String,
-    /// By worker and source.
-    pub volumes: HashMap<(Option<String>, String), Source>,
+    pub volumes: HashMap<VolumeKey, Source>,
     /// The files that stand for the machine's devices.
-    pub disks: Vec<(String, PathBuf)>,
+    pub disks: Vec<DiskFile>,
     pub may_mount: bool,
 }
 
@@ -40,12 +48,13 @@ pub fn source(volume: &str) -> String {
     tidy(volume.split(':').next().unwrap_or_default())
 }
 
+/// Whether a volume's source is the kernel's view of the machine, or a way to its daemons.
 pub fn is_device_or_socket(source: &str) -> bool {
-    let top = Path::new(source).components().nth(1).filter(|_| source.starts_with('/'));
-    matches!(top, Some(Component::Normal(top)) if ["dev", "proc", "sys"].iter().any(|it| top == *it))
+    ["/dev", "/proc", "/sys"].iter().any(|top| Path::new(source).starts_with(top))
         || source.ends_with(".sock")
 }
 
+/// A bind mount of the host's `source`.
 pub fn bind(source: &Path, target: &str, read_only: bool) -> Mount {
     Mount {
         typ: Some(MountType::BIND),
@@ -57,27 +66,35 @@ pub fn bind(source: &Path, target: &str, read_only: bool) -> Mount {
 }
 
 impl Confinement {
-    /// Of the template, only the targets of volumes count: never its `pid` or `namespaces`.
-    pub fn of(&self, step: &Step) -> HostConfig {
-        let volume = |volume: &String| {
-            let mut parts = volume.split(':');
-            let target = parts.nth(1).unwrap_or(volume);
-            let read_only =
-                parts.next().is_some_and(|options| options.split(',').any(|it| it == "ro"));
-            match self.volumes.get(&(step.worker.clone(), source(volume)))? {
-                Source::Withheld => None,
-                Source::Host(path) => Some(bind(path, target, read_only)),
-                Source::Scratch(name) => Some(Mount {
-                    typ: Some(MountType::VOLUME),
-                    ..bind(name.as_ref(), target, read_only)
-                }),
-            }
-        };
-        let disks = self.disks.iter().filter(|_| step.worker.is_none());
-        let disks = disks.map(|(device, file)| bind(file, device, false));
+    /// What to mount for one of the step's volumes.
+    fn mount_for(&self, step: &PlannedStep, volume: &str) -> Option<Mount> {
+        let mut parts = volume.split(':');
+        let target = parts.nth(1).unwrap_or(volume);
+        let mut options = parts.next().unwrap_or_default().split(',');
+        let read_only = options.any(|option| option == "ro");
+        let key = VolumeKey { worker: step.worker.clone(), source: source(volume) };
+        match self.volumes.get(&key)? {
+            Source::Withheld => None,
+            Source::Host(path) => Some(bind(path, target, read_only)),
+            Source::Scratch(name) => Some(Mount {
+                typ: Some(MountType::VOLUME),
+                ..bind(name.as_ref(), target, read_only)
+            }),
+        }
+    }
+
+    /// The step's container. Of the template, only the targets of volumes count: never its `pid`
+    /// or `namespaces`.
+    pub fn of(&self, step: &PlannedStep) -> HostConfig {
+        let volumes = step.action().volumes.iter();
+        let mut mounts: Vec<_> =
+            volumes.filter_map(|volume| self.mount_for(step, volume)).collect();
+        if step.is_on_machine() {
+            mounts.extend(self.disks.iter().map(|disk| bind(&disk.file, &disk.device, false)));
+        }
         let list = |items: &[&str]| Some(items.iter().map(|item| (*item).to_owned()).collect());
         let config = HostConfig {
-            mounts: Some(step.action.volumes.iter().filter_map(volume).chain(disks).collect()),
+            mounts: Some(mounts),
             network_mode: Some(format!("container:{}", self.gateway)),
             ..HostConfig::default()
         };
@@ -94,6 +111,7 @@ impl Confinement {
         HostConfig {
             cap_add: list(&["SYS_ADMIN"]),
             security_opt: list(&["apparmor=unconfined"]),
+            // 7 is the major number of loop devices.
             device_cgroup_rules: list(&["b 7:* rwm"]),
             devices: Some(vec![DeviceMapping {
                 path_on_host: control.clone(),

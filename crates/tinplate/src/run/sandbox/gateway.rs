@@ -6,10 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::os::fd::AsRawFd;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
-use bollard::models::{ContainerCreateBody, HostConfig};
+use bollard::models::{ContainerCreateBody, HostConfig, Mount};
 use bollard::query_parameters::{CreateImageOptions, InspectNetworkOptions};
 use futures_util::TryStreamExt;
 use tokio::io::{AsyncReadExt, copy_bidirectional};
@@ -18,20 +18,26 @@ use tokio::net::{TcpStream, UnixListener};
 use super::confine::bind;
 use super::relay::{LIFELINE, SOCKETS, VARIABLE};
 use crate::run::agent::Engine;
-use crate::run::report::Output;
+use crate::run::terminal::Output;
+
+/// For each address in the containers' network, the address on the host that it leads to.
+pub type Routes = BTreeMap<SocketAddr, SocketAddr>;
+
+/// The two blocks of zeros that end a tar archive, and so an image with no files.
+const EMPTY_TAR: [u8; 1024] = [0; 1024];
 
 /// Starts the gateway and gives its container's name. On a `network`, other addresses are real.
 pub async fn start(
     engine: &Engine,
     directory: &Path,
-    routes: &BTreeMap<SocketAddr, SocketAddr>,
+    routes: &Routes,
     hosts: &[String],
     network: Option<&str>,
 ) -> anyhow::Result<String> {
     if let Some(name) = network {
         // The gateway would give the host's own interfaces the stand-ins' addresses.
         let found = engine.docker.inspect_network(name, None::<InspectNetworkOptions>).await.ok();
-        let is_apart = found.is_some_and(|it| it.driver.as_deref() != Some("host"));
+        let is_apart = found.is_some_and(|network| network.driver.as_deref() != Some("host"));
         ensure!(
             is_apart,
             "--network={name} must be one of `docker network ls`, and not the host's own"
@@ -54,21 +60,21 @@ pub async fn start(
     }
     let lifeline = listen(LIFELINE)?;
 
-    let (repository, name) =
-        (super::repository(engine), format!("{}-gateway", super::repository(engine)));
+    let repository = engine.prefix();
+    let name = format!("{repository}-gateway");
     let options = CreateImageOptions {
         from_src: Some("-".into()),
         repo: Some(repository.clone()),
         ..Default::default()
     };
-    let nothing = bollard::body_full(vec![0; 1024].into());
+    let no_files = bollard::body_full(EMPTY_TAR.to_vec().into());
     engine
         .make(|docker| async move {
-            docker.create_image(Some(options), Some(nothing), None).try_collect::<Vec<_>>().await
+            docker.create_image(Some(options), Some(no_files), None).try_collect::<Vec<_>>().await
         })
         .await?;
-    let (files, command) = own_program()?;
-    let mounts = files.iter().map(|(file, place)| bind(file, place, true));
+    let Program { mut mounts, command } = own_program()?;
+    mounts.push(bind(directory, SOCKETS, false));
     let addresses: Vec<_> = routes.keys().map(ToString::to_string).collect();
     let has_ipv6 = routes.keys().any(SocketAddr::is_ipv6);
     let config = ContainerCreateBody {
@@ -76,7 +82,7 @@ pub async fn start(
         entrypoint: Some(command),
         env: Some(vec![format!("{VARIABLE}={}", addresses.join(" "))]),
         host_config: Some(HostConfig {
-            mounts: Some(mounts.chain([bind(directory, SOCKETS, false)]).collect()),
+            mounts: Some(mounts),
             network_mode: Some(network.unwrap_or("none").into()),
             extra_hosts: Some(hosts.to_vec()),
             cap_add: Some(vec!["NET_ADMIN".into()]),
@@ -91,6 +97,7 @@ pub async fn start(
     tokio::select! {
         accepted = lifeline.accept() => {
             let (mut line, _) = accepted?;
+            // Nothing is ever sent. This only keeps the line open for as long as the run lasts.
             tokio::spawn(async move { line.read_u8().await });
             Ok(name)
         }
@@ -98,27 +105,31 @@ pub async fn start(
     }
 }
 
-/// Files of the host with their places in a container.
-type Files = Vec<(PathBuf, String)>;
+/// What it takes to run this program in an empty image.
+struct Program {
+    /// The executable and its libraries.
+    mounts: Vec<Mount>,
+    command: Vec<String>,
+}
 
-/// This program with its libraries, and the command that starts it in an empty image.
-fn own_program() -> anyhow::Result<(Files, Vec<String>)> {
+fn own_program() -> anyhow::Result<Program> {
     let maps = std::fs::read_to_string("/proc/self/maps")?;
     let paths = maps.lines().filter_map(|line| Some(&line[line.find('/')?..]));
     let libraries: BTreeSet<_> = paths.filter(|path| path.contains(".so")).collect();
-    let (mut files, mut command) =
-        (vec![(std::env::current_exe()?, "/tinplate".to_owned())], Vec::new());
+    let mut mounts = vec![bind(&std::env::current_exe()?, "/tinplate", true)];
+    let mut command = Vec::new();
     for path in libraries {
         // The loader asks for libx.so.1, which is mapped as libx.so.1.2.3.
         let name = path.rsplit('/').next().unwrap_or_default();
         let Some((stem, version)) = name.split_once(".so") else { continue };
         let major = version.split('.').take(2).collect::<Vec<_>>().join(".");
         let place = format!("/lib/{stem}.so{major}");
+        // The loader is started by name, since the path in the executable may not exist here.
         if name.starts_with("ld-") {
             command = vec![place.clone(), "--library-path".into(), "/lib".into()];
         }
-        files.push((path.into(), place));
+        mounts.push(bind(Path::new(path), &place, true));
     }
     command.push("/tinplate".into());
-    Ok((files, command))
+    Ok(Program { mounts, command })
 }

@@ -5,8 +5,7 @@ mod gateway;
 mod relay;
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, HashMap};
-use std::net::SocketAddr;
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
@@ -18,12 +17,14 @@ use bollard::query_parameters::{
 };
 use tempfile::TempDir;
 
-use self::confine::{Confinement, Source};
+use self::confine::{Confinement, Source, VolumeKey};
+pub use self::gateway::Routes;
 pub use self::relay::serve_if_gateway;
-use super::agent::{Engine, LABEL};
+use super::agent::{Engine, Exit, LABEL};
+use super::drives::DiskFile;
 use super::images::{self, Images};
-use super::report::{Outcome, say};
-use super::steps::Step;
+use super::steps::PlannedStep;
+use super::terminal::say;
 
 #[derive(clap::Args)]
 #[group(id = "sandbox")]
@@ -33,17 +34,24 @@ pub struct Options {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "bridge")]
     pub network: Option<String>,
     /// Let the template's volume SOURCE be the host's own, or be PATH; else it is an empty one
-    #[arg(long, value_name = "SOURCE[=PATH]", value_parser = opening)]
-    volume: Vec<(String, PathBuf)>,
+    #[arg(long, value_name = "SOURCE[=PATH]", value_parser = host_volume)]
+    volume: Vec<HostVolume>,
     /// Let actions mount, through loop devices; a hostile image can then escape its container
     #[arg(long, conflicts_with = "vm")]
     pub privileged: bool,
 }
 
-fn opening(text: &str) -> Result<(String, PathBuf), String> {
+/// A volume of the template that the user lets be a path of the host.
+#[derive(Clone)]
+struct HostVolume {
+    source: String,
+    path: PathBuf,
+}
+
+fn host_volume(text: &str) -> Result<HostVolume, String> {
     let (source, path) = text.split_once('=').unwrap_or((text, text));
     let path = std::fs::canonicalize(path).map_err(|error| format!("{path}: {error}"))?;
-    Ok((confine::tidy(source), path))
+    Ok(HostVolume { source: confine::tidy(source), path })
 }
 
 /// All that a run has in the host's Docker. Nothing is made before [`Sandbox::open`].
@@ -55,16 +63,17 @@ pub struct Sandbox<'a> {
 }
 
 /// A sandbox that is ready for actions.
-pub struct Open<'a> {
+pub struct Containers<'a> {
     engine: &'a Engine,
     images: Images,
     confinement: Confinement,
 }
 
 impl<'a> Sandbox<'a> {
-    pub fn new(options: &'a Options, steps: &[Step]) -> anyhow::Result<Self> {
-        for (source, _) in &options.volume {
-            let mut volumes = steps.iter().flat_map(|step| &step.action.volumes);
+    /// Checks the options against `steps`, and makes the scratch directory.
+    pub fn new(options: &'a Options, steps: &[PlannedStep]) -> anyhow::Result<Self> {
+        for HostVolume { source, .. } in &options.volume {
+            let mut volumes = steps.iter().flat_map(|step| &step.action().volumes);
             ensure!(
                 volumes.any(|volume| confine::source(volume) == *source),
                 "--volume {source}: the template has no volume with that source"
@@ -77,17 +86,17 @@ impl<'a> Sandbox<'a> {
         Ok(Self { options, scratch, engine: OnceCell::new() })
     }
 
-    /// Gets ready for `steps`. In their network, each key of `routes` leads to its value on the
-    /// host, and `hosts` are the names. The machine's steps find `disks` at their device paths.
+    /// Gets ready for `steps`. Their network has `routes`, and `hosts` are the names that it
+    /// resolves. The machine's steps find `disks` at their device paths.
     pub async fn open(
         &self,
-        steps: &[&Step],
+        steps: &[&PlannedStep],
         images: &images::Options,
-        routes: &BTreeMap<SocketAddr, SocketAddr>,
+        routes: &Routes,
         hosts: &[String],
-        disks: Vec<(String, PathBuf)>,
+        disks: Vec<DiskFile>,
         network: Option<&str>,
-    ) -> anyhow::Result<Open<'_>> {
+    ) -> anyhow::Result<Containers<'_>> {
         let docker = async { Docker::connect_with_defaults()?.negotiate_version().await }.await;
         let docker = docker.context(
             "cannot reach this host's Docker; start it, or use --vm, where only other workers' tasks need it",
@@ -95,14 +104,14 @@ impl<'a> Sandbox<'a> {
         let name = self.scratch.path().file_name().unwrap_or_default();
         let run = name.to_string_lossy().to_lowercase();
         let engine = self.engine.get_or_init(|| Engine::new(docker, &run));
-        let actions = steps.iter().map(|step| &step.action);
-        let images = Images::gather(actions, images, Some(repository(engine))).await?;
+        let actions = steps.iter().map(|step| step.action());
+        let images = Images::gather(actions, images, Some(engine.prefix())).await?;
         images.load(engine).await?;
 
         let mut volumes = HashMap::new();
         for step in steps {
-            for source in step.action.volumes.iter().map(|volume| confine::source(volume)) {
-                let key = (step.worker.clone(), source.clone());
+            for source in step.action().volumes.iter().map(|volume| confine::source(volume)) {
+                let key = VolumeKey { worker: step.worker.clone(), source: source.clone() };
                 if !volumes.contains_key(&key) {
                     volumes.insert(key, self.volume(engine, &source, volumes.len()).await?);
                 }
@@ -112,14 +121,14 @@ impl<'a> Sandbox<'a> {
         let gateway = gateway::start(engine, &directory, routes, hosts, network).await?;
         let confinement =
             Confinement { gateway, volumes, disks, may_mount: self.options.privileged };
-        Ok(Open { engine, images, confinement })
+        Ok(Containers { engine, images, confinement })
     }
 
     /// What stands for `source`. Each is a volume of its own, never a path below another's, where
     /// an action could have left a link to the host.
     async fn volume(&self, engine: &Engine, source: &str, number: usize) -> anyhow::Result<Source> {
-        if let Some((_, path)) = self.options.volume.iter().find(|(opened, _)| opened == source) {
-            return Ok(Source::Host(path.clone()));
+        if let Some(volume) = self.options.volume.iter().find(|volume| volume.source == source) {
+            return Ok(Source::Host(volume.path.clone()));
         }
         if confine::is_device_or_socket(source) {
             return Ok(Source::Withheld);
@@ -127,7 +136,7 @@ impl<'a> Sandbox<'a> {
         say(format_args!(
             "The volume {source} is an empty one; --volume {source}=PATH gives it a real one"
         ));
-        let name = format!("{}-{number}", repository(engine));
+        let name = format!("{}-{number}", engine.prefix());
         let request = VolumeCreateRequest {
             name: Some(name.clone()),
             labels: engine.labels(),
@@ -150,40 +159,35 @@ impl<'a> Sandbox<'a> {
     }
 }
 
-fn repository(engine: &Engine) -> String {
-    format!("tinplate-{}", engine.run)
-}
-
+/// Removes all that has the run's label or name.
 async fn sweep(engine: &Engine) -> Result<(), bollard::errors::Error> {
     let docker = &engine.docker;
     let filter = |key: &str, value| Some(HashMap::from([(key.to_owned(), vec![value])]));
     let filters = filter("label", format!("{LABEL}={}", engine.run));
     let options =
         ListContainersOptions { all: true, filters: filters.clone(), ..Default::default() };
-    for id in docker.list_containers(Some(options)).await?.into_iter().filter_map(|it| it.id) {
+    let containers = docker.list_containers(Some(options)).await?;
+    for id in containers.into_iter().filter_map(|container| container.id) {
         engine.remove(&id).await;
     }
-    for volume in
-        docker.list_volumes(Some(ListVolumesOptions { filters })).await?.volumes.unwrap_or_default()
-    {
+    let volumes = docker.list_volumes(Some(ListVolumesOptions { filters })).await?.volumes;
+    for volume in volumes.unwrap_or_default() {
         docker.remove_volume(&volume.name, None::<RemoveVolumeOptions>).await?;
     }
-    let options = ListImagesOptions {
-        filters: filter("reference", repository(engine)),
-        ..Default::default()
-    };
+    let options =
+        ListImagesOptions { filters: filter("reference", engine.prefix()), ..Default::default() };
     let tags =
         docker.list_images(Some(options)).await?.into_iter().flat_map(|image| image.repo_tags);
-    for tag in tags.filter(|tag| tag.starts_with(&format!("{}:", repository(engine)))) {
+    for tag in tags.filter(|tag| tag.starts_with(&format!("{}:", engine.prefix()))) {
         docker.remove_image(&tag, None::<RemoveImageOptions>, None).await?;
     }
     Ok(())
 }
 
-impl Open<'_> {
-    /// Runs a step, and gives its last line too.
-    pub async fn run(&self, step: &Step, number: usize) -> (Outcome, String) {
-        let image = self.images.name_for(&step.action);
-        self.engine.run(&step.action, number, image, self.confinement.of(step)).await
+impl Containers<'_> {
+    /// Runs a step to its end.
+    pub async fn run(&self, step: &PlannedStep, number: usize) -> Exit {
+        let image = self.images.name_for(step.action());
+        self.engine.run(step.action(), number, image, self.confinement.of(step)).await
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use tinplate_gotemplate::spelling;
 
+/// Makes the enum and the table from one list, so that they cannot differ.
 macro_rules! rules {
     ($($rule:ident $name:literal $summary:literal)*) => {
         /// A kind of mistake.
@@ -71,7 +72,8 @@ rules! {
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(Self::ALL[*self as usize].1)
+        let (_, name, _) = Self::ALL[*self as usize];
+        f.write_str(name)
     }
 }
 

@@ -1,0 +1,164 @@
+//! Checks of the devices that actions are given.
+
+use tinplate_catalog::GivenSetting;
+use tinplate_catalog::contract::{Purpose, Role, ValueKind};
+
+use crate::finding::{ACTION_FAILS, Explanation, Report};
+use crate::pattern::pattern;
+use crate::workflow::{LocatedStep, Position, RenderedWorkflow, is_known};
+use crate::{Rule, Severity};
+
+pub fn check(workflow: &RenderedWorkflow, report: &mut Report) {
+    for Position { before, step, .. } in workflow.in_order() {
+        let Some(target) = step.given(Purpose::Target) else { continue };
+        check_dev_volume(step, target.value, report);
+        if !is_known(target.value) {
+            continue;
+        }
+        // Only the steps on the same machine can have changed its disks.
+        let before: Vec<_> =
+            before.iter().filter(|earlier| earlier.task.worker == step.task.worker).collect();
+        check_is_device_path(step, target, report);
+        check_disk_or_partition(step, target, &before, report);
+        check_volume_is_active(step, target, &before, report);
+    }
+}
+
+fn check_dev_volume(step: &LocatedStep, device: &str, report: &mut Report) {
+    if step.has_volume_at("/dev") || step.has_volume_at(device) {
+        return;
+    }
+    // Our actions make a missing device node themselves, but cannot make udev's links.
+    let needs_host_dev = !step.is_ours() || device.starts_with("/dev/disk/");
+    let severity = if needs_host_dev { Severity::Warning } else { Severity::Note };
+    let explanation = Explanation {
+        problem: &format!("{} works on a disk without the volume /dev:/dev", step.program()),
+        effect: "It sees only the devices that existed when it started, and no /dev/disk/by-* \
+                 links.",
+        fix: "Add /dev:/dev to the task's volumes.",
+    };
+    report.add(severity, Rule::DevVolume, step.line("image"), explanation);
+}
+
+/// Finds the usual ways to get a device's path wrong.
+fn check_is_device_path(step: &LocatedStep, target: GivenSetting, report: &mut Report) {
+    let device = target.value;
+    let printed_go_list_or_map = pattern!(r"^(?:map)?\[");
+    let bare_kernel_name = pattern!(r"^(?:(?:[shv]|xv)d[a-z]+\d*|nvme\d\w*|mmcblk\d\w*)$");
+    let selector = pattern!(r"^\w+=");
+    let fix = if printed_go_list_or_map.is_in(device) {
+        "Give one disk, as in {{ index .Hardware.Disks 0 }}.".to_owned()
+    } else if bare_kernel_name.is_in(device) {
+        format!("Write /dev/{device}.")
+    } else if target.setting.kind == ValueKind::DevicePath && selector.is_in(device) {
+        "Give a path under /dev, or use tinplate's action, which takes such selectors.".to_owned()
+    } else {
+        return;
+    };
+    let variable = &target.setting.variable;
+    let problem = format!("{variable} is {device:?}, which is not the path of a device");
+    let explanation = Explanation { problem: &problem, effect: ACTION_FAILS, fix: &fix };
+    report.error(Rule::BadSetting, step.setting_line(variable), explanation);
+}
+
+fn is_partition(device: &str) -> bool {
+    let kernel_name = pattern!(r"^/dev/(?:(?:[shv]|xv)d[a-z]+\d+|\w+\dp\d+)$");
+    let link = pattern!(r"^/dev/disk/(?:.*-part\d+|by-(?:part)?(?:label|uuid)/.*)$");
+    kernel_name.is_in(device) || link.is_in(device)
+}
+
+fn is_whole_disk(device: &str) -> bool {
+    let kernel_name = pattern!(r"^/dev/(?:(?:[shv]|xv)d[a-z]+|nvme\d+n\d+|mmcblk\d+)$");
+    let link = pattern!(r"^/dev/disk/by-(?:path/.*|id/(?:ata|nvme|scsi|virtio|wwn)-.*)$");
+    (kernel_name.is_in(device) || link.is_in(device)) && !is_partition(device)
+}
+
+/// Whether the step may make partitions or filesystems.
+fn changes_layout(step: &LocatedStep) -> bool {
+    step.has_role(Role::PartitionsDisks)
+        || step.mentions(pattern!("mkfs|mke2fs|parted|[sc]?[fg]disk"))
+}
+
+/// Whether the step's image is, by its name, one filesystem and not a whole disk.
+fn writes_bare_filesystem(step: &LocatedStep) -> bool {
+    let ending = pattern!(r"\.(?:ext[234]|xfs|btrfs|squashfs|erofs)\b");
+    // An unknown image may well have the same variable as the known writers.
+    let url = step.given(Purpose::Image).map(|url| url.value).or(step.value("IMG_URL"));
+    url.is_some_and(|url| ending.is_in(url))
+}
+
+fn check_disk_or_partition(
+    step: &LocatedStep,
+    target: GivenSetting,
+    before: &[&LocatedStep],
+    report: &mut Report,
+) {
+    // After such a step, a filesystem on a whole disk or an image in a partition may be meant.
+    let has_unusual_layout = writes_bare_filesystem(step)
+        || before.iter().any(|earlier| changes_layout(earlier) || writes_bare_filesystem(earlier));
+    if has_unusual_layout {
+        return;
+    }
+    let program = step.program();
+    let device = target.value;
+    let variable = &target.setting.variable;
+    let line = step.setting_line(variable);
+
+    let is_first_image = step.writes_image() && !before.iter().any(|step| step.writes_image());
+    if is_first_image && is_partition(device) {
+        let explanation = Explanation {
+            problem: &format!("{program} writes a whole disk's image, and {device} is a partition"),
+            effect: "The partition may not exist. If it does, the image lands inside it and does \
+                     not boot.",
+            fix: "Give the disk, as in {{ index .Hardware.Disks 0 }}.",
+        };
+        return report.error(Rule::DiskVsPartition, line, explanation);
+    }
+
+    let needs_one_filesystem = match target.setting.kind {
+        ValueKind::Filesystem => step.given(Purpose::Partition).is_none(),
+        ValueKind::DevicePath => step.has_role(Role::Mounts),
+        _ => false,
+    };
+    if needs_one_filesystem && is_whole_disk(device) {
+        let fix = match step.setting_for(Purpose::Partition) {
+            Some(partition) => {
+                &format!("Add {}, with the partition's number or GPT name.", partition.variable)
+            }
+            None => "Give the partition, as in {{ formatPartition (index .Hardware.Disks 0) 1 }}.",
+        };
+        let explanation = Explanation {
+            problem: &format!("{program} mounts {variable}, and {device} is a whole disk"),
+            effect: "The mount fails on a disk with partitions.",
+            fix,
+        };
+        report.error(Rule::DiskVsPartition, line, explanation);
+    }
+}
+
+/// The installers activate no logical volumes by themselves.
+fn check_volume_is_active(
+    step: &LocatedStep,
+    target: GivenSetting,
+    before: &[&LocatedStep],
+    report: &mut Report,
+) {
+    let device = target.value;
+    // Both /dev/vg/lv and /dev/mapper/vg-lv have this shape.
+    let is_mapped = pattern!(r"^/dev/[^/]+/[^/]+$").is_in(device)
+        && !pattern!("^/dev/(?:md|cciss|block|shm)/").is_in(device);
+    let mapping_tools = pattern!("[vl][gv]change|lvcreate|cryptsetup|kpartx|dmsetup|multipath");
+    let may_activate = |earlier: &&LocatedStep| {
+        earlier.has_role(Role::PartitionsDisks) || earlier.mentions(mapping_tools)
+    };
+    if is_mapped && !before.iter().any(may_activate) {
+        let explanation = Explanation {
+            problem: &format!(
+                "{device} looks like a logical volume, and no earlier action activates it"
+            ),
+            effect: "The device does not exist in the installer, so the action fails.",
+            fix: "First run vgchange -ay in an image that has LVM, with /dev:/dev.",
+        };
+        report.warning(Rule::InactiveLvm, step.setting_line(&target.setting.variable), explanation);
+    }
+}

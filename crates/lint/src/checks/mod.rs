@@ -1,0 +1,34 @@
+//! The checks, one module for each subject.
+
+mod boot;
+pub mod cluster;
+mod disks;
+mod images;
+pub mod network;
+pub mod resources;
+mod settings;
+mod structure;
+mod talos;
+mod talosctl;
+pub mod text;
+mod upstream;
+mod workers;
+
+use tinplate_tinkerbell::Violation;
+
+use crate::finding::Report;
+use crate::workflow::RenderedWorkflow;
+
+/// Runs the checks that need a rendered workflow. `violations` are what Tinkerbell refuses in it.
+pub fn check_workflow(workflow: &RenderedWorkflow, violations: &[Violation], report: &mut Report) {
+    structure::check(workflow, violations, report);
+    workers::check(workflow, report);
+    images::check(workflow, report);
+    settings::check(workflow, report);
+    upstream::check(workflow, report);
+    boot::check(workflow, report);
+    disks::check(workflow, report);
+    network::check(workflow, report);
+    talos::check(workflow, report);
+    talosctl::check(workflow, report);
+}

@@ -1,0 +1,67 @@
+//! Giving a step the user's `--image` in place of the disk image that its template names.
+
+use std::net::Ipv4Addr;
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tinplate_catalog::contract::{Purpose, ValueKind};
+use tinplate_catalog::{Catalog, Step};
+
+use super::steps::own_image;
+use super::terminal::say;
+
+/// What is escaped in a file's name, to make it part of a URL.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+
+/// Our action that writes an image from a web server.
+const WEB_WRITER: &str = "image2disk";
+
+/// If `step` would download a disk image, has it take `image` from the stand-in `server`.
+pub fn redirect(
+    step: &mut Step,
+    image: Option<&Path>,
+    server: Ipv4Addr,
+    catalog: &Catalog,
+) -> anyhow::Result<()> {
+    // An unknown image is taken to follow the convention of the known writers.
+    let contract = step.likely_contract().or(catalog.our_action(WEB_WRITER));
+    let setting_for = |purpose| contract?.setting_for(purpose).cloned();
+    let Some(url_setting) = setting_for(Purpose::Image) else { return Ok(()) };
+    let checksum_setting = setting_for(Purpose::ImageChecksum);
+    let variable = &url_setting.variable;
+    let is_remote = |url: &str| !url.starts_with('/') && !url.starts_with("file:");
+    if !step.value(variable).is_some_and(is_remote) {
+        return Ok(());
+    }
+
+    let name = step.action().name.clone();
+    let image = image.with_context(|| {
+        format!(
+            "the {variable} of {name:?} cannot be reached; give a file with --image, or open the \
+             network with --network"
+        )
+    })?;
+    ensure!(image.is_file(), "--image {} is not a file", image.display());
+    say(format_args!("Serving {} on loopback as the {variable} of {name}", image.display()));
+    let file_name = image.file_name().unwrap_or_default().to_string_lossy();
+    let escaped_name = utf8_percent_encode(&file_name, ESCAPED);
+    step.set(variable, format!("http://{server}/image/{escaped_name}"));
+
+    if let Some(checksum) = checksum_setting
+        && step.value(&checksum.variable).is_some_and(|sums| sums.starts_with("http"))
+    {
+        step.unset(&checksum.variable);
+        say(format_args!("The sums file of {name} is for another image, and is left out"));
+    }
+    if matches!(url_setting.kind, ValueKind::RegistryReference | ValueKind::DockerReference) {
+        let mut action = step.action().clone();
+        say(format_args!(
+            "There is no registry here, so {WEB_WRITER} stands in for {}",
+            action.image
+        ));
+        action.image = own_image(WEB_WRITER);
+        *step = Step::new(action, catalog);
+    }
+    Ok(())
+}

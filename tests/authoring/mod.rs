@@ -2,4 +2,5 @@
 
 mod go;
 mod manifests;
+mod own_action;
 mod settings;

@@ -57,8 +57,3 @@ pub mod internals {
         crate::fstab::parse(text)
     }
 }
-
-/// The manual's sample action.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/composing.md")]
-struct Composing;

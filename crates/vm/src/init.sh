@@ -37,6 +37,15 @@ echo '127.0.0.1 localhost' >/etc/hosts
 echo "${tinplate_dns:+nameserver $tinplate_dns}" >/etc/resolv.conf
 
 modprobe -a virtio_pci virtio_rng virtio_net virtio_blk virtio_scsi sd_mod loop overlay bridge veth
+# Only the generic kernel is told how many disks to expect.
+if [ -n "$tinplate_disks" ]; then
+    # Under UEFI, the chipset's SATA controller has the disk that stands in for the network boot.
+    echo none >/sys/bus/pci/devices/0000:00:1f.2/driver_override
+    modprobe -a crc32c_generic ext4 nvme ahci xhci_pci usb_storage
+    until [ "$(ls /sys/block | grep -cE '^(sd|vd|nvme[0-9]+n)')" -ge "$tinplate_disks" ]; do
+        sleep 0.2
+    done
+fi
 if [ -d /sys/firmware/efi ]; then
     modprobe efivarfs
     mount -t efivarfs efivarfs /sys/firmware/efi/efivars

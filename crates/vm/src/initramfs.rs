@@ -131,13 +131,18 @@ impl<'a> Initramfs<'a> {
 
     /// Adds kernel modules with their dependencies, for `modprobe` and for loading on demand.
     pub fn modules(&mut self, names: &[&str]) -> anyhow::Result<()> {
-        let version = self.packages.kernel_version()?;
+        self.modules_of(self.packages, names)
+    }
+
+    /// The same for the kernel in other packages than its own.
+    pub fn modules_of(&mut self, kernel: &Sysroot, names: &[&str]) -> anyhow::Result<()> {
+        let version = kernel.kernel_version()?;
         let directory = format!("lib/modules/{version}");
         // depmod writes beside the modules, so it is given a tree of its own that links to them.
         let scratch_root = tempfile::tempdir()?;
         let scratch_directory = scratch_root.path().join(&directory);
         fs::create_dir_all(&scratch_directory)?;
-        symlink(self.packages.path(&directory).join("kernel"), scratch_directory.join("kernel"))?;
+        symlink(kernel.path(&directory).join("kernel"), scratch_directory.join("kernel"))?;
         output(
             self.host_tools.command("depmod")?.arg("-b").arg(scratch_root.path()).arg(&version),
         )?;
@@ -146,7 +151,8 @@ impl<'a> Initramfs<'a> {
 
         let modules = ModuleSet::select(names, &dependency_index, &alias_index)?;
         for file in modules.files {
-            self.copy(&format!("{directory}/{file}"));
+            let path = format!("{directory}/{file}");
+            self.add(&path, Entry::Copy(kernel.path(&path)));
         }
         self.file(format!("{directory}/modules.dep"), modules.dependency_index);
         self.file(format!("{directory}/modules.alias"), modules.alias_index);

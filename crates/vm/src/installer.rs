@@ -42,6 +42,13 @@ const MODULES: [&str; 19] = [
     "bridge", "veth", "iptable_nat", "xt_MASQUERADE",
 ];
 
+/// Debian's kernel for real machines, and what an [`Initramfs`] of its modules is made with.
+const GENERIC_KERNEL_PACKAGES: [&str; 3] = ["busybox-static", "kmod", "linux-image-amd64"];
+
+/// What that kernel needs besides: SATA, USB, and what the cloud kernel has built in.
+const GENERIC_MODULES: [&str; 6] =
+    ["ahci", "xhci_pci", "usb_storage", "nvme", "ext4", "crc32c_generic"];
+
 const INIT: &str = include_str!("init.sh");
 
 /// The guest system, and the QEMU that runs it.
@@ -51,27 +58,53 @@ pub struct Installer {
     pub packages: Sysroot,
     /// Debian's kernel.
     pub kernel: PathBuf,
+    /// The packages that have that kernel's modules.
+    pub kernel_packages: Sysroot,
     pub(crate) initramfs: PathBuf,
+    pub(crate) is_generic: bool,
 }
 
 impl Installer {
     /// Takes it from the cache, assembling it first if it is not there.
     pub fn prepare() -> anyhow::Result<Self> {
         let packages = Sysroot::of("machine", SUITE, &PACKAGES)?;
-        let version = packages.kernel_version()?;
+        Self::with_kernel(packages.clone(), packages, false)
+    }
+
+    /// The same with Debian's generic kernel. It starts more slowly than the cloud kernel, but has
+    /// drivers for SATA and USB.
+    pub fn prepare_generic() -> anyhow::Result<Self> {
+        let packages = Sysroot::of("machine", SUITE, &PACKAGES)?;
+        let kernel_packages = Sysroot::of("generic-kernel", SUITE, &GENERIC_KERNEL_PACKAGES)?;
+        Self::with_kernel(packages, kernel_packages, true)
+    }
+
+    fn with_kernel(
+        packages: Sysroot,
+        kernel_packages: Sysroot,
+        is_generic: bool,
+    ) -> anyhow::Result<Self> {
+        let version = kernel_packages.kernel_version()?;
+        let mut modules = MODULES.to_vec();
+        if is_generic {
+            modules.extend(GENERIC_MODULES);
+        }
         let recipe = format!(
             "{packages:?} {version} {PROGRAMS:?} {IPTABLES_PLUGINS:?} {UDEV_RULES:?} \
-             {UDEV_HELPERS:?} {MODULES:?} {INIT}"
+             {UDEV_HELPERS:?} {modules:?} {INIT}"
         );
         let directory = cache::entry("installer", &recipe, |directory| {
-            assemble_initramfs(&packages)?.write(&directory.join("initramfs"))
+            let mut initramfs = assemble_initramfs(&packages)?;
+            initramfs.modules_of(&kernel_packages, &modules)?;
+            initramfs.write(&directory.join("initramfs"))
         })?;
-        let kernel = packages.path(format!("boot/vmlinuz-{version}"));
-        Ok(Self { packages, kernel, initramfs: directory.join("initramfs") })
+        let kernel = kernel_packages.path(format!("boot/vmlinuz-{version}"));
+        let initramfs = directory.join("initramfs");
+        Ok(Self { packages, kernel, kernel_packages, initramfs, is_generic })
     }
 }
 
-/// All that this reads must be in the recipe in [`Installer::prepare`], or the cache goes stale.
+/// All that this reads must be in the recipe in [`Installer::with_kernel`], or the cache goes stale.
 fn assemble_initramfs(packages: &Sysroot) -> anyhow::Result<Initramfs<'_>> {
     let mut initramfs = Initramfs::new(packages, INIT)?;
     for name in PROGRAMS {
@@ -88,6 +121,5 @@ fn assemble_initramfs(packages: &Sysroot) -> anyhow::Result<Initramfs<'_>> {
     for helper in UDEV_HELPERS {
         initramfs.program_at(helper, packages.path(helper))?;
     }
-    initramfs.modules(&MODULES)?;
     Ok(initramfs)
 }

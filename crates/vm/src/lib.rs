@@ -7,6 +7,7 @@
 pub mod cache;
 mod console;
 pub mod debian;
+mod disk;
 mod drive;
 mod initramfs;
 mod installer;
@@ -20,6 +21,7 @@ pub mod secure_boot;
 mod spec;
 mod uefi;
 
+pub use disk::{Attachment, Disk, Rotation};
 pub use drive::{Bus, Drive};
 pub use initramfs::Initramfs;
 pub use installer::Installer;

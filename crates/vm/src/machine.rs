@@ -2,12 +2,12 @@
 
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use anyhow::ensure;
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::drive::{Bus, Drive};
+use crate::disk::{self, Disk};
 use crate::installer::Installer;
 use crate::ipxe::{self, BootServer};
 use crate::process::{Tethered, free_port};
@@ -60,13 +60,27 @@ impl Machine {
         spec: &Spec,
         order: BootOrder,
     ) -> anyhow::Result<Self> {
+        Self::start_with_disks(method, installer, accelerator, spec, &[], order)
+    }
+
+    /// The same, with `more_disks` after the drives of `spec`.
+    pub fn start_with_disks(
+        method: BootMethod,
+        installer: &Installer,
+        accelerator: Accelerator,
+        spec: &Spec,
+        more_disks: &[Disk],
+        order: BootOrder,
+    ) -> anyhow::Result<Self> {
+        let mut disks: Vec<Disk> = spec.drives.iter().cloned().map(Disk::from).collect();
+        disks.extend_from_slice(more_disks);
         let is_secure = method == BootMethod::SecureBoot;
         ensure!(!is_secure || spec.uefi.is_some(), "Secure Boot needs UEFI firmware");
         let mut qemu = accelerator.command(installer)?;
         qemu.args(["-m", &MEMORY_MIB.to_string(), "-no-reboot", "-serial", "stdio"]);
         qemu.args(["-device", "virtio-rng-pci"]);
 
-        let command_line = kernel_command_line(spec)?;
+        let command_line = kernel_command_line(installer, spec, &disks)?;
         let offers_installer = order == BootOrder::InstallerFirst;
         let mut boot_server = None;
         if offers_installer && method == BootMethod::Ipxe {
@@ -78,7 +92,7 @@ impl Machine {
         let docker = SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()?));
         let busybox = installer.packages.program("busybox")?;
         qemu.args(spec.network.qemu_arguments(&busybox, docker.port(), boot_server.as_ref())?);
-        attach_drives(&mut qemu, &spec.drives)?;
+        qemu.args(disk::qemu_arguments(&disks)?);
 
         if let Some(state) = &spec.uefi {
             qemu.args(uefi::firmware(installer, state, method)?);
@@ -116,19 +130,17 @@ impl Machine {
 }
 
 /// The command line of the installer's kernel.
-fn kernel_command_line(spec: &Spec) -> anyhow::Result<String> {
+fn kernel_command_line(
+    installer: &Installer,
+    spec: &Spec,
+    disks: &[Disk],
+) -> anyhow::Result<String> {
     let network = spec.network.kernel_arguments()?;
-    let extra = spec.kernel_arguments.join(" ");
+    let mut extra = spec.kernel_arguments.clone();
+    if installer.is_generic {
+        let seen_twice = disks.iter().filter(|disk| disk.is_seen_twice());
+        extra.push(format!("tinplate_disks={}", disks.len() + seen_twice.count()));
+    }
+    let extra = extra.join(" ");
     Ok(format!("{BASIC_ARGUMENTS} {NVME_QUEUE_ARGUMENT} {SPEED_ARGUMENTS} {network} {extra}"))
-}
-
-fn attach_drives(qemu: &mut Command, drives: &[Drive]) -> anyhow::Result<()> {
-    // SCSI disks share one controller. A disk on any other bus is a PCI device of its own.
-    if drives.iter().any(|drive| drive.bus == Bus::Scsi) {
-        qemu.args(["-device", "virtio-scsi-pci"]);
-    }
-    for (index, drive) in drives.iter().enumerate() {
-        qemu.args(drive.qemu_arguments(index)?);
-    }
-    Ok(())
 }

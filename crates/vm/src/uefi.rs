@@ -44,8 +44,8 @@ pub fn firmware(
 }
 
 /// The arguments for a disk with the installer, first in the boot order. Unlike `-kernel` this lets
-/// `BootNext` win. The disk is on SATA, for which the installer's kernel has no driver, so actions
-/// never see it.
+/// `BootNext` win. The disk is on the chipset's SATA controller, for which the installer loads no
+/// driver, so actions never see it.
 pub fn installer_disk(
     installer: &Installer,
     state: &Path,
@@ -66,7 +66,12 @@ pub fn installer_disk(
     }
     let drive =
         format!("if=none,id=netboot,format=raw,snapshot=on,file=fat:{}", escape(esp.display()));
-    Ok(vec!["-drive".into(), drive, "-device".into(), "ide-hd,drive=netboot,bootindex=0".into()])
+    Ok(vec![
+        "-drive".into(),
+        drive,
+        "-device".into(),
+        "ide-hd,bus=ide.0,drive=netboot,bootindex=0".into(),
+    ])
 }
 
 /// Makes systemd-boot the disk's loader, with one entry for the installer.

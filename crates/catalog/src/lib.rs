@@ -13,4 +13,4 @@ mod value;
 pub use catalog::Catalog;
 pub use step::{GivenSetting, Step};
 pub use tinplate_contract as contract;
-pub use value::{accepts, expected_form, go_boolean};
+pub use value::{accepts, disk_rule_error, expected_form, go_boolean};

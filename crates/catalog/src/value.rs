@@ -59,6 +59,19 @@ fn accepts_item(setting: &Setting, text: &str) -> bool {
     }
 }
 
+/// Why the action will refuse `value` as `setting`, in its parser's words, if that is a mistake in a
+/// disk rule. Other parsers say no more than [`expected_form`] does, or may quote a secret.
+pub fn disk_rule_error(setting: &Setting, value: &str) -> Option<String> {
+    let error_in = |text: &str| match setting.kind {
+        ValueKind::Disk => text.parse::<values::DiskName>().err(),
+        ValueKind::Filesystem | ValueKind::DiskOrFilesystem => {
+            text.parse::<values::FilesystemName>().err()
+        }
+        _ => None,
+    };
+    if setting.is_list { values::list_items(value).find_map(error_in) } else { error_in(value) }
+}
+
 /// What `setting` takes, as the end of a sentence that starts with "Write".
 pub fn expected_form(setting: &Setting) -> String {
     let form = match setting.kind {
@@ -68,9 +81,11 @@ pub fn expected_form(setting: &Setting) -> String {
         ValueKind::Integer | ValueKind::OwnerId => "a whole number, with no unit",
         ValueKind::Seconds | ValueKind::Delay => "a whole number of seconds, with no unit",
         ValueKind::Lifetime => "a time of a second or more, as in 90m or 24h",
-        ValueKind::Disk => "a path, or serial=…, wwn=… or model=…",
+        ValueKind::Disk => {
+            "a path, or a rule such as serial=… or type=ssd&size>=200G&pick=smallest"
+        }
         ValueKind::Filesystem | ValueKind::DiskOrFilesystem => {
-            "a path, serial=…, wwn=…, model=…, LABEL=…, PARTLABEL=…, UUID=… or PARTUUID=…"
+            "a path, a disk rule such as serial=…, LABEL=…, PARTLABEL=…, UUID=… or PARTUUID=…"
         }
         ValueKind::DevicePath => "a path under /dev",
         ValueKind::Location => "an http:// or https:// URL, or a path",

@@ -36,6 +36,8 @@ pub enum Purpose {
     Target,
     /// One partition of the target, if that is a whole disk.
     Partition,
+    /// A list of disks that the action leaves alone.
+    SparedDisks,
     /// The disk image that is written to the target.
     Image,
     /// The checksum of that image.

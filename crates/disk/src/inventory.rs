@@ -85,7 +85,12 @@ impl BlockDevice {
 
     /// The text of one of its files in sysfs, unless that is missing or blank.
     pub(crate) fn attribute(&self, name: &str) -> Option<String> {
-        trimmed_text(&fs::read(self.sysfs.join(name)).ok()?)
+        read_attribute(&self.sysfs, name)
+    }
+
+    /// Its directory in sysfs, which lies below those of its controller and buses.
+    pub(crate) fn sysfs_path(&self) -> &Path {
+        &self.sysfs
     }
 
     fn numeric_attribute(&self, name: &str) -> Option<u64> {
@@ -154,11 +159,19 @@ impl BlockDevice {
         self.attribute("md/level").is_some()
     }
 
-    /// The serial number: virtio, NVMe and SCSI each keep it somewhere else.
+    /// The serial number: virtio, NVMe, SCSI and USB each keep it somewhere else.
     pub fn serial(&self) -> Option<String> {
         self.attribute("serial")
             .or_else(|| self.attribute("device/serial"))
             .or_else(|| self.scsi_serial())
+            .or_else(|| self.usb_serial())
+    }
+
+    /// The serial number of the USB device that it is in. The kernel does not ask most of those for
+    /// their SCSI pages.
+    fn usb_serial(&self) -> Option<String> {
+        let usb_device = self.sysfs.ancestors().find(|device| device.join("idVendor").exists())?;
+        read_attribute(usb_device, "serial")
     }
 
     /// The serial number on page 0x80 of a SCSI device's vital product data.
@@ -198,8 +211,13 @@ impl BlockDevice {
     }
 }
 
+/// The text of the file `name` of a device in sysfs, unless that is missing or blank.
+pub(crate) fn read_attribute(device: &Path, name: &str) -> Option<String> {
+    trimmed_text(&fs::read(device.join(name)).ok()?)
+}
+
 /// Firmware pads its strings with spaces or NULs.
-fn trimmed_text(bytes: &[u8]) -> Option<String> {
+pub(crate) fn trimmed_text(bytes: &[u8]) -> Option<String> {
     let text = String::from_utf8_lossy(bytes);
     let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\0');
     (!text.is_empty()).then(|| text.to_owned())

@@ -1,20 +1,27 @@
-//! Naming a disk by its path or by what is printed on it.
+//! Naming a disk by its path or by a rule.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::anyhow;
-use tinplate_action::contract::values::DiskName;
+use tinplate_action::contract::values::{
+    DiskInfo, DiskName, DiskRule, Inventory, MatchError, TextProperty,
+};
+use tinplate_action::log;
 use tinplate_action::retry::{AttemptError, ErrorClass, Policy};
 
+use crate::hardware::{self, probing};
 use crate::inventory::{self, BlockDevice};
 use crate::{links, udev};
 
-/// A device, link or existing file, or `serial=…`, `wwn=…` or `model=…`.
+/// A device, link or existing file, or a rule such as `serial=S123` or `type=ssd&pick=smallest`.
+///
+/// Programs match on these variants, so there will be no more. [`rule`](Self::rule) tells a rule
+/// from a path.
 #[derive(Clone, Debug, PartialEq)]
 pub enum DiskSelector {
-    /// A path.
+    /// A path, or the text of a rule that is none of the three below.
     Path(PathBuf),
     /// The disk with this serial number.
     Serial(String),
@@ -26,11 +33,15 @@ pub enum DiskSelector {
 
 impl From<DiskName> for DiskSelector {
     fn from(name: DiskName) -> Self {
-        match name {
-            DiskName::Path(path) => Self::Path(path),
-            DiskName::Serial(serial) => Self::Serial(serial),
-            DiskName::Wwn(wwn) => Self::Wwn(wwn),
-            DiskName::Model(model) => Self::Model(model),
+        let rule = match name {
+            DiskName::Path(path) => return Self::Path(path),
+            DiskName::Rule(rule) => rule,
+        };
+        match rule.as_name() {
+            Some((TextProperty::Serial, serial)) => Self::Serial(serial.to_owned()),
+            Some((TextProperty::Wwn, wwn)) => Self::Wwn(wwn.to_owned()),
+            Some((TextProperty::Model, model)) => Self::Model(model.to_owned()),
+            _ => Self::Path(rule.to_string().into()),
         }
     }
 }
@@ -45,123 +56,160 @@ impl FromStr for DiskSelector {
 
 impl fmt::Display for DiskSelector {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Path(path) => path.display().fmt(f),
-            Self::Serial(value) => write!(f, "serial={value}"),
-            Self::Wwn(value) => write!(f, "wwn={value}"),
-            Self::Model(value) => write!(f, "model={value}"),
-        }
+        self.name().fmt(f)
     }
 }
 
 impl DiskSelector {
+    fn name(&self) -> DiskName {
+        let by_text = |property, text| DiskName::Rule(DiskRule::by_text(property, text));
+        match self {
+            Self::Serial(serial) => by_text(TextProperty::Serial, serial),
+            Self::Wwn(wwn) => by_text(TextProperty::Wwn, wwn),
+            Self::Model(model) => by_text(TextProperty::Model, model),
+            Self::Path(path) => {
+                let parsed = path.to_str().and_then(|text| text.parse().ok());
+                parsed.unwrap_or_else(|| DiskName::Path(path.clone()))
+            }
+        }
+    }
+
+    /// The rule that this is, unless it is a path.
+    pub fn rule(&self) -> Option<DiskRule> {
+        match self.name() {
+            DiskName::Rule(rule) => Some(rule),
+            DiskName::Path(_) => None,
+        }
+    }
+
     /// The path of the one disk that this names. A missing disk is waited for if `retry` says so.
     /// A link that udev has yet to make is waited for unless `retry` forbids all retries.
-    pub fn find(&self, mut retry: Policy) -> anyhow::Result<PathBuf> {
-        if matches!(self, Self::Path(path) if links::is_expected(path)) {
-            retry.budget = match retry.retries {
-                Some(ErrorClass::NotFound) => retry.budget.map(|budget| budget.max(udev::TIMEOUT)),
-                _ => Some(udev::TIMEOUT),
+    pub fn find(&self, retry: Policy) -> anyhow::Result<PathBuf> {
+        match self.name() {
+            DiskName::Path(path) => find_by_path(&path, retry),
+            DiskName::Rule(rule) => {
+                let only_one: Chooser = |inventory, rule| Ok(vec![inventory.one(rule)?]);
+                let path = find_by_rule(&rule, only_one, retry)?.pop();
+                path.ok_or_else(|| anyhow!("the disk that matches {rule} has gone"))
+            }
+        }
+    }
+}
+
+fn find_by_path(path: &Path, mut retry: Policy) -> anyhow::Result<PathBuf> {
+    if links::is_expected(path) {
+        retry.budget = match retry.retries {
+            Some(ErrorClass::NotFound) => retry.budget.map(|budget| budget.max(udev::TIMEOUT)),
+            _ => Some(udev::TIMEOUT),
+        };
+        retry.retries = retry.retries.map(|_| ErrorClass::NotFound);
+    }
+    retry.retry(|| {
+        links::resolve(path).ok_or_else(|| {
+            let problem = if path.exists() {
+                "is an old link, and no one device has that name now"
+            } else {
+                "does not exist"
             };
-            retry.retries = retry.retries.map(|_| ErrorClass::NotFound);
-        }
-        retry.retry(|| {
-            if let Self::Path(path) = self
-                && let Some(found) = links::resolve(path)
-            {
-                return Ok(found);
-            }
-            self.choose(inventory::disks())?.node().map_err(AttemptError::permanent)
+            let disks = inventory::list(&inventory::disks());
+            AttemptError::not_found(anyhow!(
+                "{} {problem}; name one of this machine's disks: {disks}",
+                path.display()
+            ))
         })
-    }
-
-    fn choose(&self, disks: Vec<BlockDevice>) -> Result<BlockDevice, AttemptError> {
-        let matching: Vec<_> = disks.iter().filter(|disk| self.matches(disk)).collect();
-        match (self, &matching[..]) {
-            (_, [disk]) => Ok((*disk).clone()),
-            (_, []) => {
-                let problem = match self {
-                    Self::Path(path) if path.exists() => {
-                        format!("{self} is an old link, and no one device has that name now")
-                    }
-                    Self::Path(_) => format!("{self} does not exist"),
-                    _ => format!("no disk matches {self}"),
-                };
-                let disks = inventory::list(&disks);
-                Err(AttemptError::not_found(anyhow!(
-                    "{problem}; name one of this machine's disks: {disks}"
-                )))
-            }
-            _ => {
-                let (count, disks) = (matching.len(), inventory::list(&matching));
-                let error = anyhow!("{self} matches {count} disks; name just one of: {disks}");
-                Err(AttemptError::permanent(error))
-            }
-        }
-    }
-
-    fn matches(&self, disk: &BlockDevice) -> bool {
-        match self {
-            Self::Path(_) => false,
-            Self::Serial(wanted) => disk.serial().is_some_and(|has| plain(&has) == plain(wanted)),
-            Self::Model(wanted) => disk.model().is_some_and(|has| plain(&has) == plain(wanted)),
-            Self::Wwn(wanted) => disk.wwn().is_some_and(|has| bare_wwn(&has) == bare_wwn(wanted)),
-        }
-    }
+    })
 }
 
-/// Lower case, with an underscore for each run of spaces, as udev and lists need it.
-fn plain(text: &str) -> String {
-    let words = text.split(|c: char| c == '_' || c.is_whitespace());
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_lowercase()
+/// One of the ways in which an [`Inventory`] answers a rule.
+pub(crate) type Chooser =
+    for<'a> fn(&'a Inventory, &DiskRule) -> Result<Vec<&'a DiskInfo>, MatchError>;
+
+/// The nodes of the machine's disks that `choose` takes for `rule`.
+pub(crate) fn find_by_rule(
+    rule: &DiskRule,
+    choose: Chooser,
+    retry: Policy,
+) -> anyhow::Result<Vec<PathBuf>> {
+    if !rule.names_one_disk() {
+        probing::wait_for_disks()?;
+    }
+    let disks = retry.retry(|| choose_among(&inventory::disks(), rule, choose))?;
+    if !rule.names_one_disk() {
+        log::info(format_args!("{rule} is {}", inventory::list(&disks)));
+    }
+    disks.iter().map(BlockDevice::node).collect()
 }
 
-/// sysfs writes `naa.5000…` where lsblk writes `0x5000…` and a label `50:00:…`.
-fn bare_wwn(text: &str) -> String {
-    let text = plain(text).replace(':', "");
-    ["naa.", "eui.", "0x"].iter().find_map(|head| text.strip_prefix(head)).unwrap_or(&text).into()
+fn choose_among(
+    devices: &[BlockDevice],
+    rule: &DiskRule,
+    choose: Chooser,
+) -> Result<Vec<BlockDevice>, AttemptError> {
+    let inventory = hardware::inventory_of(devices);
+    let chosen = choose(&inventory, rule).map_err(|error| match error {
+        MatchError::NotFound(text) => AttemptError::not_found(anyhow!(text)),
+        MatchError::Ambiguous(text) => AttemptError::permanent(anyhow!(text)),
+    })?;
+    let device_of = |disk: &DiskInfo| {
+        let device = devices.iter().find(|device| device.name() == disk.name)?;
+        Some(device.multipath_map().unwrap_or_else(|| device.clone()))
+    };
+    Ok(chosen.into_iter().filter_map(device_of).collect())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::hardware::test_tree::SysfsTree;
 
-    fn choose(selector: &str) -> Result<String, String> {
-        let sysfs = tempfile::tempdir().unwrap();
-        for (path, value) in [
-            ("sda/size", "2048\n"),
-            ("sda/device/model", "Samsung SSD 870 \n"),
-            ("sda/device/vpd_pg80", "\0\x00\0\x08  S5SX01"),
-            ("sda/device/wwid", "naa.5002538F4321ABCD\n"),
-            ("sdb/size", "2048\n"),
-            ("sdb/device/model", "Samsung SSD 870 \n"),
-            ("nvme0n1/size", "4096\n"),
-            ("nvme0n1/device/serial", "N1   \n"),
-            ("nvme0c0n1/size", "4096\n"),
-            ("nvme0c0n1/hidden", "1\n"),
-            ("nvme0c0n1/device/serial", "N1   \n"),
-        ] {
-            let path = sysfs.path().join(path);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, value).unwrap();
-        }
-        let chosen = selector.parse::<DiskSelector>()?.choose(inventory::disks_under(sysfs.path()));
-        chosen.map(|disk| disk.name()).map_err(|failure| failure.error.to_string())
+    fn choose(tree: &SysfsTree, selector: &str) -> Result<String, AttemptError> {
+        let rule = selector.parse::<DiskSelector>().unwrap().rule().unwrap();
+        let only_one: Chooser = |inventory, rule| Ok(vec![inventory.one(rule)?]);
+        choose_among(&tree.disks(), &rule, only_one).map(|disks| disks[0].name())
     }
 
     #[test]
     fn finds_a_disk_by_each_spelling() {
-        assert_eq!(choose("serial=s5sx01").unwrap(), "sda");
-        assert_eq!(choose("SERIAL=N1").unwrap(), "nvme0n1");
-        assert_eq!(choose("wwn=0x5002538f4321abcd").unwrap(), "sda");
+        let tree = &SysfsTree::of_server();
+        for (selector, expected) in [
+            ("serial=s5sx01", "sda"),
+            ("SERIAL=N1", "nvme1n1"),
+            ("wwn=0x5002538f4321abcd", "sda"),
+            ("model=Samsung_SSD 870", "sda"),
+            ("type=nvme&pick=smallest&index=1", "nvme1n1"),
+        ] {
+            assert_eq!(choose(tree, selector).ok().as_deref(), Some(expected), "{selector}");
+        }
     }
 
     #[test]
-    fn no_match_or_several_lists_the_disks() {
-        let several = choose("model=Samsung_SSD 870").unwrap_err();
-        assert!(several.contains("2 disks") && several.contains("/dev/sdb (1.0 MiB"), "{several}");
-        let none = choose("serial=S5").unwrap_err();
-        assert!(none.starts_with("no disk matches") && none.contains("serial=S5SX01"), "{none}");
-        assert!(choose("size=1G").unwrap_err().contains("serial=…"));
+    fn no_match_may_be_retried_and_several_may_not() {
+        let tree = &SysfsTree::of_server();
+        let several = choose(tree, "type=nvme").unwrap_err();
+        assert_eq!(several.class, ErrorClass::Permanent);
+        let text = several.error.to_string();
+        assert!(text.contains("2 disks") && text.contains("/dev/nvme0n1 (1.0 MiB"), "{text}");
+
+        let none = choose(tree, "serial=S5").unwrap_err();
+        assert_eq!(none.class, ErrorClass::NotFound);
+        let text = none.error.to_string();
+        assert!(text.starts_with("no disk matches") && text.contains("serial=S5SX01"), "{text}");
+    }
+
+    #[test]
+    fn a_disk_that_multipathd_holds_is_used_through_its_map() {
+        let tree = &SysfsTree::of_server();
+        tree.add_multipath_map("dm-0", &["sdb", "sdc"]);
+        assert_eq!(choose(tree, "transport=sas").ok().as_deref(), Some("dm-0"));
+    }
+
+    #[test]
+    fn a_lone_name_keeps_its_variant_and_every_selector_its_text() {
+        assert_eq!("model=\"A&B *\"".parse(), Ok(DiskSelector::Model("A&B *".into())));
+        for text in ["/dev/a=b", "wwn=0x5", "size>1T", "model=a&pick=largest"] {
+            let selector: DiskSelector = text.parse().unwrap();
+            assert_eq!(selector.to_string(), text);
+            assert_eq!(selector.rule().is_none(), text.starts_with('/'));
+        }
     }
 }

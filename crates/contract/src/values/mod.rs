@@ -16,7 +16,10 @@ mod talos;
 
 pub use basic::{List, Verbatim, boolean, delay, lifetime, list_items, seconds};
 pub use digest::{Digest, DigestAlgorithm};
-pub use disk::{DiskName, FilesystemName};
+pub use disk::{
+    Comparison, DiskCondition, DiskInfo, DiskName, DiskRule, DiskSize, DiskType, Exclusion,
+    FilesystemName, Inventory, Keyword, MatchError, Pick, PickOrder, TextProperty, Transport,
+};
 pub use endpoint::{EndpointFilter, HostPort, Service};
 pub use file::{FileMode, FilePath, OwnerId};
 pub use kubernetes::{KubernetesName, ProviderId};

@@ -45,7 +45,7 @@ fn check_is_device_path(step: &LocatedStep, target: GivenSetting, report: &mut R
     let device = target.value;
     let printed_go_list_or_map = pattern!(r"^(?:map)?\[");
     let bare_kernel_name = pattern!(r"^(?:(?:[shv]|xv)d[a-z]+\d*|nvme\d\w*|mmcblk\d\w*)$");
-    let selector = pattern!(r"^\w+=");
+    let selector = pattern!(r"^\w+[<=>]");
     let fix = if printed_go_list_or_map.is_in(device) {
         "Give one disk, as in {{ index .Hardware.Disks 0 }}.".to_owned()
     } else if bare_kernel_name.is_in(device) {

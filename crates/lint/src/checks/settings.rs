@@ -1,7 +1,7 @@
 //! Checks of a step's settings against its action's contract.
 
 use tinplate_catalog::contract::{Constraint, Purpose, Requirement, Setting, ValueKind, Violation};
-use tinplate_catalog::{Catalog, accepts, expected_form};
+use tinplate_catalog::{Catalog, accepts, disk_rule_error, expected_form};
 use tinplate_gotemplate::spelling;
 use tinplate_tinkerbell::{ImageOrigin, Task};
 use tinplate_yaml::Node;
@@ -85,7 +85,10 @@ fn report_bad_value(step: &LocatedStep, setting: &Setting, value: &str, report: 
     // A URL may hold a password.
     let may_be_secret = value.len() > MAX_SHOWN_LEN || value.contains('@');
     let shown = if may_be_secret { "this value".to_owned() } else { format!("{value:?}") };
-    let problem = format!("{} cannot read {shown} as {}", step.program(), setting.variable);
+    let mut problem = format!("{} cannot read {shown} as {}", step.program(), setting.variable);
+    if let Some(reason) = disk_rule_error(setting, value).filter(|_| !value.contains('@')) {
+        problem += &format!(": {reason}");
+    }
     let fix = format!("Write {}.", expected_form(setting));
     let line = step.setting_line(&setting.variable);
     if setting.is_lenient {

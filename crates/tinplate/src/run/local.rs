@@ -10,6 +10,7 @@ use tinplate_tinkerbell::Hardware;
 use tinplate_vm::process::free_port;
 
 use super::addresses::{self, Addresses};
+use super::disk_rules;
 use super::drives::DiskFile;
 use super::options::Options;
 use super::report::{Outcome, Report};
@@ -29,7 +30,10 @@ pub async fn run(
     let disks = options.drives.files(hardware, sandbox.scratch.path())?;
     // This must be found before the step is made a dry run.
     let departure = steps.iter().position(|planned| planned.leaves_after().is_some());
+    let resolver = disk_rules::Resolver::new(&disks)?;
+    let mut rule_errors = Vec::new();
     for planned in &mut steps {
+        rule_errors.push(resolver.replace_rules(&mut planned.step).err());
         adapt(&mut planned.step, &disks);
     }
 
@@ -56,6 +60,9 @@ pub async fn run(
             Outcome::Unreported
         } else if cannot_mount(planned) {
             Outcome::NeedsMachine
+        } else if let Some(error) = &rule_errors[number] {
+            quote(format!("{error:#}"));
+            Outcome::NeedsDisks
         } else {
             let exit = containers.run(planned, number).await;
             let has_failed = matches!(exit.outcome, Outcome::Failed(_));

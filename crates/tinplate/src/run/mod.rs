@@ -4,6 +4,8 @@ mod addresses;
 mod agent;
 mod console;
 mod disk_image;
+mod disk_rules;
+mod drive_spec;
 mod drives;
 mod images;
 mod local;

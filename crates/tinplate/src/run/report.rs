@@ -17,6 +17,8 @@ pub enum Outcome {
     Unreported,
     /// It must mount, and so could not be tried. The run goes on without it.
     NeedsMachine,
+    /// A disk rule has no answer among the files that stand for disks. The run goes on without it.
+    NeedsDisks,
 }
 
 impl Outcome {
@@ -27,12 +29,12 @@ impl Outcome {
             Self::Failed(_) => "FAILED",
             Self::Timeout => "TIMEOUT",
             Self::Unreported => "RUNNING",
-            Self::NeedsMachine => "NOT TRIED",
+            Self::NeedsMachine | Self::NeedsDisks => "NOT TRIED",
         }
     }
 
     fn ends_workflow(&self) -> bool {
-        !matches!(self, Self::Success | Self::NeedsMachine)
+        !matches!(self, Self::Success | Self::NeedsMachine | Self::NeedsDisks)
     }
 }
 
@@ -107,7 +109,7 @@ impl<'a> Report<'a> {
             actions.zip(outcomes).rfind(|(_, outcome)| !matches!(outcome, Outcome::Success));
         let state = match last_trouble {
             None => Outcome::Success.state(),
-            Some((_, Outcome::NeedsMachine)) => "INCOMPLETE",
+            Some((_, Outcome::NeedsMachine | Outcome::NeedsDisks)) => "INCOMPLETE",
             Some((_, outcome)) => outcome.state(),
         };
         say(format_args!("Workflow {state}"));
@@ -123,6 +125,10 @@ impl<'a> Report<'a> {
             Outcome::Unreported => bail!(
                 "the machine left the installer before the action {name:?} was reported, so the \
                  workflow would never end; jump only from the last action, with WAIT_SECONDS above 0"
+            ),
+            Outcome::NeedsDisks => bail!(
+                "the action {name:?} has a disk rule that the disks here do not answer, and so was \
+                 not tried; describe them with --drive, and use --vm for a model, vendor, WWN or path"
             ),
             Outcome::NeedsMachine => bail!(
                 "the action {name:?} must mount, and so was not tried; use --vm, or --privileged for \

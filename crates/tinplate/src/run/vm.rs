@@ -9,7 +9,7 @@ use tinplate_catalog::Step;
 use tinplate_catalog::contract::ValueKind;
 use tinplate_catalog::contract::values::{Service, list_items};
 use tinplate_tinkerbell::Hardware;
-use tinplate_vm::{Accelerator, BootOrder, Installer, Machine, Network, Spec};
+use tinplate_vm::{Accelerator, BootOrder, Disk, Installer, Machine, Network, Spec};
 
 use super::addresses::{self, Addresses};
 use super::agent::{self, Engine};
@@ -36,27 +36,31 @@ pub async fn run(
     let on_machine = || steps.iter().filter(|planned| planned.is_on_machine());
     let actions = on_machine().map(PlannedStep::action);
     let images = Images::gather(actions, &options.images, None).await?;
-    let drives = options.drives.drives(hardware, sandbox.scratch.path())?;
+    let files = options.drives.files(hardware, sandbox.scratch.path())?;
+    let disks: Vec<Disk> = files.into_iter().map(|file| file.disk).collect();
     let mut network = network(options, hardware, addresses).await?;
     let other_workers =
         open_other_workers(options, addresses, steps, &mut network, sandbox).await?;
 
     let options = &options.machine;
-    let installer = Installer::prepare()?;
+    let needs_generic_kernel = disks.iter().any(Disk::needs_generic_kernel);
+    let installer =
+        if needs_generic_kernel { Installer::prepare_generic()? } else { Installer::prepare()? };
     let accelerator = Accelerator::detect(&installer)?;
     let mut kernel_arguments = Vec::new();
     kernel_arguments.extend(hardware.agent_id().map(|id| format!("worker_id={id}")));
     kernel_arguments.push(format!("tinplate_cgroup={}", options.cgroup));
     let has_uefi = options.uefi || options.secure_boot;
     let uefi = has_uefi.then(|| sandbox.scratch.path().to_owned());
-    let spec = Spec { drives, network, uefi, kernel_arguments };
+    let spec = Spec { drives: Vec::new(), network, uefi, kernel_arguments };
     say(match accelerator {
         Accelerator::Kvm => "Starting the machine, with KVM",
         Accelerator::Emulation => "Starting the machine, emulated because KVM does not work here",
     });
     let switch_on = |order| {
+        let method = options.boot_method();
         let machine =
-            Machine::start_by(options.boot_method(), &installer, accelerator, &spec, order)?;
+            Machine::start_with_disks(method, &installer, accelerator, &spec, &disks, order)?;
         Ok(Console::new(machine, options.console))
     };
     let mut console = switch_on(BootOrder::InstallerFirst)?;

@@ -1,43 +1,61 @@
-//! The ways to name a disk or a filesystem. The crate `tinplate-disk` finds them on a machine.
+//! The ways to name a disk or a filesystem. Rules are matched here, against an [`Inventory`] that
+//! the crate `tinplate-disk` takes of a machine.
 
+mod condition;
+mod info;
+mod matching;
+#[cfg(test)]
+mod matching_tests;
+mod rule;
+mod size;
+
+use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-/// A device, link or existing file, or `serial=…`, `wwn=…` or `model=…`.
+pub use self::condition::{Comparison, DiskCondition, DiskType, Keyword, TextProperty, Transport};
+pub use self::info::{DiskInfo, Exclusion};
+pub use self::matching::{Inventory, MatchError};
+use self::rule::unquoted;
+pub use self::rule::{DiskRule, Pick, PickOrder};
+pub use self::size::DiskSize;
+
+/// A device, link or existing file, or a rule.
 #[derive(Clone, Debug, PartialEq)]
 pub enum DiskName {
     /// A path.
     Path(PathBuf),
-    /// A serial number.
-    Serial(String),
-    /// A world-wide name.
-    Wwn(String),
-    /// A model.
-    Model(String),
+    /// A rule, such as `serial=S123` or `type=ssd&pick=smallest`.
+    Rule(DiskRule),
 }
 
-/// The value after an `=`. blkid and lsblk print values in quotes, and people paste them.
-fn unquoted(value: &str) -> String {
-    value.trim().trim_matches('"').to_owned()
+impl DiskName {
+    /// Parses an item of a list of disks, where `all` stands for every local disk.
+    pub fn of_list_item(text: &str) -> Result<Self, String> {
+        if text.eq_ignore_ascii_case("all") {
+            Ok(Self::Rule(DiskRule::all()))
+        } else {
+            text.parse()
+        }
+    }
 }
 
 impl FromStr for DiskName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        // An `=` after a slash is part of a path.
-        let Some((key, value)) = text.split_once('=').filter(|(key, _)| !key.contains('/')) else {
-            return Ok(Self::Path(text.into()));
-        };
-        let value = unquoted(value);
-        if value.is_empty() {
-            return Err(format!("{text:?} has nothing after the ="));
+        if DiskRule::is_meant_by(text) {
+            return text.parse().map(Self::Rule);
         }
-        match key.trim().to_ascii_lowercase().as_str() {
-            "serial" => Ok(Self::Serial(value)),
-            "wwn" => Ok(Self::Wwn(value)),
-            "model" => Ok(Self::Model(value)),
-            _ => Err(format!("{text:?} is not a path, serial=…, wwn=… or model=…")),
+        Ok(Self::Path(text.into()))
+    }
+}
+
+impl fmt::Display for DiskName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Path(path) => path.display().fmt(f),
+            Self::Rule(rule) => rule.fmt(f),
         }
     }
 }
@@ -62,7 +80,7 @@ impl FromStr for FilesystemName {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (key, value) = text.split_once('=').unwrap_or_default();
-        let value = unquoted(value);
+        let value = unquoted(value).to_owned();
         match key.trim().to_ascii_uppercase().as_str() {
             "LABEL" if !value.is_empty() => Ok(Self::Label(value)),
             "PARTLABEL" if !value.is_empty() => Ok(Self::PartLabel(value)),
@@ -81,13 +99,27 @@ mod tests {
 
     #[test]
     fn keys_take_any_case_and_values_may_be_quoted() {
-        assert_eq!("SERIAL = \"a b\"".parse(), Ok(DiskName::Serial("a b".into())));
+        let Ok(DiskName::Rule(rule)) = "SERIAL = \"a b\"".parse() else { panic!("not a rule") };
+        assert_eq!(rule.conditions()[0].to_string(), "serial=a b");
         assert_eq!("label=root".parse(), Ok(FilesystemName::Label("root".into())));
     }
 
     #[test]
     fn an_equals_sign_in_a_path_is_no_key() {
         assert_eq!("/dev/disk/a=b".parse(), Ok(DiskName::Path("/dev/disk/a=b".into())));
+    }
+
+    #[test]
+    fn a_size_needs_no_equals_sign_to_be_a_rule() {
+        assert!(matches!("size>1T".parse(), Ok(DiskName::Rule(_))));
+        assert_eq!("a>b".parse(), Ok(DiskName::Path("a>b".into())));
+    }
+
+    #[test]
+    fn all_is_a_rule_only_in_a_list() {
+        assert_eq!(DiskName::of_list_item("all"), Ok(DiskName::Rule(DiskRule::all())));
+        assert_eq!(DiskName::of_list_item("./all"), Ok(DiskName::Path("./all".into())));
+        assert_eq!("all".parse(), Ok(DiskName::Path("all".into())));
     }
 
     #[test]

@@ -11,6 +11,9 @@ use crate::run::steps::PlannedStep;
 /// Where sysfs would list the host's disks.
 const DISK_LISTS: [&str; 3] = ["/sys/block", "/sys/class/block", "/sys/dev/block"];
 
+/// The one of those that disk rules are matched against. Loop devices are found through the others.
+const WHOLE_DISK_LIST: &str = DISK_LISTS[0];
+
 /// What stands for a volume's source.
 pub enum Source {
     /// A Docker volume of the run's own.
@@ -90,7 +93,9 @@ impl Confinement {
         let mut mounts: Vec<_> =
             volumes.filter_map(|volume| self.mount_for(step, volume)).collect();
         if step.is_on_machine() {
-            mounts.extend(self.disks.iter().map(|disk| bind(&disk.file, &disk.device, false)));
+            mounts.extend(
+                self.disks.iter().map(|DiskFile { device, disk }| bind(&disk.file, device, false)),
+            );
         }
         let list = |items: &[&str]| Some(items.iter().map(|item| (*item).to_owned()).collect());
         let config = HostConfig {
@@ -111,6 +116,7 @@ impl Confinement {
         HostConfig {
             cap_add: list(&["SYS_ADMIN"]),
             security_opt: list(&["apparmor=unconfined"]),
+            tmpfs: Some([(WHOLE_DISK_LIST.to_owned(), "ro".to_owned())].into()),
             // 7 is the major number of loop devices.
             device_cgroup_rules: list(&["b 7:* rwm"]),
             devices: Some(vec![DeviceMapping {

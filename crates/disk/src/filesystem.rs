@@ -1,7 +1,7 @@
-//! Finding a filesystem: by path, label or UUID, or as a partition of a whole disk.
+//! Finding a filesystem: by path, label or UUID, or as a partition or logical volume of a disk.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -9,10 +9,10 @@ use anyhow::{anyhow, bail};
 use tinplate_action::contract::values::FilesystemName;
 use tinplate_action::retry::{ErrorClass, Policy};
 
+use crate::layout::search::MachineVolumes;
 use crate::table::Partition;
 use crate::tag::Tag;
-use crate::volume::LVM_ADVICE;
-use crate::{DiskSelector, Volume, inventory};
+use crate::{DiskSelector, Layout, Volume, inventory, lvm};
 
 /// Nodes and links appear a moment after the action that wrote the disk has ended.
 const WAIT_FOR_NODE: Policy = Policy {
@@ -76,6 +76,13 @@ enum Lookup<'a> {
     ByTag(Tag),
 }
 
+/// What a [`FilesystemSelector`] leads to.
+enum Named {
+    /// A device or file, which may have partitions.
+    Device(PathBuf),
+    Volume(Volume),
+}
+
 impl FilesystemSelector {
     fn lookup(&self) -> Lookup<'_> {
         match self {
@@ -88,55 +95,69 @@ impl FilesystemSelector {
     }
 
     /// The volumes that this names: every partition of a whole disk, unless `partition` picks one
-    /// by number or GPT name. Waits a little for a device that is not there yet.
+    /// by number or GPT name, or a logical volume as `vg/lv`. Waits a little for a device that is
+    /// not there yet.
     pub fn find(&self, partition: Option<&str>) -> anyhow::Result<Vec<Volume>> {
-        let disk = match self.lookup() {
-            Lookup::ByTag(tag) => return Ok(vec![WAIT_FOR_NODE.retry(|| tag.find())?]),
-            Lookup::ByDevice(disk) => disk,
+        let device = match self.resolve()? {
+            Named::Volume(volume) => return Ok(vec![volume]),
+            Named::Device(device) => device,
         };
-        let volumes = Volume::all_on(&disk.find(WAIT_FOR_NODE)?)?;
+        let volumes = Volume::all_on(&device)?;
         let Some(wanted) = partition else { return Ok(volumes) };
         let matching: Vec<_> =
             volumes.iter().filter(|volume| has_number_or_name(volume, wanted)).collect();
-        match matching[..] {
-            [volume] => Ok(vec![volume.clone()]),
-            _ => bail!(
-                "PARTITION={wanted} does not name one partition of {disk}; choose from: {}",
-                inventory::list(&volumes)
-            ),
+        if let [volume] = matching[..] {
+            return Ok(vec![volume.clone()]);
         }
+
+        let layout = Layout::of(&device)?;
+        if matching.is_empty()
+            && let Some(name) = lvm::Name::parse(wanted)
+            && let Some(volume) = layout.logical(&name)?
+        {
+            return Ok(vec![volume.clone()]);
+        }
+        bail!(
+            "PARTITION={wanted} does not name one partition of {self}; choose from: {}",
+            layout.describe()
+        )
     }
 
     /// The one volume that this names. A whole disk needs `partition`.
     pub fn find_one(&self, partition: Option<&str>) -> anyhow::Result<Volume> {
-        let volumes =
-            self.find(partition).map_err(|error| self.inactive_lvm_error().unwrap_or(error))?;
+        let volumes = self.find(partition)?;
         // A disk does not stand for a partition, even if it has only one.
         let names_a_partition = partition.is_some() || !matches!(self, Self::Device(_));
         match &volumes[..] {
             [volume] if names_a_partition || volume.partition.is_none() => Ok(volume.clone()),
             _ => bail!(
                 "{self} is a whole disk; name one of its partitions, or set PARTITION: {}",
-                Volume::describe_all(&volumes)
+                self.layout()?.describe()
             ),
         }
     }
 
-    /// A better error than "it does not exist", if this looks like the node of a logical volume and
-    /// the machine has LVM.
-    fn inactive_lvm_error(&self) -> Option<anyhow::Error> {
-        let Self::Device(DiskSelector::Path(path)) = self else { return None };
-        // Both /dev/mapper/group-volume and /dev/group/volume are two levels below /dev.
-        if path.exists() || path.parent()?.parent()? != Path::new("/dev") {
-            return None;
+    /// All that is on the device that this names. For a label, a UUID or a logical volume that is
+    /// not active, it is all that is on the same disk.
+    pub fn layout(&self) -> anyhow::Result<Layout> {
+        match self.resolve()? {
+            Named::Volume(volume) => Ok(Layout::around(&volume)),
+            Named::Device(device) => Layout::of(&device),
         }
-        let mut members = Volume::all();
-        members.retain(Volume::is_lvm);
-        if members.is_empty() {
-            return None;
+    }
+
+    fn resolve(&self) -> anyhow::Result<Named> {
+        let disk = match self.lookup() {
+            Lookup::ByTag(tag) => return WAIT_FOR_NODE.retry(|| tag.find()).map(Named::Volume),
+            Lookup::ByDevice(disk) => disk,
+        };
+        if let DiskSelector::Path(path) = disk
+            && let Some(name) = lvm::Name::from_path(path)
+            && !path.exists()
+        {
+            return resolve_logical(disk, path, &name);
         }
-        let members = inventory::list(&members);
-        Some(anyhow!("{self} does not exist, and there is LVM on {members}; {LVM_ADVICE}"))
+        disk.find(WAIT_FOR_NODE).map(Named::Device)
     }
 
     /// Whether this is a label or UUID that `volume` has.
@@ -146,6 +167,24 @@ impl FilesystemSelector {
             Lookup::ByTag(tag) => tag.matches(volume),
         }
     }
+}
+
+/// Finds the logical volume `name`, whose node `path` does not exist.
+fn resolve_logical(disk: &DiskSelector, path: &Path, name: &lvm::Name) -> anyhow::Result<Named> {
+    let logical = MachineVolumes::read();
+    if let Some(volume) = logical.named(name, path)? {
+        return Ok(Named::Volume(volume));
+    }
+    // It may be another kind of device, whose node is late.
+    disk.find(WAIT_FOR_NODE).map(Named::Device).map_err(|error| match &logical.volumes()[..] {
+        [] => error,
+        others => {
+            let others = inventory::list(others);
+            anyhow!(
+                "{disk} does not exist, and no disk has the volume {name}; choose from: {others}"
+            )
+        }
+    })
 }
 
 /// Whether `wanted`, the value of `PARTITION`, is the number or the GPT name of `volume`.

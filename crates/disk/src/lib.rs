@@ -1,8 +1,10 @@
 //! Block devices, partition tables, selectors and mounts.
 //!
-//! [`table`] and [`probe`] parse bytes, and [`os`] reads what they found. The other modules talk
-//! to the kernel.
+//! [`table`], [`probe`], [`lvm`] and [`md`] parse bytes, and [`os`] reads what they found. The other
+//! modules talk to the kernel.
 
+mod access;
+mod allocation;
 mod buffer;
 mod busy;
 mod bytes;
@@ -16,25 +18,34 @@ pub mod fstab;
 mod hardware;
 pub mod inventory;
 mod ioctl;
+mod layout;
 mod links;
 mod list;
+mod loop_device;
+pub mod lvm;
+pub mod mapper;
+pub mod md;
 mod member;
 mod mount;
 mod new_partition;
 mod nodes;
+mod open;
 pub mod os;
 pub mod probe;
 mod random;
 mod root;
 mod selector;
 mod settings;
+mod signatures;
 mod storage;
 pub mod table;
 mod tag;
 mod udev;
 mod volume;
+mod window;
 mod write;
 
+pub use access::Access;
 pub use buffer::AlignedBuffer;
 pub use bytes::bytes_at;
 #[allow(deprecated)]
@@ -44,13 +55,16 @@ pub use fat::Fat;
 pub use filesystem::FilesystemSelector;
 pub use hardware::distinct_disks;
 pub use list::{DiskList, ListedDisk};
+pub use layout::{FoundVolume, Identity, Layout, Reason, Refusal};
 pub use new_partition::Placement;
+pub use open::OpenVolume;
 pub use probe::FilesystemType;
 pub use root::Root;
 pub use selector::DiskSelector;
 pub use settings::FilesystemSettings;
 pub use storage::Storage;
-pub use volume::{Access, OpenVolume, Volume};
+pub use volume::Volume;
+pub use window::Window;
 pub use write::Attributes;
 
 /// What the fuzz targets reach.

@@ -3,27 +3,15 @@
 //! A filesystem is detached from the mount table as soon as its top directory is open. From then
 //! on only that descriptor holds it, so the kernel unmounts it however the action ends.
 
-use std::fs::{File, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use nix::errno::Errno;
 use sys_mount::{Mount, MountFlags, UnmountFlags};
 use tinplate_action::Advise;
 
-use crate::inventory::BlockDevice;
-use crate::{Access, FilesystemType, Root, Volume, ioctl, udev};
-
-/// How many free loop devices are tried. Another process may take one before it is attached.
-const LOOP_ATTEMPTS: usize = 64;
-
-/// The device to mount.
-struct MountSource {
-    node: PathBuf,
-    /// Keeps a loop device attached until the mount holds it.
-    _loop_device: Option<File>,
-}
+use crate::{Access, FilesystemType, Root, Volume, udev};
 
 /// The arguments of mount(2), apart from the mount point.
 struct MountRequest<'a> {
@@ -166,43 +154,6 @@ impl Volume {
             Some(Errno::EBUSY) => "unmount it first",
             _ => "the kernel log may say more",
         }
-    }
-
-    /// The volume's own node, or a loop device if it has none.
-    fn source(&self, access: Access) -> anyhow::Result<MountSource> {
-        match self.node() {
-            Some(node) => Ok(MountSource { node, _loop_device: None }),
-            None => self.attach_loop_device(access),
-        }
-    }
-
-    /// A read-only loop device, through which no driver can write.
-    fn write_protected_source(&self) -> anyhow::Result<MountSource> {
-        let own_node = self.node();
-        self.attach_loop_device(Access::ReadOnly).or_else(|error| match own_node {
-            // Without loop devices, the mount options have to do.
-            Some(node) => Ok(MountSource { node, _loop_device: None }),
-            None => Err(error),
-        })
-    }
-
-    /// A loop device over the volume, which goes away with its last user.
-    fn attach_loop_device(&self, access: Access) -> anyhow::Result<MountSource> {
-        let backing =
-            OpenOptions::new().read(true).write(access == Access::ReadWrite).open(&self.device)?;
-        let control = File::open("/dev/loop-control")
-            .context("the kernel has no node for it, and loop devices are not available")?;
-        for _ in 0..LOOP_ATTEMPTS {
-            let name = format!("loop{}", ioctl::free_loop_number(&control)?);
-            let node = BlockDevice::named(&name).context("sysfs is not mounted")?.node()?;
-            let device = OpenOptions::new().read(true).write(true).open(&node)?;
-            match ioctl::attach_loop(&device, &backing, self.range.clone()) {
-                Ok(()) => return Ok(MountSource { node, _loop_device: Some(device) }),
-                Err(Errno::EBUSY) => {}
-                Err(error) => return Err(error).context("cannot attach a loop device"),
-            }
-        }
-        bail!("no loop device is free")
     }
 }
 

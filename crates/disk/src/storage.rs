@@ -102,7 +102,7 @@ impl Storage {
     }
 
     /// The `len` bytes of this that start at `offset`.
-    fn part(mut self, offset: u64, len: u64) -> Self {
+    pub(crate) fn part(mut self, offset: u64, len: u64) -> Self {
         let start = self.extent.range.start.saturating_add(offset);
         self.extent.range = start..start.saturating_add(len);
         self

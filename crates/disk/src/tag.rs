@@ -3,9 +3,10 @@
 use std::fmt;
 
 use anyhow::anyhow;
-use tinplate_action::bail_permanent;
 use tinplate_action::retry::AttemptError;
+use tinplate_action::{bail_permanent, log};
 
+use crate::layout::search::MachineVolumes;
 use crate::{Volume, inventory};
 
 /// `LABEL=`, `PARTLABEL=`, `UUID=` or `PARTUUID=`, with its value.
@@ -31,10 +32,25 @@ impl Tag {
     }
 
     /// The one volume on this machine that has the tag. A mirror's filesystem also shows on each of
-    /// its members, which count only if the array is not there.
+    /// its members, which count only if the array is not there. A logical volume that is not active
+    /// counts only if no device has the tag, as a disk's last owner may have left it.
     pub fn find(&self) -> Result<Volume, AttemptError> {
-        let all = Volume::all();
-        let matching: Vec<_> = all.iter().filter(|volume| self.matches(volume)).cloned().collect();
+        let mut all = Volume::all();
+        let mut matching: Vec<_> =
+            all.iter().filter(|volume| self.matches(volume)).cloned().collect();
+        if all.iter().any(Volume::is_lvm) {
+            let logical = MachineVolumes::read();
+            let inactive = logical.inactive(|volume| self.matches(volume));
+            if matching.is_empty() {
+                matching = inactive;
+            } else if !inactive.is_empty() {
+                log::warn(format_args!(
+                    "{self} is also on {}, which is not active; to use that, name its disk",
+                    inventory::list(&inactive)
+                ));
+            }
+            all.extend(logical.inactive(|_| true));
+        }
         let topmost = Volume::topmost(&matching);
         let candidates = if topmost.is_empty() { matching } else { topmost };
         match &candidates[..] {

@@ -4,36 +4,26 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use nix::fcntl::OFlag;
 
 use crate::bytes::read_up_to;
 use crate::inventory::{self, BlockDevice};
-use crate::ioctl;
 use crate::probe::{self, FilesystemType, Format, Superblock};
 use crate::table::{self, Partition, Table};
 use crate::udev::{self, NodeGuard};
+use crate::{ioctl, lvm, mapper};
 
 /// What to do when the wanted filesystem may be inside LVM.
-pub(crate) const LVM_ADVICE: &str = "LVM volumes are not activated here, so run `vgchange -ay` in \
-    an earlier action and name the volume's node, or use an image without LVM";
+pub(crate) const LVM_ADVICE: &str = "name a logical volume, with PARTITION=vg/lv";
 
-/// Whether a volume may be changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// Files can only be read.
-    ReadOnly,
-    /// Files can be changed.
-    ReadWrite,
-}
-
-/// A partition, or all of a device or file that has no table. It may hold a filesystem.
+/// A partition, a logical volume, or all of a device or file that has no table. It may hold a
+/// filesystem.
 #[derive(Clone, Debug)]
 pub struct Volume {
-    /// The disk, partition node or file.
+    /// The disk, partition node or file. A logical volume need not have a node, so it has its
+    /// disk's path followed by `vg/lv`, which only [`Volume::open`] and [`Volume::mount`] can use.
     pub device: PathBuf,
     /// The bytes of `device` that the volume covers.
     pub range: Range<u64>,
@@ -41,35 +31,6 @@ pub struct Volume {
     pub partition: Option<Partition>,
     /// What it holds, if that is a known format.
     pub superblock: Option<Superblock>,
-}
-
-/// A volume that is open for reading or writing its bytes.
-#[derive(Debug)]
-pub struct OpenVolume {
-    /// Its own node if it has one, or else its disk.
-    pub file: File,
-    /// The bytes of `file` that the volume covers.
-    pub range: Range<u64>,
-}
-
-impl OpenVolume {
-    pub(crate) fn size(&self) -> u64 {
-        self.range.end - self.range.start
-    }
-
-    /// Fills `buffer` from `offset`, which counts from the start of the volume.
-    pub(crate) fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.file.read_exact_at(buffer, self.range.start.saturating_add(offset))
-    }
-
-    /// Writes all of `bytes` at `offset`, which counts from the start of the volume.
-    pub(crate) fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        self.file.write_all_at(bytes, self.range.start + offset)
-    }
-
-    pub(crate) fn sync(&self) -> io::Result<()> {
-        self.file.sync_all()
-    }
 }
 
 impl Volume {
@@ -83,19 +44,57 @@ impl Volume {
     /// The volumes of all the machine's disks that can be read.
     pub(crate) fn all() -> Vec<Self> {
         let mut volumes = Vec::new();
-        for disk in inventory::disks() {
+        // A private mapping is about to go away.
+        for disk in inventory::disks().iter().filter(|disk| !mapper::is_private(disk)) {
             let Ok(node) = disk.node() else { continue };
             volumes.extend(Self::all_on(&node).unwrap_or_default());
         }
         volumes
     }
 
-    /// All the volumes of its disk, itself among them.
+    /// The logical volume `name` on `disk`.
+    pub(crate) fn logical(
+        disk: &Path,
+        name: &lvm::Name,
+        size: u64,
+        superblock: Option<Superblock>,
+    ) -> Self {
+        let device = disk.join(&name.group).join(&name.volume);
+        Self { device, range: 0..size, partition: None, superblock }
+    }
+
+    /// Its name, if it is a logical volume that was found on a disk and not given by its node.
+    pub fn logical_name(&self) -> Option<lvm::Name> {
+        let disk = self.device.parent()?.parent()?;
+        // A path that leads to anything has a directory there.
+        if disk.metadata().ok()?.is_dir() {
+            return None;
+        }
+        lvm::Name::parse(self.device.strip_prefix(disk).ok()?.to_str()?)
+    }
+
+    /// The device or file on which it was found. Unlike `device`, this can always be opened.
+    pub fn named_device(&self) -> &Path {
+        let disk = self.logical_name().and_then(|_| self.device.parent()?.parent());
+        disk.unwrap_or(&self.device)
+    }
+
+    /// The partitions of its disk, with itself among them. [`Layout::around`](crate::Layout::around)
+    /// also gives what is inside them.
     pub fn all_on_same_disk(&self) -> Vec<Self> {
-        let _guard = udev::keep_node(&self.device);
+        let device = self.named_device();
+        let _guard = udev::keep_node(device);
         // If `device` is a partition's own node, the table is on its parent.
-        let parent = BlockDevice::of(&self.device).and_then(|device| device.parent()?.node().ok());
-        Self::all_on(parent.as_ref().unwrap_or(&self.device)).unwrap_or_default()
+        let parent = BlockDevice::of(device).and_then(|device| device.parent()?.node().ok());
+        let mut volumes = Self::all_on(parent.as_deref().unwrap_or(device)).unwrap_or_default();
+        if self.logical_name().is_some() {
+            volumes.push(self.clone());
+        }
+        volumes
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.range.end - self.range.start
     }
 
     /// The filesystem type, if it holds one.
@@ -131,34 +130,10 @@ impl Volume {
 
     /// The logical sector size of its disk.
     pub fn sector_size(&self) -> u64 {
-        match File::open(&self.device) {
+        match File::open(self.named_device()) {
             Ok(file) => ioctl::sector_size_or_default(&file),
             Err(_) => ioctl::DEFAULT_SECTOR_SIZE,
         }
-    }
-
-    /// Opens the volume without mounting it. For writing, it must be neither in use nor
-    /// [part of something else](Volume::ensure_writable).
-    pub fn open(&self, access: Access) -> io::Result<OpenVolume> {
-        let _guard = self.keep_nodes();
-        let is_writing = access == Access::ReadWrite;
-        if is_writing {
-            // An `io::Error` displays one message only, so the causes are joined into it.
-            self.ensure_writable().map_err(|error| io::Error::other(format!("{error:#}")))?;
-        }
-        // A partition's node has a page cache of its own, which mounts and udev read through.
-        let (path, range) = match self.node() {
-            Some(node) => (node, 0..self.range.end - self.range.start),
-            None => (self.device.clone(), self.range.clone()),
-        };
-        let mut options = File::options();
-        options.read(true).write(is_writing);
-        if is_writing && !path.is_file() {
-            // This fails on a device that is mounted, and keeps it from being mounted.
-            options.custom_flags(OFlag::O_EXCL.bits());
-        }
-        let file = udev::while_busy(&path, udev::TIMEOUT, || options.open(&path))?;
-        Ok(OpenVolume { file, range })
     }
 
     /// The node of a device that is exactly this volume, if the kernel has one.
@@ -184,6 +159,16 @@ impl Volume {
     pub fn describe_all(volumes: &[Self]) -> String {
         let list = inventory::list(volumes);
         if volumes.iter().any(Self::is_lvm) { format!("{list}; {LVM_ADVICE}") } else { list }
+    }
+
+    /// Where it is, for a message.
+    pub(crate) fn place(&self) -> String {
+        let device = self.named_device().display();
+        match (&self.partition, self.logical_name()) {
+            (Some(partition), _) => format!("{device} partition {}", partition.number),
+            (None, Some(name)) => format!("{device} volume {name}"),
+            (None, None) => device.to_string(),
+        }
     }
 
     pub(crate) fn is_lvm(&self) -> bool {
@@ -230,10 +215,7 @@ fn has_only_an_unreadable_gpt(disk: &File) -> io::Result<bool> {
 
 impl fmt::Display for Volume {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}", self.device.display())?;
-        if let Some(partition) = &self.partition {
-            write!(f, " partition {}", partition.number)?;
-        }
+        f.write_str(&self.place())?;
         let format = self.format().map_or("no filesystem", Format::name);
         match [self.name(), self.label()].into_iter().find(|name| !name.is_empty()) {
             Some(name) => write!(f, " ({name}, {format})"),

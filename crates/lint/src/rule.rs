@@ -47,7 +47,7 @@ rules! {
     Placeholder "placeholder" "An image URL that is still an example"
     DiskVsPartition "disk-vs-partition" "A whole disk to mount, or a partition to image"
     HandBuiltPartition "hand-built-partition" "A number appended to a disk's name"
-    InactiveLvm "inactive-lvm" "A logical volume that nothing activates"
+    InactiveLvm "inactive-lvm" "A logical volume that nothing activates, given to an action that needs its node"
     SyncReboot "sync-reboot" "A kexec or reboot that is not deferred, or not last"
     NeedsHostPid "needs-host-pid" "kexec, reboot or waitdaemon without `pid: host`"
     Waitdaemon "waitdaemon" "waitdaemon, which hides failures; gives the action that replaces it"

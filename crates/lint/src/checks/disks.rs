@@ -136,13 +136,16 @@ fn check_disk_or_partition(
     }
 }
 
-/// The installers activate no logical volumes by themselves.
+/// The installers activate no logical volumes by themselves, and only our actions can do without.
 fn check_volume_is_active(
     step: &LocatedStep,
     target: GivenSetting,
     before: &[&LocatedStep],
     report: &mut Report,
 ) {
+    if step.is_ours() && !step.writes_image() {
+        return;
+    }
     let device = target.value;
     // Both /dev/vg/lv and /dev/mapper/vg-lv have this shape.
     let is_mapped = pattern!(r"^/dev/[^/]+/[^/]+$").is_in(device)
@@ -157,7 +160,8 @@ fn check_volume_is_active(
                 "{device} looks like a logical volume, and no earlier action activates it"
             ),
             effect: "The device does not exist in the installer, so the action fails.",
-            fix: "First run vgchange -ay in an image that has LVM, with /dev:/dev.",
+            fix: "First run vgchange -ay in an image that has LVM, with /dev:/dev. tinplate's \
+                  actions that work on files do not need that.",
         };
         report.warning(Rule::InactiveLvm, step.setting_line(&target.setting.variable), explanation);
     }

@@ -6,7 +6,8 @@ use std::{env, fs};
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     // The link puts the files into a package. Where git makes no links, as on Windows, it is a
     // plain file, and the checkout's own folder serves.
-    let folder = ["templates", "../../templates"].into_iter().find(|it| Path::new(it).is_dir());
+    let folder =
+        ["templates", "../../templates"].into_iter().find(|folder| Path::new(folder).is_dir());
     let folder =
         folder.ok_or("templates/ is missing; package from a checkout that has symlinks")?;
     // From src/new, since an absolute path would be stale once the checkout is moved.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use tinplate_contract::Contract;
+use tinplate_contract::{Contract, Purpose, Role, ValueKind};
 use tinplate_tinkerbell::{ImageOrigin, ImageReference};
 
 use crate::data::CatalogData;
@@ -74,6 +74,19 @@ impl Catalog {
     /// tinplate's action of this name.
     pub fn our_action(&self, name: &str) -> Option<&Contract> {
         self.ours.get(name).map(Arc::as_ref)
+    }
+
+    /// The first of tinplate's actions that has `role`.
+    pub fn our_action_with(&self, role: Role) -> Option<&Contract> {
+        self.our_actions().find(|contract| contract.has_role(role))
+    }
+
+    /// The first of tinplate's actions that writes a disk image from a URL.
+    pub fn our_image_writer(&self) -> Option<&Contract> {
+        self.our_actions().find(|contract| {
+            let image = contract.setting_for(Purpose::Image);
+            image.is_some_and(|setting| setting.kind == ValueKind::Location)
+        })
     }
 
     /// All of tinplate's actions, in the order of their names.

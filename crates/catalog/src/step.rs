@@ -161,15 +161,22 @@ impl Step {
         Some(GivenSetting { setting, value: self.value(&setting.variable)? })
     }
 
+    /// Like [`Step::setting_for`], but by the [likely contract](Step::likely_contract).
+    fn likely_setting_for(&self, purpose: Purpose) -> Option<&Setting> {
+        self.setting_for(purpose).or_else(|| self.likely_contract()?.setting_for(purpose))
+    }
+
     /// Whether the action is told to change nothing.
     pub fn is_dry_run(&self) -> bool {
-        self.given(Purpose::DryRun).is_some_and(|given| values::boolean(given.value) == Ok(true))
+        let setting = self.likely_setting_for(Purpose::DryRun);
+        let value = setting.and_then(|setting| self.value(&setting.variable));
+        value.is_some_and(|value| values::boolean(value.trim()) == Ok(true))
     }
 
     /// The time from the action's exit until the machine leaves the installer, if the action can
     /// defer that. A value that cannot be read gives the default.
     pub fn delay(&self) -> Option<Duration> {
-        let setting = self.setting_for(Purpose::Delay)?;
+        let setting = self.likely_setting_for(Purpose::Delay)?;
         let candidates = [self.value(&setting.variable), setting.default.as_deref()];
         candidates.into_iter().flatten().find_map(|text| values::delay(text).ok())
     }
@@ -260,8 +267,9 @@ mod tests {
 
     #[test]
     fn a_namesake_may_have_a_role_but_has_no_contract() {
-        let step = step("a.test/mirror/kexec", &[], &[]);
-        assert!(step.may_leave_installer());
+        let step = step("a.test/mirror/kexec", &[], &[("WAIT_SECONDS", "90"), ("DRY_RUN", "y")]);
+        assert!(step.may_leave_installer() && step.is_dry_run());
+        assert_eq!(step.delay(), Some(Duration::from_secs(90)));
         assert!(!step.has_role(Role::LeavesByKexec) && step.contract().is_none());
     }
 

@@ -81,7 +81,7 @@ pub fn expected_form(setting: &Setting) -> String {
         ValueKind::OciDigest => "sha256: and lower-case hex",
         ValueKind::FilePath | ValueKind::AbsolutePath => "the absolute path of a file",
         ValueKind::FileMode | ValueKind::GoOctal => "octal digits, as in 0644",
-        ValueKind::Bootconfig => "the kernel's bootconfig syntax, as in kernel.console = ttyS0",
+        ValueKind::Bootconfig => "plain ASCII, within the kernel's limit on its size",
         ValueKind::IpAddress => "an IP address",
         ValueKind::InterfaceAddress => "an address with its prefix length, as in 192.0.2.10/24",
         ValueKind::MacAddress => "a MAC address, as in 52:54:00:12:34:56",

@@ -24,6 +24,9 @@ pub enum OperatingSystem {
 }
 
 impl OperatingSystem {
+    /// The partitions in which Talos keeps a node's identity. It looks for them on every disk.
+    pub const TALOS_IDENTITY_PARTITIONS: [&str; 2] = ["META", "STATE"];
+
     /// The system on the disk that has `volumes`, if it is one of these.
     pub fn detect<'a>(volumes: impl IntoIterator<Item = &'a Volume>) -> Option<Self> {
         let volumes: Vec<&Volume> = volumes.into_iter().collect();

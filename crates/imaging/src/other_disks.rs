@@ -7,13 +7,11 @@ use anyhow::{Context, bail, ensure};
 use tinplate_action::log;
 use tinplate_action::retry::Policy;
 use tinplate_disk::inventory::{self, BlockDevice};
+use tinplate_disk::os::OperatingSystem;
 use tinplate_disk::table::{Partition, Table};
 use tinplate_disk::{Disk, DiskKind, DiskSelector, Storage};
 
 use crate::target::Target;
-
-/// The partitions in which Talos keeps a node's identity. It looks for them on every disk.
-const TALOS_PARTITIONS: [&str; 2] = ["META", "STATE"];
 
 /// A disk by one of its names, and the storage that all of its names share.
 struct NamedDisk {
@@ -129,7 +127,8 @@ fn describe_conflict(image: &[Partition], other: &[Partition]) -> Option<String>
         return Some(format!("has a partition with the same GUID as the image ({})", shared.uuid));
     }
     let names = other.iter().map(|partition| partition.name.as_str());
-    let talos_names: Vec<_> = names.filter(|name| TALOS_PARTITIONS.contains(name)).collect();
+    let talos_names: Vec<_> =
+        names.filter(|name| OperatingSystem::TALOS_IDENTITY_PARTITIONS.contains(name)).collect();
     if talos_names.is_empty() {
         return None;
     }

@@ -37,11 +37,11 @@ impl Departure {
         Some(if is_off { Self::PowerOff } else { Self::Reboot })
     }
 
-    /// The action of ours that leaves in this way.
-    pub fn our_action(self) -> &'static str {
+    /// The role of an action that leaves in this way.
+    pub fn role(self) -> Role {
         match self {
-            Self::Kexec => "kexec",
-            Self::Reboot | Self::PowerOff => "reboot",
+            Self::Kexec => Role::LeavesByKexec,
+            Self::Reboot | Self::PowerOff => Role::LeavesByReboot,
         }
     }
 }

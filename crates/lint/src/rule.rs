@@ -49,7 +49,7 @@ rules! {
     HandBuiltPartition "hand-built-partition" "A number appended to a disk's name"
     InactiveLvm "inactive-lvm" "A logical volume that nothing activates"
     SyncReboot "sync-reboot" "A kexec or reboot that is not deferred, or not last"
-    NeedsHostPid "needs-host-pid" "kexec, reboot or waitdaemon without `pid: host`"
+    NeedsHostPid "needs-host-pid" "An action that needs the host's PID namespace, such as kexec, without `pid: host`"
     Waitdaemon "waitdaemon" "waitdaemon, which hides failures; gives the action that replaces it"
     NeverBoots "never-boots" "Steps that need the installed system, which nothing starts"
     MetadataPort "metadata-port" "The metadata port of another Tinkerbell version"

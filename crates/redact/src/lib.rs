@@ -10,10 +10,14 @@ use std::ops::Range;
 
 const HIDDEN: &str = "<hidden>";
 
+/// A kernel argument with one of these in its key loses its whole value.
+const PRIVATE_KEY_PARTS: [&str; 8] =
+    ["pass", "token", "secret", "key", "credential", "auth", "config.inline", "config.early"];
+
 /// `text` without the passwords and tokens in it: the values of arguments with names such as
 /// `rd.iscsi.password`, and the credentials in URLs and in `netroot=iscsi:…`. Common typing errors
 /// around a secret do not reveal it.
-fn secrets(text: &str) -> String {
+fn without_secrets(text: &str) -> String {
     hide(text, search::secrets(text))
 }
 
@@ -35,12 +39,15 @@ pub fn complaint(complaint: &str, value: &str) -> String {
     hide(complaint, words.filter(|word| pieces.contains(&complaint[word.clone()])).collect())
 }
 
+/// `text` with one mark in place of each run of `places` that touch or overlap.
 fn hide(text: &str, mut places: Vec<Range<usize>>) -> String {
     places.sort_unstable_by_key(|place| place.start);
     let mut shown = String::new();
+    // How much of `text` has been copied or hidden.
     let mut done = 0;
-    for place in places {
-        if place.start > done || shown.is_empty() {
+    for (index, place) in places.into_iter().enumerate() {
+        let continues_previous = index > 0 && place.start <= done;
+        if !continues_previous {
             shown += &text[done..place.start];
             shown += HIDDEN;
         }
@@ -54,7 +61,7 @@ pub fn url(url: &str) -> String {
     let (scheme, rest) = url.split_at(scheme_len(url));
     let rest = match rest.rfind('@') {
         // An unescaped password may hold `/`, `?` or `#`, so a `user:` before any path decides.
-        Some(at) if has_credentials(&rest[..at]) => &rest[at + 1..],
+        Some(at) if search::has_credentials(&rest[..at]) => &rest[at + 1..],
         _ => rest,
     };
     format!("{scheme}{}", rest.split(['?', '#']).next().unwrap_or_default())
@@ -68,38 +75,32 @@ fn scheme_len(url: &str) -> usize {
     rest.map_or(0, |(_, rest)| url.len() - rest.trim_start_matches('/').len())
 }
 
-/// Whether `text`, all that precedes an `@`, is user information and not a host and path.
-fn has_credentials(text: &str) -> bool {
-    let Some(end) = text.find(['/', '?', '#']) else { return true };
-    let authority = &text[..end];
-    authority.contains('@')
-        || !authority.starts_with('[')
-            && authority.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err())
-}
-
 /// One kernel argument, without its value if that may be a secret or a whole config.
 pub fn kernel_argument(argument: &str) -> String {
-    const PRIVATE: [&str; 8] =
-        ["pass", "token", "secret", "key", "credential", "auth", "config.inline", "config.early"];
-    let Some((key, value)) = argument.split_once('=') else { return secrets(argument) };
-    let lower = key.to_ascii_lowercase();
-    let is_private = PRIVATE.iter().any(|word| lower.contains(word));
-    // After a stray space or an open quote the secret goes on in the next argument. The log finds
-    // it there if this one still shows the slip.
-    let is_open = value.starts_with('\'') && !value[1..].contains('\'');
-    if value.is_empty() {
-        secrets(argument)
-    } else if is_open && (is_private || names::is_secret(key)) {
-        format!("{key}='{HIDDEN}")
-    } else if is_private {
-        secrets(&format!("{key}={HIDDEN}"))
-    } else if value.contains("://") && !value.starts_with("data:") {
-        // The search comes first, while a password that holds `?` or `#` is still whole.
-        let shown = secrets(argument);
-        let value = shown.strip_prefix(key).and_then(|rest| rest.strip_prefix('='));
-        value.map_or(shown.clone(), |value| format!("{key}={}", url(value)))
-    } else {
-        secrets(argument)
+    // An empty value is left to show, since its secret may follow after a stray space. `message`
+    // finds it there when the whole command line is logged.
+    let Some((key, value)) = argument.split_once('=').filter(|(_, value)| !value.is_empty()) else {
+        return without_secrets(argument);
+    };
+    let lower_key = key.to_ascii_lowercase();
+    let is_private = PRIVATE_KEY_PARTS.iter().any(|part| lower_key.contains(part));
+    let has_open_quote = value.starts_with('\'') && !value[1..].contains('\'');
+    if has_open_quote && (is_private || names::is_secret(key)) {
+        // The secret goes on in the next argument. With the quote kept, `message` hides that too.
+        return format!("{key}='{HIDDEN}");
+    }
+    if is_private {
+        // If the `=` was mistyped, what was taken for the key holds a secret as well.
+        return without_secrets(&format!("{key}={HIDDEN}"));
+    }
+
+    // The search comes before any cut, while a password that holds `?` or `#` is still whole.
+    let shown = without_secrets(argument);
+    // A `data:` URL is a whole config, all of which the search has hidden already.
+    let is_url = value.contains("://") && !value.starts_with("data:");
+    match shown.strip_prefix(key).and_then(|rest| rest.strip_prefix('=')) {
+        Some(shown_value) if is_url => format!("{key}={}", url(shown_value)),
+        _ => shown,
     }
 }
 

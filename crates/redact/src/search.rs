@@ -5,7 +5,7 @@
 use std::net::Ipv4Addr;
 use std::ops::Range;
 
-use super::{has_credentials, names};
+use crate::names;
 
 /// Kernel arguments whose ordinary values look like `user:password@host`.
 const NO_CREDENTIALS: [&str; 7] =
@@ -31,9 +31,9 @@ pub fn secrets(text: &str) -> Vec<Range<usize>> {
         found.extend(arguments.named_value(index));
         found.extend(arguments.iscsi_credentials(index));
         found.extend(arguments.url_credentials(index));
-        found.extend(arguments.password_after_space(index));
     }
     found.extend(split(text, char::is_whitespace).filter_map(|word| bare_credentials(text, word)));
+    found.extend(passwords_after_space(text));
     found.retain(|secret| !secret.is_empty());
     found
 }
@@ -186,18 +186,23 @@ impl<'a> Arguments<'a> {
         })
     }
 
-    /// The password in `name=…user: password@host`, where a space has slipped in after the colon.
-    fn password_after_space(&self, index: usize) -> Option<Range<usize>> {
-        self.get(index).filter(|argument| argument.contains('=') && argument.ends_with(':'))?;
-        let next = self.ranges.get(index + 1)?;
-        Some(next.start..next.start + self.text[next.clone()].rfind('@')?)
-    }
-
     /// An `@` in the words after argument `index`, where a password with spaces would end.
     fn stray_at_sign(&self, index: usize) -> Option<usize> {
         let following = self.ranges.iter().skip(index + 1).take(MAX_STRAY_WORDS);
         following.rev().find_map(|word| Some(word.start + self.text[word.clone()].rfind('@')?))
     }
+}
+
+/// The passwords in `name=…user: password@host`, where a space has slipped in after the colon.
+/// This goes by words and not by arguments, since an error may have put both words in quotes.
+fn passwords_after_space(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let words = split(text, char::is_whitespace);
+    let next_words = split(text, char::is_whitespace).skip(1);
+    words.zip(next_words).filter_map(|(word, next)| {
+        let ends_with_user = text[word.clone()].contains('=') && text[word].ends_with(':');
+        let at_sign = text[next.clone()].rfind('@').filter(|_| ends_with_user)?;
+        Some(next.start..next.start + at_sign)
+    })
 }
 
 /// `user:password@host` with no scheme, or with one that is mistyped beyond recognition.
@@ -219,6 +224,18 @@ fn bare_credentials(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     }
     let end = word.start + before.len();
     Some(end - tail.len()..end)
+}
+
+/// Whether `text`, all of a URL between `//` and an `@`, is a user and a password. Otherwise it is
+/// a host and a path that happens to hold the `@`.
+pub fn has_credentials(text: &str) -> bool {
+    let Some(path_start) = text.find(['/', '?', '#']) else { return true };
+    let authority = &text[..path_start];
+    // The colons of an IPv6 address, which is in brackets, start neither a port nor a password.
+    let is_ipv6 = authority.starts_with('[');
+    let after_colon = authority.split_once(':').map(|(_, rest)| rest);
+    let has_password = !is_ipv6 && after_colon.is_some_and(|rest| rest.parse::<u16>().is_err());
+    has_password || authority.contains('@')
 }
 
 /// Whether `text` starts with a server, a protocol and a port. The last two are numbers or empty.

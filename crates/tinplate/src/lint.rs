@@ -10,6 +10,7 @@ use tinplate_lint::{self as lint, Finding, Rule, Severity, Version};
 
 use crate::contracts;
 use crate::input::{self, Target};
+use crate::output::print;
 
 /// How many characters of the line at fault are shown.
 const MAX_SHOWN_CHARS: usize = 160;
@@ -84,7 +85,7 @@ impl fmt::Display for Counts {
 pub fn run(options: &Options) -> anyhow::Result<()> {
     if options.rules {
         let lines = Rule::ALL.iter().map(|(_, name, summary)| format!("{name:24}{summary}\n"));
-        return crate::print(lines.collect::<String>());
+        return print(lines.collect::<String>());
     }
     let catalog = options.contracts.catalog()?;
     let lint_options = lint::Options {
@@ -116,7 +117,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
 
     let Counts { errors, warnings, notes } = counts;
     let passes = errors == 0 && !(options.strict && warnings > 0);
-    crate::print(match options.format {
+    print(match options.format {
         Format::Json => format!(
             "{:#}\n",
             json!({"errors": errors, "warnings": warnings, "notes": notes, "findings": as_json})

@@ -4,15 +4,16 @@ mod contracts;
 mod input;
 mod lint;
 mod new;
+mod output;
 #[cfg(target_os = "linux")]
 mod run;
 
-use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use input::Input;
+use crate::input::Input;
+use crate::output::print;
 
 /// Writes, checks and tries Tinkerbell templates, without hardware.
 #[derive(Parser)]
@@ -64,12 +65,4 @@ fn main() -> ExitCode {
 fn render(input: &Input, raw: bool) -> anyhow::Result<String> {
     let hardware = input.hardware()?;
     if raw { input.render_text(&hardware) } else { input.render(&hardware)?.to_yaml() }
-}
-
-/// Writes to stdout. A reader that has seen enough, as `head` does, is no failure.
-fn print(text: impl AsRef<[u8]>) -> anyhow::Result<()> {
-    match std::io::stdout().write_all(text.as_ref()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
 }

@@ -25,14 +25,13 @@ use tinplate_action::{Advise, log};
 
 pub use self::jump::Jump;
 pub use self::waiter::serve_if_waiter;
+#[allow(deprecated)]
+pub use crate::deprecated::wait_seconds;
 
 /// The inode number that the kernel gives its first PID namespace.
 const HOST_PID_NAMESPACE: u64 = 0xefff_fffc;
 /// The bit of the capability that `reboot` and `kexec_file_load` need.
 const CAP_SYS_BOOT: u64 = 1 << 22;
-
-/// Parses `WAIT_SECONDS`, where anything below 1 means at once.
-pub use tinplate_action::contract::values::delay as wait_seconds;
 
 /// Fails, saying what the template lacks, unless this process can restart the machine.
 pub fn ensure_possible() -> anyhow::Result<()> {

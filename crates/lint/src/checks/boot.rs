@@ -21,7 +21,7 @@ pub fn check(workflow: &RenderedWorkflow, report: &mut Report) {
             check_host_pid(step, departure, report);
         }
         if step.wrapper().is_some() {
-            report_waitdaemon(step, departure, report);
+            report_waitdaemon(workflow.catalog, step, departure, report);
         }
         match departure {
             Some(departure) => {
@@ -82,9 +82,9 @@ fn check_deferral(
     if asks_hookos(step) {
         return check_worker_volume(step, report);
     }
-    let name = departure.our_action();
+    let Some(ours) = catalog.our_action_with(departure.role()) else { return };
+    let name = &ours.name;
     let Some(delay) = step.setting_for(Purpose::Delay) else {
-        let ours = catalog.our_action(name).and_then(|action| action.setting_for(Purpose::Delay));
         let runs_in_background = step.mentions(pattern!(r"(?m)[^&>]& *(?:$|exit|disown)"));
         let effect = if runs_in_background {
             "What runs in the background is killed when the action ends, so the machine stays in \
@@ -97,7 +97,7 @@ fn check_deferral(
             effect,
             fix: &format!(
                 "Use tinplate/{name} with pid: host. It exits first, and leaves {} s later.",
-                ours.map_or("", default_of)
+                ours.setting_for(Purpose::Delay).map_or("", default_of)
             ),
         };
         let line = match step.setting_for(Purpose::Script) {
@@ -201,10 +201,16 @@ fn check_system_is_started(step: &LocatedStep, before: &[LocatedStep], report: &
 }
 
 /// Tells how to do without waitdaemon.
-fn report_waitdaemon(step: &LocatedStep, departure: Option<Departure>, report: &mut Report) {
-    let fix = match departure {
-        Some(departure) => {
-            let action = departure.our_action();
+fn report_waitdaemon(
+    catalog: &Catalog,
+    step: &LocatedStep,
+    departure: Option<Departure>,
+    report: &mut Report,
+) {
+    let replacement = departure.and_then(|departure| catalog.our_action_with(departure.role()));
+    let fix = match departure.zip(replacement) {
+        Some((departure, replacement)) => {
+            let action = &replacement.name;
             let unneeded = if departure == Departure::Kexec { "IMAGE" } else { "IMAGE, command" };
             let is_off = departure == Departure::PowerOff;
             let addition = if is_off { " Add POWER_ACTION: poweroff." } else { "" };

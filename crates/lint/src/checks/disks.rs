@@ -82,9 +82,11 @@ fn changes_layout(step: &LocatedStep) -> bool {
 /// Whether the step's image is, by its name, one filesystem and not a whole disk.
 fn writes_bare_filesystem(step: &LocatedStep) -> bool {
     let ending = pattern!(r"\.(?:ext[234]|xfs|btrfs|squashfs|erofs)\b");
-    // An unknown image may well have the same variable as the known writers.
-    let url = step.given(Purpose::Image).map(|url| url.value).or(step.value("IMG_URL"));
-    url.is_some_and(|url| ending.is_in(url))
+    match step.contract() {
+        Some(_) => step.given(Purpose::Image).is_some_and(|url| ending.is_in(url.value)),
+        // An unknown image may take its URL from any variable.
+        None => step.mentions(ending),
+    }
 }
 
 fn check_disk_or_partition(

@@ -136,6 +136,7 @@ fn report_no_checksum(step: &LocatedStep, report: &mut Report) {
 fn check_compression(step: &LocatedStep, endings: &[&str], report: &mut Report) {
     let Some(GivenSetting { value: url, .. }) = step.given(Purpose::Image) else { return };
     let compressed = step.value("COMPRESSED").unwrap_or_default();
+    // clusterctl will replace a `${NAME}`, with a value that is not known here.
     if !is_known(url) || !is_known(compressed) || compressed.contains("${") {
         return;
     }

@@ -16,14 +16,17 @@ fn options() -> Options {
 }
 
 fn labels<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<String> {
-    let mut labels: Vec<_> =
-        findings.into_iter().map(|it| format!("{} {}", it.severity, it.rule)).collect();
+    let mut labels: Vec<_> = findings
+        .into_iter()
+        .map(|finding| format!("{} {}", finding.severity, finding.rule))
+        .collect();
     labels.sort();
     labels
 }
 
 fn listed(text: &str) -> Vec<&str> {
-    let mut labels: Vec<_> = text.split(',').map(str::trim).filter(|it| !it.is_empty()).collect();
+    let mut labels: Vec<_> =
+        text.split(',').map(str::trim).filter(|label| !label.is_empty()).collect();
     labels.sort();
     labels
 }
@@ -46,8 +49,9 @@ fn each_action_gets_exactly_its_findings() {
     let mut wrong = Vec::new();
     for (actions, expected) in ACTIONS.lines().filter_map(|line| line.split_once(" =>")) {
         let findings = lint::check(&template(actions), &options());
-        let is_placed =
-            findings.iter().all(|it| it.line == 8 || it.problem.contains("global_timeout"));
+        let is_placed = findings
+            .iter()
+            .all(|finding| finding.line == 8 || finding.problem.contains("global_timeout"));
         if labels(&findings) != listed(expected) || !is_placed {
             wrong.push(format!("{actions}\n{findings:#?}"));
         }
@@ -62,7 +66,7 @@ fn the_known_talos_mistakes_are_found_on_their_lines() {
         for (line, text) in (1..).zip(file.lines()) {
             let expected = listed(text.split_once("#= ").unwrap_or_default().1);
             assert_eq!(
-                labels(findings.iter().filter(|it| it.line == line)),
+                labels(findings.iter().filter(|finding| finding.line == line)),
                 expected,
                 "{line}: {text}"
             );
@@ -73,9 +77,10 @@ fn the_known_talos_mistakes_are_found_on_their_lines() {
 #[test]
 fn templates_that_work_get_no_error() {
     let findings = lint::check(include_str!("working.yaml"), &options());
-    let errors: Vec<_> = findings.iter().filter(|it| it.severity == Severity::Error).collect();
+    let errors: Vec<_> =
+        findings.iter().filter(|finding| finding.severity == Severity::Error).collect();
     assert!(errors.is_empty(), "{errors:#?}");
-    assert_eq!(findings.iter().filter(|it| it.rule == Rule::Waitdaemon).count(), 2);
+    assert_eq!(findings.iter().filter(|finding| finding.rule == Rule::Waitdaemon).count(), 2);
 }
 
 /// A change to a clean template, and what it leads to.
@@ -129,7 +134,7 @@ fn a_patch_that_cannot_be_read_is_found_on_its_line() {
 fn a_patch_below_an_anchor_is_found_on_its_line() {
     let text =
         CLUSTER.replace("- |\n", "- &patch\n          |\n").replace("ip: 192.0.2.100", "ip: a: b");
-    let line = text.lines().position(|it| it.contains("ip: a: b")).unwrap() + 1;
+    let line = text.lines().position(|line| line.contains("ip: a: b")).unwrap() + 1;
     let findings = lint::check(&text, &options());
     assert_eq!((labels(&findings), findings[0].line), (vec!["error talos-patch".into()], line));
 }
@@ -171,7 +176,7 @@ fn a_template_must_have_the_version_that_is_served() {
 
 #[test]
 fn every_rule_is_tested_and_documented() {
-    let changes = CHANGES.iter().chain(&CLUSTER_CHANGES).map(|it| it.2);
+    let changes = CHANGES.iter().chain(&CLUSTER_CHANGES).map(|(_, _, expected)| *expected);
     let expectations = changes.chain(ANNOTATED).chain([ACTIONS]).collect::<Vec<_>>().join(" ");
     let words: BTreeSet<_> = expectations.split([' ', ',', '\n']).collect();
     for (_, name, summary) in Rule::ALL {
@@ -284,7 +289,8 @@ fn invalid_yaml_is_traced_through_loops_and_keeps_user_data_to_itself() {
 
 #[test]
 fn damaged_files_get_findings_inside_the_file() {
-    let (mut random, options) = (fastrand::Rng::with_seed(11), options());
+    let mut random = fastrand::Rng::with_seed(11);
+    let options = options();
     for round in 0..100 {
         let mut lines: Vec<_> = ANNOTATED[round % 2].lines().map(String::from).collect();
         let at = random.usize(..lines.len());
@@ -298,6 +304,9 @@ fn damaged_files_get_findings_inside_the_file() {
         }
         let findings = lint::check(&lines.join("\n"), &options);
         assert!(!findings.is_empty() || at < 11, "{}", lines.join("\n"));
-        assert!(findings.iter().all(|it| (1..=lines.len() + 1).contains(&it.line)), "{findings:?}");
+        assert!(
+            findings.iter().all(|finding| (1..=lines.len() + 1).contains(&finding.line)),
+            "{findings:?}"
+        );
     }
 }

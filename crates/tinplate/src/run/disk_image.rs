@@ -14,9 +14,6 @@ use super::terminal::say;
 /// What is escaped in a file's name, to make it part of a URL.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
-/// Our action that writes an image from a web server.
-const WEB_WRITER: &str = "image2disk";
-
 /// If `step` would download a disk image, has it take `image` from the stand-in `server`.
 pub fn redirect(
     step: &mut Step,
@@ -24,11 +21,13 @@ pub fn redirect(
     server: Ipv4Addr,
     catalog: &Catalog,
 ) -> anyhow::Result<()> {
-    // An unknown image is taken to follow the convention of the known writers.
-    let contract = step.likely_contract().or(catalog.our_action(WEB_WRITER));
-    let setting_for = |purpose| contract?.setting_for(purpose).cloned();
-    let Some(url_setting) = setting_for(Purpose::Image) else { return Ok(()) };
-    let checksum_setting = setting_for(Purpose::ImageChecksum);
+    let Some(writer) = catalog.our_image_writer() else { return Ok(()) };
+    // A script or an unknown image may download one too, from the variable that our writer reads.
+    let own_contract =
+        step.likely_contract().filter(|contract| contract.setting_for(Purpose::Image).is_some());
+    let contract = own_contract.unwrap_or(writer);
+    let Some(url_setting) = contract.setting_for(Purpose::Image).cloned() else { return Ok(()) };
+    let checksum_setting = contract.setting_for(Purpose::ImageChecksum).cloned();
     let variable = &url_setting.variable;
     let is_remote = |url: &str| !url.starts_with('/') && !url.starts_with("file:");
     if !step.value(variable).is_some_and(is_remote) {
@@ -57,10 +56,10 @@ pub fn redirect(
     if matches!(url_setting.kind, ValueKind::RegistryReference | ValueKind::DockerReference) {
         let mut action = step.action().clone();
         say(format_args!(
-            "There is no registry here, so {WEB_WRITER} stands in for {}",
-            action.image
+            "There is no registry here, so {} stands in for {}",
+            writer.name, action.image
         ));
-        action.image = own_image(WEB_WRITER);
+        action.image = own_image(&writer.name);
         *step = Step::new(action, catalog);
     }
     Ok(())

@@ -84,10 +84,10 @@ pub fn plan(
     Ok(steps)
 }
 
+/// Whether the step makes sense only on the machine that is being installed.
 fn changes_machine(step: &Step) -> bool {
-    step.may_leave_installer()
-        || step.may_have_role(Role::ErasesDisk)
-        || step.may_have_role(Role::WritesIntoSystem)
+    let disk_roles = [Role::ErasesDisk, Role::PartitionsDisks, Role::WritesIntoSystem];
+    step.may_leave_installer() || disk_roles.into_iter().any(|role| step.may_have_role(role))
 }
 
 fn add_kernel_arguments(step: &mut Step, arguments: &[String]) {
@@ -107,7 +107,7 @@ fn substitute(step: Step, catalog: &Catalog) -> Step {
     let wraps_shell = step.wrapper().is_some() && (step.contract().is_none() || !step.is_wrapped());
     let power_action = power_action(&step.action().command).filter(|_| wraps_shell);
     let twin = match power_action {
-        Some(_) => catalog.our_actions().find(|ours| ours.has_role(Role::LeavesByReboot)),
+        Some(_) => catalog.our_action_with(Role::LeavesByReboot),
         None => step.origin().name().and_then(|name| catalog.our_action(name)),
     };
     let Some(twin) = twin else { return step };

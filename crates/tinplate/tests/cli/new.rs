@@ -60,7 +60,7 @@ fn no_example_is_left_once_values_are_given() {
         assert!(
             ["example.com", env!("CARGO_PKG_VERSION"), "192.0.2."]
                 .iter()
-                .all(|it| !body.contains(it))
+                .all(|text| !body.contains(text))
                 && !text.contains("\"192.0.2."),
             "{text}"
         );
@@ -116,8 +116,9 @@ fn the_cluster_has_the_given_values_and_its_references_resolve() {
     );
     let resources: Vec<_> =
         tinplate_yaml::parse(&text).unwrap().iter().map(Node::to_json).collect();
-    let all =
-        |pointer| Value::from_iter(resources.iter().filter_map(|it| it.pointer(pointer).cloned()));
+    let all = |pointer| {
+        Value::from_iter(resources.iter().filter_map(|resource| resource.pointer(pointer).cloned()))
+    };
     assert_eq!(all("/spec/replicas"), json!([5, 0]));
     assert_eq!(all("/spec/controlPlaneEndpoint/host"), json!(["198.51.100.9", "198.51.100.9"]));
     assert_eq!(
@@ -143,9 +144,9 @@ fn the_cluster_has_the_given_values_and_its_references_resolve() {
     ];
     for reference in pointers.map(|pointer| all(pointer)[0].clone()) {
         let metadata = json!({"name": reference["name"], "namespace": "no"});
-        let is_meant = |it: &&Value| {
-            ["apiVersion", "kind"].iter().all(|key| it[key] == reference[key])
-                && it["metadata"] == metadata
+        let is_meant = |resource: &&Value| {
+            ["apiVersion", "kind"].iter().all(|key| resource[key] == reference[key])
+                && resource["metadata"] == metadata
         };
         assert!(
             resources.iter().filter(is_meant).count() == 1 && reference["namespace"] == "no",
@@ -179,11 +180,11 @@ fn a_checksum_is_a_whole_digest_or_the_place_of_a_sums_file() {
     let run = |sum: &str| tinplate(&["new", "talos", "--image-checksum", sum], "");
     let hex = "aB".repeat(32);
     let good = ["SHA-256:@", "sha512:@@", "@  image.raw", "https://i.test/SHA256SUMS"];
-    for sum in good.map(|it| it.replace('@', &hex)) {
+    for sum in good.map(|form| form.replace('@', &hex)) {
         assert!(run(&sum).1.contains(&format!("IMG_CHECKSUM: \"{sum}\"")), "{sum}");
     }
     let bad = ["", "0123", "sha256:@0", "sha512:@", "md5:@", "SHA256SUMS", "ftp://i.test/sums"];
-    for sum in bad.map(|it| it.replace('@', &hex)) {
+    for sum in bad.map(|form| form.replace('@', &hex)) {
         let (status, _, stderr) = run(&sum);
         assert!(status == 2 && stderr.contains("64 hex digits"), "{sum}: {stderr}");
     }

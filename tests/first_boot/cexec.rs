@@ -1,7 +1,5 @@
 //! cexec in a target made of BusyBox.
 
-use tinplate_rig::ActionRun;
-
 use super::host::Host;
 use super::layouts::{self, Partition};
 use crate::fixture::Fixture;
@@ -9,27 +7,6 @@ use crate::poll::wait_until;
 
 /// Every name, type, mode, link and content, but no times.
 const STATE: &str = "find . -printf '%p %y %m %l\\n' | sort; find etc -type f -exec cat {} +";
-
-impl Host<'_> {
-    /// Fills the directory `files` with a system that has no /dev, /proc, /sys or /run.
-    fn busybox_system(&self) {
-        let busybox =
-            self.tools.sysroots.iter().find_map(|root| root.program("busybox").ok()).unwrap();
-        self.put("files/etc/passwd", "root:x:0:0::/:/bin/sh\nuser:x:1000:1000::/:/bin/sh\n");
-        self.put("files/etc/group", "root:x:0:\n");
-        self.sh(&format!("mkdir files/bin; cp {busybox:?} files/bin; for name in $(files/bin/busybox --list); do [ $name = busybox ] || echo $name; done | xargs -I@ ln -s busybox files/bin/@"));
-    }
-
-    /// cexec, set to run `script` in the system on `device`.
-    fn in_chroot(&self, device: &str, script: &str) -> ActionRun {
-        let run = self
-            .action("cexec")
-            .set("BLOCK_DEVICE", device)
-            .set("FS_TYPE", "ext4")
-            .set("CHROOT", "y");
-        run.set("DEFAULT_INTERPRETER", "sh -ec").set("CMD_LINE", script)
-    }
-}
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]

@@ -19,16 +19,16 @@ struct SetHostname {
 }
 
 const EXAMPLE: &str = "Example:
-  DEST_DISK=LABEL=root NODE_HOSTNAME=node1 set-hostname";
+  DEST_DISK=/dev/sda NODE_HOSTNAME=node1 set-hostname";
 
 fn main() -> std::process::ExitCode {
     tinplate_action::run(|SetHostname { filesystem, node_hostname }| {
-        let volume = filesystem.find()?;
-        let root = filesystem.mount(&volume)?;
+        let target = filesystem.find_target()?;
+        let root = target.mount()?;
         root.write("/etc/hostname", format!("{node_hostname}\n").as_bytes(), Attributes::default())
-            .with_context(|| format!("cannot write /etc/hostname on {volume}"))
-            .advise("name the root filesystem in DEST_DISK")?;
-        log::info(format_args!("named the system on {volume}"));
+            .with_context(|| format!("cannot write /etc/hostname on {target}"))
+            .advise("name the system's disk in DEST_DISK")?;
+        log::info(format_args!("wrote /etc/hostname on {target}"));
         Ok(())
     })
 }

@@ -1,4 +1,4 @@
-//! Unpacks a tar archive onto a filesystem.
+//! Unpacks a tar archive into an installed system or a filesystem.
 
 mod time_limit;
 
@@ -15,7 +15,8 @@ use tinplate_untar::Archive;
 
 use crate::time_limit::TimeLimit;
 
-/// Unpacks a tar archive onto a filesystem, with owners, links, devices and extended attributes.
+/// Unpacks a tar archive into an installed system or a filesystem, with owners, links, devices and
+/// extended attributes.
 #[derive(clap::Parser)]
 #[command(version, after_help = EXAMPLE)]
 #[command(constraint = Constraint::any_of(
@@ -62,7 +63,9 @@ impl Archive2Disk {
     fn run(self) -> anyhow::Result<()> {
         let is_checked = !self.insecure_no_tarfile_checksum_verification;
         let client = Client::new(&self.network, RegistrySettings::default())?;
-        let root = self.filesystem.mount(&self.filesystem.find()?)?;
+        let target = self.filesystem.find_target()?;
+        let root = Arc::new(target.mount()?);
+        target.warn_if_misplaced(&root, &self.dest_path);
         let checksum = match &self.tarfile_checksum {
             Some(source) if is_checked => {
                 let file_name = self.archive_url.file_name();
@@ -73,10 +76,13 @@ impl Archive2Disk {
         let archive = Arc::new(Archive { client, source: self.archive_url, checksum });
         let time_limit = TimeLimit::from_minutes(self.http_client_timeout_minutes);
 
-        // The archive is read twice, so that one with a wrong checksum changes no file.
+        // The archive is read twice, so that one with a wrong checksum, or with a member below a
+        // mount that cannot be had, changes no file.
         if is_checked {
             let archive = Arc::clone(&archive);
-            time_limit.run(move || archive.check())?;
+            let root = Arc::clone(&root);
+            let directory = self.dest_path.clone();
+            time_limit.run(move || archive.check_for(&root, &directory))?;
         } else {
             log::warn("the archive is not checked against a checksum");
         }

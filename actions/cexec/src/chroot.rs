@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use nix::sys::stat::{Mode, SFlag, makedev, mknod};
 use tinplate_action::log;
-use tinplate_disk::{Root, Volume, fstab};
+use tinplate_disk::Root;
 
 use crate::command::CommandLine;
 use crate::mounts::Mounts;
@@ -39,7 +39,7 @@ const COMMON_DEVICES: [CharDevice; 6] = [
 /// A mounted root filesystem that is being made ready for the command.
 pub struct Chroot<'a> {
     mount_point: &'a Path,
-    root: Root,
+    pub root: Root,
     pub mounts: &'a mut Mounts,
 }
 
@@ -65,42 +65,6 @@ impl<'a> Chroot<'a> {
         let directory = self.outside_path("/run/tinplate")?;
         fs::create_dir_all(&directory)?;
         Ok(directory.join(name))
-    }
-
-    /// Mounts the local filesystems in the target's fstab. One that cannot be mounted is only a
-    /// warning, since the command may be there to create it.
-    pub fn mount_fstab(&mut self, root_volume: &Volume, command_line: &CommandLine) {
-        for entry in fstab::read(&self.root) {
-            if !entry.is_on_a_disk() && !entry.is_bind() {
-                continue;
-            }
-            let point = entry.point.display();
-            if command_line.seems_to_mount(&entry.point) {
-                log::info(format_args!("leaving {point} for the command to mount"));
-                continue;
-            }
-            match self.mount_fstab_entry(&entry, root_volume) {
-                Ok(source) => log::info(format_args!("mounted {source} on {point}")),
-                Err(error) => log::warn(format_args!("{point} in fstab is not mounted: {error:#}")),
-            }
-        }
-    }
-
-    /// Returns the name of what it has mounted, for the log.
-    fn mount_fstab_entry(
-        &mut self,
-        entry: &fstab::Entry,
-        root_volume: &Volume,
-    ) -> anyhow::Result<String> {
-        let point = self.outside_path(&entry.point)?;
-        if entry.is_bind() {
-            let source = self.outside_path(&entry.source)?;
-            self.mounts.bind(&source, &point)?;
-            return Ok(entry.source.clone());
-        }
-        let volume = entry.find(root_volume)?;
-        self.mounts.mount_volume(&volume, &point, Some(&entry.kind), &entry.storage_options())?;
-        Ok(volume.to_string())
     }
 
     /// Mounts /dev, /proc, /sys and /run, with what a running system has below them.

@@ -36,6 +36,14 @@ impl<'a> CommandLine<'a> {
         let mut shell_commands = without_continuations.split([';', '&', '|', '\n']);
         shell_commands.any(|command| is_mount_command_for(command, point))
     }
+
+    /// The paths in it that are below `directory`, as absolute paths from there.
+    pub fn paths_below(&self, directory: &str) -> Vec<&'a Path> {
+        let ends_word =
+            |character: char| character.is_whitespace() || "\"';&|()<>".contains(character);
+        let rests = self.text.split(directory).skip(1).filter(|rest| rest.starts_with('/'));
+        rests.filter_map(|rest| rest.split(ends_word).next()).map(Path::new).collect()
+    }
 }
 
 fn split_at_spaces(text: &str) -> Vec<&str> {
@@ -62,6 +70,12 @@ mod tests {
         let line = CommandLine::new("a  1; b", Some("sh  -c")).unwrap();
         assert_eq!(line.commands, [["sh", "-c", "a  1; b"]]);
         assert!(CommandLine::new("; ;", None).is_err());
+    }
+
+    #[test]
+    fn finds_the_paths_below_a_directory() {
+        let line = CommandLine::new("cp '/m/@/a' /m/b;ls /m /mnt/c >/m/d", None).unwrap();
+        assert_eq!(line.paths_below("/m"), ["/@/a", "/b", "/d"].map(Path::new));
     }
 
     #[test]

@@ -6,6 +6,7 @@ mod descendants;
 mod dns;
 mod mounts;
 mod supervise;
+mod system_mounts;
 
 use std::convert::Infallible;
 use std::path::Path;
@@ -14,12 +15,14 @@ use std::process::ExitCode;
 use anyhow::Context;
 use tinplate_action::contract::{DeclareAction, DeclareSetting, Purpose, Role, ValueKind};
 use tinplate_action::{log, signal};
-use tinplate_disk::{FilesystemSelector, Volume};
+use tinplate_disk::FilesystemSelector;
+use tinplate_disk::system::Target;
 
 use chroot::Chroot;
 use command::CommandLine;
 use dns::ResolvConfCopy;
 use mounts::Mounts;
+use system_mounts::Extent;
 
 /// Where the target is mounted. Commands that run without a chroot expect it at this path.
 const MOUNT_POINT: &str = "/mountAction";
@@ -29,11 +32,12 @@ const MOUNT_POINT: &str = "/mountAction";
 #[command(version, after_help = EXAMPLE)]
 #[command(role = Role::WritesIntoSystem, role = Role::Mounts)]
 struct Cexec {
-    /// The root filesystem: a partition's path, LABEL=, PARTLABEL=, UUID= or PARTUUID=, or a disk
-    /// with PARTITION
-    #[arg(long, env, value_kind = ValueKind::Filesystem, purpose = Purpose::Target)]
+    /// A whole disk, by path or rule, which means the system on it. Or the root filesystem: a
+    /// partition's or logical volume's path, LABEL=, PARTLABEL=, UUID= or PARTUUID=
+    #[arg(long, env, value_kind = ValueKind::DiskOrFilesystem, purpose = Purpose::Target)]
     block_device: FilesystemSelector,
-    /// Which partition to use if a whole disk is named: its number or GPT name
+    /// One filesystem of a whole disk, in place of its system: a partition's number or GPT name, or
+    /// a logical volume as vg/lv
     #[arg(long, env, purpose = Purpose::Partition)]
     partition: Option<String>,
     /// The filesystem's type; needed only if it is not detected
@@ -54,7 +58,8 @@ struct Cexec {
     /// unless CMD_LINE mentions resolv.conf
     #[arg(long, env)]
     update_resolv_conf: Option<bool>,
-    /// In a chroot, also mount the other filesystems in the target's fstab
+    /// Also mount the rest of the target's fstab. For one filesystem without a chroot, that is only
+    /// its subvolumes
     #[arg(long, env, default_value = "true")]
     mount_fstab: bool,
     /// Log JSON; false has the same effect as TEXT_LOGGING=true
@@ -66,7 +71,7 @@ struct Cexec {
 }
 
 const EXAMPLE: &str = "Example:
-  BLOCK_DEVICE=/dev/sda1 CHROOT=y DEFAULT_INTERPRETER='/bin/sh -c' CMD_LINE=update-grub cexec";
+  BLOCK_DEVICE=/dev/sda CHROOT=y DEFAULT_INTERPRETER='/bin/sh -c' CMD_LINE=update-grub cexec";
 
 /// Not a `bool`, which would refuse other text.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -86,19 +91,20 @@ impl Cexec {
             log::prefer_text();
         }
         let command_line = CommandLine::new(&self.cmd_line, self.default_interpreter.as_deref())?;
-        let volume =
-            self.block_device.find_one(self.partition.as_deref()).context("BLOCK_DEVICE")?;
+        let target =
+            Target::find(&self.block_device, self.partition.as_deref(), self.fs_type.as_deref())
+                .context("BLOCK_DEVICE")?;
         signal::stop_leaves("the command was ended, and what it had changed stays changed");
         descendants::adopt_orphans()?;
-        supervise::with_deferred_stop(|| self.run_and_clean_up(&volume, &command_line))?;
-        log::info(format_args!("the command succeeded on {volume}"));
+        supervise::with_deferred_stop(|| self.run_and_clean_up(&target, &command_line))?;
+        log::info(format_args!("the command succeeded on {target}"));
         Ok(())
     }
 
     /// The cleanup is done whether or not the command succeeds.
-    fn run_and_clean_up(&self, volume: &Volume, command_line: &CommandLine) -> anyhow::Result<()> {
+    fn run_and_clean_up(&self, target: &Target, command_line: &CommandLine) -> anyhow::Result<()> {
         let mut mounts = Mounts::in_own_namespace()?;
-        let outcome = self.mount_and_run(volume, command_line, &mut mounts);
+        let outcome = self.mount_and_run(target, command_line, &mut mounts);
         descendants::end_all();
         let cleanup = mounts.undo();
         match (outcome, cleanup) {
@@ -113,27 +119,35 @@ impl Cexec {
     /// Mounts the target, makes it a complete root if `CHROOT` asks for that, and runs the commands.
     fn mount_and_run(
         &self,
-        volume: &Volume,
+        target: &Target,
         command_line: &CommandLine,
         mounts: &mut Mounts,
     ) -> anyhow::Result<()> {
         let mount_point = Path::new(MOUNT_POINT);
-        mounts.mount_volume(volume, mount_point, self.fs_type.as_deref(), "")?;
+        let is_chroot = self.chroot == Some(IsOn(true));
+        let is_top_level = !is_chroot && counts_from_top_level(target, command_line)?;
+        let options = if is_top_level { "subvol=/".to_owned() } else { target.root_options() };
+        mounts.mount_volume(target.volume(), mount_point, self.fs_type.as_deref(), &options)?;
+
+        let mut chroot = Chroot::open(mount_point, mounts)?;
+        if self.mount_fstab && !is_top_level {
+            let extent = if is_chroot { Extent::AllLocal } else { Extent::Target };
+            system_mounts::mount_fstab(&mut chroot, target, extent, command_line);
+        }
 
         let mut new_root = None;
         let mut resolv_conf = None;
-        if self.chroot == Some(IsOn(true)) {
+        if is_chroot {
             new_root = Some(mount_point);
-            let mut chroot = Chroot::open(mount_point, mounts)?;
-            if self.mount_fstab {
-                chroot.mount_fstab(volume, command_line);
-            }
             chroot.mount_kernel_filesystems(command_line)?;
             if self.wants_containers_resolv_conf() {
                 resolv_conf =
                     ResolvConfCopy::mount(&mut chroot).context("cannot give the chroot DNS")?;
             }
         }
+
+        // Its open root would keep a command from unmounting the target.
+        drop(chroot);
 
         for command in &command_line.commands {
             supervise::run(command, new_root)?;
@@ -148,6 +162,21 @@ impl Cexec {
     fn wants_containers_resolv_conf(&self) -> bool {
         self.update_resolv_conf.unwrap_or(!self.cmd_line.contains("resolv.conf"))
     }
+}
+
+/// Whether the command was written for a plain mount of a btrfs, as `/mountAction/@/etc` shows.
+fn counts_from_top_level(target: &Target, command_line: &CommandLine) -> anyhow::Result<bool> {
+    let named = command_line.paths_below(MOUNT_POINT);
+    if named.is_empty() {
+        return Ok(false);
+    }
+    let top_level_paths = target.top_level_paths()?;
+    let is_top_level = |path: &&Path| top_level_paths.iter().any(|top| path.starts_with(top));
+    let Some(path) = named.into_iter().find(is_top_level) else { return Ok(false) };
+    // The rest of the path is not logged, since the command line may hold secrets.
+    let subvolume = path.iter().nth(1).unwrap_or_default().display();
+    log::info(format_args!("mounting the top level, since the command names its {subvolume}"));
+    Ok(true)
 }
 
 #[cfg(test)]

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use nix::errno::Errno;
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
-use nix::sched::{CloneFlags, unshare};
 use tinplate_action::Advise;
 use tinplate_disk::{Root, Volume};
 
@@ -25,9 +24,7 @@ pub struct Mounts {
 impl Mounts {
     /// Moves the calling thread, and what it starts, to a new mount namespace.
     pub fn in_own_namespace() -> anyhow::Result<Self> {
-        unshare(CloneFlags::CLONE_NEWNS)
-            // Shared mounts would still pass new ones on to the old namespace.
-            .and_then(|()| mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE))
+        tinplate_disk::enter_own_mount_namespace()
             .context("cannot make a mount namespace")
             .advise("run the action in a privileged container")?;
         Ok(Self { undo_steps: Vec::new() })
@@ -103,6 +100,14 @@ impl Mounts {
             .with_context(failure)?;
         self.undo_steps.push(UndoStep::Unmount(point.into()));
         Ok(())
+    }
+
+    /// Makes all that is at or below `point` read-only, and a directory if nothing is there.
+    pub fn make_read_only(&mut self, point: &Path) -> anyhow::Result<()> {
+        self.ensure_directory(point)?;
+        self.bind(point, point)?;
+        let flags = MsFlags::MS_REMOUNT | MsFlags::MS_BIND | MsFlags::MS_RDONLY;
+        Ok(mount(NONE, point, NONE, flags, NONE)?)
     }
 
     /// Takes everything away, the latest first. Every step is tried, and the first error is

@@ -3,8 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::system::Target;
 use crate::table::Gpt;
-use crate::{Disk, DiskKind, Placement, Root, Volume};
+use crate::{Disk, DiskKind, FilesystemSettings, Placement, Root, Volume};
 
 /// The old name of [`DiskKind`].
 #[deprecated(note = "use `DiskKind`")]
@@ -27,6 +28,24 @@ impl Disk {
     ) -> anyhow::Result<u32> {
         let placement = if at_end { Placement::EndOfDisk } else { Placement::AfterLastPartition };
         self.append_partition(name, content, placement)
+    }
+}
+
+impl FilesystemSettings {
+    /// The volume of [`FilesystemSettings::find_target`].
+    #[deprecated(note = "use `find_target`")]
+    pub fn find(&self) -> anyhow::Result<Volume> {
+        Ok(self.find_target()?.volume().clone())
+    }
+
+    /// Mounts `volume` for writing, until the result is dropped. If it is the target's, it comes
+    /// with the target's mounts.
+    #[deprecated(note = "use `Target::mount`")]
+    pub fn mount(&self, volume: &Volume) -> anyhow::Result<Root> {
+        match self.find_target() {
+            Ok(target) if target.volume().is_same_as(volume) => target.mount(),
+            _ => Target::filesystem(volume.clone(), self.fs_type.as_deref())?.mount(),
+        }
     }
 }
 

@@ -28,8 +28,19 @@ pub struct Entry {
 
 /// What the system in `root` mounts below its root when it starts, parents first.
 pub fn read(root: &Root) -> Vec<Entry> {
-    let bytes = root.file("/etc/fstab").ok().and_then(|file| document::read_bytes(file).ok());
-    parse(&document::decode_lossy(&bytes.unwrap_or_default()))
+    parse(&read_text(root, "/etc/fstab"))
+}
+
+/// The line for the root itself, if the system in `root` has one.
+pub(crate) fn read_root_entry(root: &Root) -> Option<Entry> {
+    let text = read_text(root, "/etc/fstab");
+    text.lines().filter_map(Entry::parse).find(|entry| entry.point == Path::new("/"))
+}
+
+/// One of the system's configuration files. Empty if it cannot be read.
+pub(crate) fn read_text(root: &Root, path: &str) -> String {
+    let bytes = root.file(path).ok().and_then(|file| document::read_bytes(file).ok());
+    document::decode_lossy(&bytes.unwrap_or_default())
 }
 
 pub(crate) fn parse(text: &str) -> Vec<Entry> {
@@ -102,10 +113,11 @@ impl Entry {
     /// Whether it is mounted when the system starts, and is not the root itself.
     fn is_mounted_below_root(&self) -> bool {
         let is_below_root = self.point.is_absolute() && self.point.parent().is_some();
-        is_below_root && self.kind != "swap" && !self.has_option("noauto")
+        let is_manual = self.has_option("noauto") && !self.has_option("x-systemd.automount");
+        is_below_root && self.kind != "swap" && !is_manual
     }
 
-    fn has_option(&self, name: &str) -> bool {
+    pub(crate) fn has_option(&self, name: &str) -> bool {
         self.options.iter().any(|option| option == name)
     }
 
@@ -144,14 +156,15 @@ impl Entry {
         options.join(",")
     }
 
-    fn selector(&self) -> Option<FilesystemSelector> {
+    pub(crate) fn selector(&self) -> Option<FilesystemSelector> {
         let is_device = self.source.starts_with("/dev/") || self.source.contains('=');
         if !is_device || self.is_bind() {
             return None;
         }
         match links::tag_of(Path::new(&self.source)) {
             Some(tag) => Some(tag.into()),
-            None => self.source.parse().ok(),
+            // A tag's value may stand in quotes, as blkid prints it.
+            None => without_quotes(&self.source).parse().ok(),
         }
     }
 
@@ -169,6 +182,12 @@ impl Entry {
             several => bail!("{selector} is ambiguous: {}", inventory::list(several)),
         }
     }
+}
+
+fn without_quotes(source: &str) -> String {
+    let Some((tag, value)) = source.split_once('=') else { return source.to_owned() };
+    let quoted = ['"', '\''].iter().find_map(|&mark| value.strip_prefix(mark)?.strip_suffix(mark));
+    format!("{tag}={}", quoted.unwrap_or(value))
 }
 
 /// The best matches for `selector`: those on the root's disk, or else those on any disk.
@@ -233,6 +252,12 @@ mod tests {
             "/mnt||",
         ];
         assert_eq!(seen, expected);
+    }
+
+    #[test]
+    fn quotes_are_no_part_of_a_tag_and_an_automount_counts_as_mounted() {
+        let entries = parse("UUID=\"A-1\" /efi vfat noauto,x-systemd.automount");
+        assert_eq!(entries[0].selector(), Some(FilesystemSelector::Uuid("A-1".into())));
     }
 
     #[test]

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use nix::errno::Errno;
+use nix::mount::MsFlags;
+use nix::sched::{CloneFlags, unshare};
 use sys_mount::{Mount, MountFlags, UnmountFlags};
 use tinplate_action::Advise;
 
@@ -52,6 +54,27 @@ impl MountRequest<'_> {
         let _ = std::fs::remove_dir(&point);
         Ok(root?)
     }
+
+    /// [`Self::mount_detached`] on a thread with a mount namespace of its own, so that not even a
+    /// kill before the detaching leaves the mount in a table that outlives the action.
+    fn mount_unseen(&self) -> anyhow::Result<Root> {
+        std::thread::scope(|scope| {
+            let mounting = std::thread::Builder::new().spawn_scoped(scope, || {
+                // Without the privilege for this the mount fails too, and explains it.
+                let _ = enter_own_mount_namespace();
+                self.mount_detached()
+            })?;
+            mounting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+}
+
+/// Moves the calling thread, and what it starts, to a new mount namespace.
+pub fn enter_own_mount_namespace() -> io::Result<()> {
+    const NONE: Option<&str> = None;
+    unshare(CloneFlags::CLONE_NEWNS)?;
+    // Shared mounts would still pass new ones on to the old namespace.
+    Ok(nix::mount::mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE)?)
 }
 
 /// A new empty directory, which the caller must remove.
@@ -70,7 +93,14 @@ impl Volume {
     /// [One member of an array](Volume::ensure_writable) can only be read, and its journal is not
     /// replayed.
     pub fn mount(&self, fs_type: Option<&str>, access: Access) -> anyhow::Result<Root> {
-        self.mount_with(fs_type, access, "", |request| request.mount_detached())
+        self.mount_with(fs_type, access, "", |request| request.mount_unseen())
+    }
+
+    /// Like [`Volume::mount`], but a btrfs shows its top level and not its default subvolume.
+    pub fn mount_top_level(&self, fs_type: Option<&str>, access: Access) -> anyhow::Result<Root> {
+        let is_btrfs = self.filesystem_type() == Some(FilesystemType::Btrfs);
+        let options = if is_btrfs { "subvol=/" } else { "" };
+        self.mount_with(fs_type, access, options, |request| request.mount_unseen())
     }
 
     /// Mounts the volume for writing at `point`, where it stays. That is safe only in a mount

@@ -8,59 +8,109 @@ use std::path::{Path, PathBuf};
 
 use nix::dir::Dir;
 use nix::errno::Errno;
-use nix::fcntl::{OFlag, openat, readlinkat};
-use nix::sys::stat::Mode;
+use nix::fcntl::{OFlag, readlinkat};
+
+use crate::mount_table::{Directory, Location, MountTable, Place, Unreachable};
 
 /// The kernel's own limit on links in one path.
 const MAX_LINKS: usize = 40;
 
-/// The top of a target filesystem. `..` stops here and absolute links start here.
+/// The top of a target filesystem, or of a system with its mounts. `..` stops here and absolute
+/// links start here.
 #[derive(Debug)]
 pub struct Root {
-    pub(crate) directory: File,
+    pub(crate) table: MountTable,
 }
 
 impl Root {
     /// Treats the directory `path` as a root.
     pub fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self { directory: File::open(path)? })
+        Ok(Self::at(Directory::open(File::open(path)?, None).into()))
+    }
+
+    pub(crate) fn at(top: Place) -> Self {
+        Self { table: MountTable::new(top) }
+    }
+
+    /// The directory `path` as a root of its own, without the mounts below it. That keeps its
+    /// filesystem mounted.
+    pub fn subtree(&self, path: impl AsRef<Path>) -> io::Result<Self> {
+        Ok(Self::at(self.place(path.as_ref())?.pin()?))
     }
 
     /// `path` relative to the root and free of links. What it names need not exist.
     pub fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
-        let mut resolved = PathBuf::new();
+        // System calls refuse an empty path, which the root itself would otherwise have.
+        let top = Path::new(".");
+        let mut resolved = top.to_owned();
         // A stack, so that a link's target can be put before the rest of the path.
         let mut remaining = components_reversed(path);
         let mut links_followed = 0;
         while let Some(component) = remaining.pop() {
             match component.to_str() {
-                Some("/") => resolved.clear(),
+                Some("/") => resolved = top.to_owned(),
                 Some(".") => {}
+                Some("..") if resolved == top => {}
                 Some("..") => {
                     resolved.pop();
                 }
-                _ => match readlinkat(&self.directory, &resolved.join(&component)) {
-                    Ok(_) if links_followed == MAX_LINKS => return Err(Errno::ELOOP.into()),
-                    Ok(target) => {
+                _ => match self.link_target(&resolved.join(&component))? {
+                    Some(_) if links_followed == MAX_LINKS => return Err(Errno::ELOOP.into()),
+                    Some(target) => {
                         links_followed += 1;
                         remaining.extend(components_reversed(target.as_ref()));
                     }
-                    // It is no link, or does not exist yet.
-                    Err(Errno::EINVAL | Errno::ENOENT) => resolved.push(component),
-                    Err(error) => return Err(error.into()),
+                    None => resolved.push(component),
                 },
             }
         }
-        // System calls refuse an empty path, which the root itself would have.
-        Ok(Path::new(".").join(resolved))
+        Ok(resolved)
+    }
+
+    /// `None` if `resolved` is no link, or does not exist yet.
+    fn link_target(&self, resolved: &Path) -> io::Result<Option<OsString>> {
+        let place = self.table.place(resolved);
+        // A mount's top is a directory, and need not be mounted to tell that.
+        if place.is_top() {
+            return Ok(None);
+        }
+        match readlinkat(place.top()?, &place.path) {
+            Ok(target) => Ok(Some(target)),
+            Err(Errno::EINVAL | Errno::ENOENT) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// What `path` leads to, within the mount that holds it.
+    pub(crate) fn place(&self, path: &Path) -> io::Result<Place> {
+        Ok(self.table.place(&self.resolve(path)?))
+    }
+
+    /// Fails if `path` leads into a mount of the system that cannot be found or mounted. Whatever
+    /// else is wrong with it shows when it is used.
+    pub fn ensure_reachable(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        if !self.table.has_mounts() {
+            return Ok(());
+        }
+        match self.place(path.as_ref()).and_then(|place| place.top().map(drop)) {
+            Err(error) if Unreachable::is_cause_of(&error) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the system mounts a directory at `resolved`, which [`Root::resolve`] gave.
+    pub fn is_mount_point(&self, resolved: &Path) -> bool {
+        self.table.is_mount_point(resolved) && self.table.place(resolved).is_top()
+    }
+
+    /// Where `path` is stored, if this is the root of a [`System`](crate::system::System).
+    pub fn location(&self, path: impl AsRef<Path>) -> Option<Location> {
+        self.place(path.as_ref()).ok()?.location()
     }
 
     /// Opens what `path` leads to. A file that `flags` create is private to its owner.
     pub(crate) fn open_with(&self, path: &Path, flags: OFlag) -> io::Result<File> {
-        // Opening a FIFO would otherwise wait for a writer.
-        let flags = flags | OFlag::O_CLOEXEC | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
-        let mode = Mode::S_IRUSR | Mode::S_IWUSR;
-        Ok(openat(&self.directory, &self.resolve(path)?, flags, mode)?.into())
+        self.place(path)?.open(flags)
     }
 
     /// Opens a regular file for reading.
@@ -83,9 +133,12 @@ impl Root {
     }
 
     /// A path by which ordinary system calls reach `resolved`, which [`Root::resolve`] gave. It
-    /// leads through /proc.
+    /// leads through /proc, or nowhere if `resolved` is [not reachable](Root::ensure_reachable).
     pub fn proc_path(&self, resolved: &Path) -> PathBuf {
-        Path::new("/proc/self/fd").join(self.directory.as_raw_fd().to_string()).join(resolved)
+        const NO_DESCRIPTOR: i32 = -1;
+        let place = self.table.place(resolved);
+        let descriptor = place.top().map_or(NO_DESCRIPTOR, File::as_raw_fd);
+        Path::new("/proc/self/fd").join(descriptor.to_string()).join(place.path)
     }
 
     /// The names in a directory, sorted.

@@ -14,6 +14,7 @@ use nix::unistd::{UnlinkatFlags, syncfs, unlinkat};
 use xattr::FileExt;
 
 use crate::Root;
+use crate::mount_table::Place;
 
 /// What a file or directory is called until it is complete.
 const TEMPORARY: &str = ".tinplate.tmp";
@@ -55,8 +56,12 @@ enum Inherit<'a> {
 impl Root {
     /// Whether the filesystem stores owners and modes, which FAT does not.
     pub fn has_owners(&self) -> bool {
-        let magic = fstatfs(&self.directory).map(|status| status.filesystem_type());
-        !matches!(magic, Ok(MSDOS_SUPER_MAGIC | EXFAT_SUPER_MAGIC))
+        self.has_owners_at(Path::new("."))
+    }
+
+    /// [`Root::has_owners`] for the mount that holds `resolved`, which [`Root::resolve`] gave.
+    pub fn has_owners_at(&self, resolved: &Path) -> bool {
+        self.table.place(resolved).top().is_ok_and(stores_owners)
     }
 
     /// Creates or replaces the file that `path` leads to, atomically and durably. An existing file
@@ -67,27 +72,27 @@ impl Root {
         content: &[u8],
         wanted: Attributes,
     ) -> io::Result<()> {
-        let path = self.resolve(path.as_ref())?;
+        let place = self.place(path.as_ref())?;
         let old = match self.file(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             old => Some(old?),
         };
-        let parent = self.open_parent(&path)?;
+        let parent = place.parent().open(OFlag::O_DIRECTORY)?;
         let inherit = match &old {
             Some(old) => Inherit::FromOldFile(old),
             None => Inherit::FromParent { parent: &parent, default_mode: DEFAULT_FILE_MODE },
         };
-        let temporary = path.with_file_name(TEMPORARY);
+        let temporary = temporary_beside(&place);
         // An interrupted run may have left one.
-        self.discard(&temporary);
+        discard(&temporary);
         let write_and_rename = || -> io::Result<()> {
-            let mut new = self.create(&temporary)?;
+            let mut new = temporary.open(OFlag::O_WRONLY | OFlag::O_CREAT)?;
             new.write_all(content)?;
-            self.set_attributes(&new, wanted, inherit)?;
+            set_attributes(&new, wanted, inherit)?;
             new.sync_all()?;
-            Ok(renameat(&self.directory, &temporary, &self.directory, &path)?)
+            rename(&temporary, &place)
         };
-        write_and_rename().inspect_err(|_| self.discard(&temporary))?;
+        write_and_rename().inspect_err(|_| discard(&temporary))?;
         // The rename is durable only once its directory has been synced.
         parent.sync_all()
     }
@@ -107,67 +112,83 @@ impl Root {
     /// Like [`Root::create_parents`], and makes `path` itself a directory if it is missing.
     pub fn create_directories(&self, path: &Path, wanted: Attributes) -> io::Result<()> {
         let path = self.resolve(path)?;
+        self.ensure_reachable(&path)?;
         let missing: Vec<_> = path.ancestors().take_while(|ancestor| !self.has(ancestor)).collect();
         for path in missing.into_iter().rev() {
+            let place = self.table.place(path);
             // Under another name at first, since a later run would leave a half-made one alone.
-            let temporary = path.with_file_name(TEMPORARY);
-            self.discard(&temporary);
-            mkdirat(&self.directory, &temporary, Mode::S_IRWXU)?;
-            let new = self.open_with(&temporary, OFlag::O_DIRECTORY)?;
-            let parent = &self.open_parent(path)?;
+            let temporary = temporary_beside(&place);
+            discard(&temporary);
+            mkdirat(temporary.top()?, &temporary.path, Mode::S_IRWXU)?;
+            let new = temporary.open(OFlag::O_DIRECTORY)?;
+            let parent = &place.parent().open(OFlag::O_DIRECTORY)?;
             let inherit = Inherit::FromParent { parent, default_mode: DEFAULT_DIRECTORY_MODE };
-            self.set_attributes(&new, wanted, inherit)?;
-            renameat(&self.directory, &temporary, &self.directory, path)?;
+            set_attributes(&new, wanted, inherit)?;
+            rename(&temporary, &place)?;
         }
         Ok(())
     }
 
     /// Removes the file that `path` leads to, if there is one.
     pub fn remove(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        match unlinkat(&self.directory, &self.resolve(path.as_ref())?, UnlinkatFlags::NoRemoveDir) {
+        let place = self.place(path.as_ref())?;
+        match unlinkat(place.top()?, &place.path, UnlinkatFlags::NoRemoveDir) {
             Err(Errno::ENOENT) => Ok(()),
             result => Ok(result?),
         }
     }
 
-    /// Waits until every change to the filesystem would survive a power cut.
+    /// Waits until every change, in any of its mounts, would survive a power cut.
     pub fn sync(&self) -> io::Result<()> {
-        Ok(syncfs(&self.directory)?)
-    }
-
-    fn open_parent(&self, resolved: &Path) -> io::Result<File> {
-        self.open_with(resolved.parent().unwrap_or(resolved), OFlag::O_DIRECTORY)
-    }
-
-    /// Removes a temporary file or directory, if there is one.
-    fn discard(&self, temporary: &Path) {
-        let _ = unlinkat(&self.directory, temporary, UnlinkatFlags::NoRemoveDir)
-            .or_else(|_| unlinkat(&self.directory, temporary, UnlinkatFlags::RemoveDir));
-    }
-
-    /// Gives `new` its owner, extended attributes and mode. The mode comes last, because a change of
-    /// owner clears setuid, and an ACL sets the group's bits.
-    fn set_attributes(&self, new: &File, wanted: Attributes, inherit: Inherit) -> io::Result<()> {
-        if !self.has_owners() {
-            return Ok(());
+        for directory in self.table.open_directories() {
+            syncfs(directory)?;
         }
-        let mode = match inherit {
-            Inherit::FromOldFile(old) => {
-                let metadata = old.metadata()?;
-                let uid = wanted.uid.unwrap_or(metadata.uid());
-                let gid = wanted.gid.unwrap_or(metadata.gid());
-                fchown(new, Some(uid), Some(gid))?;
-                copy_xattrs(old, new, |name| !is_content_bound(name))?;
-                wanted.mode.unwrap_or(metadata.mode())
-            }
-            Inherit::FromParent { parent, default_mode } => {
-                fchown(new, wanted.uid, wanted.gid)?;
-                copy_xattrs(parent, new, |name| name == SELINUX_LABEL)?;
-                wanted.mode.unwrap_or(default_mode)
-            }
-        };
-        new.set_permissions(Permissions::from_mode(mode & PERMISSION_BITS))
+        Ok(())
     }
+}
+
+fn stores_owners(file: &File) -> bool {
+    let magic = fstatfs(file).map(|status| status.filesystem_type());
+    !matches!(magic, Ok(MSDOS_SUPER_MAGIC | EXFAT_SUPER_MAGIC))
+}
+
+fn temporary_beside(place: &Place) -> Place {
+    place.parent().join(Path::new(TEMPORARY))
+}
+
+fn rename(from: &Place, to: &Place) -> io::Result<()> {
+    Ok(renameat(from.top()?, &from.path, to.top()?, &to.path)?)
+}
+
+/// Removes a temporary file or directory, if there is one.
+fn discard(temporary: &Place) {
+    let Ok(top) = temporary.top() else { return };
+    let _ = unlinkat(top, &temporary.path, UnlinkatFlags::NoRemoveDir)
+        .or_else(|_| unlinkat(top, &temporary.path, UnlinkatFlags::RemoveDir));
+}
+
+/// Gives `new` its owner, extended attributes and mode. The mode comes last, because a change of
+/// owner clears setuid, and an ACL sets the group's bits.
+fn set_attributes(new: &File, wanted: Attributes, inherit: Inherit) -> io::Result<()> {
+    if !stores_owners(new) {
+        return Ok(());
+    }
+    let mode = match inherit {
+        Inherit::FromOldFile(old) => {
+            let metadata = old.metadata()?;
+            let uid = wanted.uid.unwrap_or(metadata.uid());
+            let gid = wanted.gid.unwrap_or(metadata.gid());
+            fchown(new, Some(uid), Some(gid))?;
+            copy_xattrs(old, new, |name| !is_content_bound(name))?;
+            wanted.mode.unwrap_or(metadata.mode())
+        }
+        Inherit::FromParent { parent, default_mode } => {
+            fchown(new, wanted.uid, wanted.gid)?;
+            copy_xattrs(parent, new, |name| name == SELINUX_LABEL)?;
+            wanted.mode.unwrap_or(default_mode)
+        }
+    };
+    new.set_permissions(Permissions::from_mode(mode & PERMISSION_BITS))
 }
 
 fn is_content_bound(xattr: &OsStr) -> bool {

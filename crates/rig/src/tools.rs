@@ -56,7 +56,7 @@ const TEST_TOOLS: Contents = &[
 const SYSTEM_TOOLS: Contents = &[
     ("acl", &["getfacl", "setfacl"]),
     ("attr", &["getfattr", "setfattr"]),
-    ("btrfs-progs", &["mkfs.btrfs"]),
+    ("btrfs-progs", &["btrfs", "mkfs.btrfs"]),
     ("busybox-static", &[]),
     ("dnsmasq-base", &["dnsmasq"]),
     ("ignition", &["ignition-validate"]),

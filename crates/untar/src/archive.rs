@@ -13,12 +13,22 @@ use tinplate_disk::Root;
 use tinplate_fetch::{Checksum, Client, Location, Verifier};
 use tinplate_prefetch::{HashingReader, Prefetcher, SharedStats};
 
-use crate::extractor::{Extractor, Totals};
-use crate::tarfile::{BLOCK_LEN, Next, TarReader, is_tar};
+use crate::extractor::{Extractor, Totals, ensure_reachable};
+use crate::tarfile::{BLOCK_LEN, Member, Next, TarReader, is_tar};
 
 /// A Content-Encoding may lie around the archive's own compression.
 const MAX_COMPRESSION_LAYERS: usize = 2;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
+
+/// Gets each member with its stored bytes, and says how many bytes it has written.
+type Visitor<'a> = dyn FnMut(&Member, &mut dyn Read) -> anyhow::Result<u64> + 'a;
+
+/// Why the archive is being read.
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    Checking,
+    Unpacking,
+}
 
 /// A tar, compressed or not, and where to get it.
 pub struct Archive {
@@ -34,9 +44,19 @@ pub struct Archive {
 impl Archive {
     /// Reads all of it and writes nothing, so that a wrong archive changes no file.
     pub fn check(&self) -> anyhow::Result<()> {
+        self.check_members(&mut |_, _| Ok(0))
+    }
+
+    /// Like [`Archive::check`], and fails too if a member would lie below a mount of `root` that
+    /// cannot be had.
+    pub fn check_for(&self, root: &Root, directory: &Path) -> anyhow::Result<()> {
+        self.check_members(&mut |member, _| ensure_reachable(root, directory, member).map(|()| 0))
+    }
+
+    fn check_members(&self, visit: &mut Visitor) -> anyhow::Result<()> {
         log::info(format_args!("checking {}", self.source));
         signal::stop_leaves("nothing has been unpacked");
-        self.read_and_verify(None)
+        self.read_and_verify(visit, Pass::Checking)
             .with_context(|| format!("cannot use {} (nothing was unpacked)", self.source))
     }
 
@@ -59,14 +79,17 @@ impl Archive {
     /// Unpacks every member, and returns only once the files would survive a power cut.
     fn extract_and_sync(&self, root: &Root, directory: &Path) -> anyhow::Result<Totals> {
         let mut extractor = Extractor::new(root, directory).context("DEST_PATH")?;
-        self.read_and_verify(Some(&mut extractor))?;
+        let mut extract = |member: &Member, mut data: &mut dyn Read| {
+            extractor.extract(member, &mut data).map(|()| member.len)
+        };
+        self.read_and_verify(&mut extract, Pass::Unpacking)?;
         let totals = extractor.finish()?;
         root.sync().context("cannot sync").advise("the kernel log may say more")?;
         Ok(totals)
     }
 
-    /// Downloads the archive once, gives its members to `extractor`, and checks its checksums.
-    fn read_and_verify(&self, extractor: Option<&mut Extractor>) -> anyhow::Result<()> {
+    /// Downloads the archive once, gives its members to `visit`, and checks its checksums.
+    fn read_and_verify(&self, visit: &mut Visitor, pass: Pass) -> anyhow::Result<()> {
         let mut stream = self.client.open(&self.source)?;
         if self.checksum.is_some() {
             stream.rely_on_digest();
@@ -96,7 +119,7 @@ impl Archive {
         };
         let result = progress::report(PROGRESS_INTERVAL, position, || {
             let input = Lookahead::new(&mut download);
-            self.read_members(input, has_content_encoding, extractor, &bytes_written)
+            self.read_members(input, has_content_encoding, visit, pass, &bytes_written)
         });
         let decoded_verifiers = result.map_err(|error| download.take_failure().unwrap_or(error))?;
 
@@ -120,7 +143,8 @@ impl Archive {
         &self,
         input: Lookahead,
         has_content_encoding: bool,
-        mut extractor: Option<&mut Extractor>,
+        visit: &mut Visitor,
+        pass: Pass,
         bytes_written: &AtomicU64,
     ) -> anyhow::Result<Vec<Verifier>> {
         let has_checksum = self.checksum.is_some();
@@ -141,10 +165,7 @@ impl Archive {
                 Next::End if needs_closing_blocks => bail!(truncated()),
                 Next::End | Next::Blank => break,
             };
-            if let Some(extractor) = &mut extractor {
-                extractor.extract(&member, &mut reader)?;
-                bytes_written.fetch_add(member.len, Ordering::Relaxed);
-            }
+            bytes_written.fetch_add(visit(&member, &mut reader)?, Ordering::Relaxed);
         }
 
         // The loop has read the first closing block, and this is the second.
@@ -153,7 +174,7 @@ impl Archive {
         let unpadded_tar_verifier = rest.snapshot();
 
         let is_only_padding = drain_is_all_zeros(rest)?;
-        if !is_only_padding && extractor.is_some() {
+        if !is_only_padding && pass == Pass::Unpacking {
             log::warn("ignoring what follows the end of the tar, as GNU tar does");
         }
         Ok([tar_verifier, unpadded_tar_verifier, file_verifier].into_iter().flatten().collect())

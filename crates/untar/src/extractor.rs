@@ -9,6 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, ensure};
 use nix::sys::stat::{Mode, SFlag, makedev, mknod};
 use tinplate_action::Advise;
+use tinplate_disk::system::UNREACHABLE_ADVICE;
 use tinplate_disk::{Attributes, Root};
 
 use crate::metadata::Metadata;
@@ -77,6 +78,7 @@ impl<'a> Extractor<'a> {
             self.warnings.add(name, format!("left out for its type {:?}", flag as char));
             return Ok(());
         }
+        ensure_reachable(self.root, &self.destination, member)?;
         explain_failure(self.create(member, data), name)?;
         self.totals.members += 1;
         self.totals.bytes = self.totals.bytes.saturating_add(member.len);
@@ -122,6 +124,13 @@ impl<'a> Extractor<'a> {
         let is_directory = member.kind == MemberKind::Directory;
         let path = self.resolve(&member.path)?;
         ensure!(path != self.destination || is_directory, "it has no name");
+        if self.root.is_mount_point(&path) {
+            ensure!(is_directory, "the system's fstab mounts a directory there");
+            // An archive of a whole system has an empty directory for such as a tmpfs.
+            if self.root.ensure_reachable(&path).is_err() {
+                return Ok(());
+            }
+        }
         self.root.create_directories(path.parent().unwrap_or(&path), Attributes::default())?;
         let host_path = self.root.proc_path(&path);
         let metadata = Metadata::from_member(member)?;
@@ -173,13 +182,22 @@ impl<'a> Extractor<'a> {
         let target = self.resolve(target_name).map_err(io::Error::other)?;
         let host_target = self.root.proc_path(&target);
         let host_path = self.root.proc_path(path);
-        let target_inode = host_target.symlink_metadata()?.ino();
+        let target_file = host_target.symlink_metadata()?;
+        // Each mount and subvolume numbers its own inodes.
+        let is_target =
+            |file: fs::Metadata| file.dev() == target_file.dev() && file.ino() == target_file.ino();
         // This also covers a link to itself, where removing `path` would lose the file.
-        if host_path.symlink_metadata().is_ok_and(|existing| existing.ino() == target_inode) {
+        if host_path.symlink_metadata().is_ok_and(is_target) {
             return Ok(());
         }
         self.remove(path)?;
-        fs::hard_link(host_target, host_path)
+        match fs::hard_link(&host_target, &host_path) {
+            Err(error) if error.kind() == ErrorKind::CrossesDevices => Err(io::Error::other(
+                "the two are on different filesystems or subvolumes of the system; pack the \
+                 archive with tar's --hard-dereference",
+            )),
+            result => result,
+        }
     }
 
     /// Removes and forgets whatever is at `path`. A directory that is not empty is an error.
@@ -194,6 +212,15 @@ impl<'a> Extractor<'a> {
             Err(_) => Ok(()),
         }
     }
+}
+
+/// Fails if `member`, unpacked into `directory`, would lie below a mount that cannot be had.
+pub fn ensure_reachable(root: &Root, directory: &Path, member: &Member) -> anyhow::Result<()> {
+    let name = &member.path;
+    let parent = name.parent().unwrap_or(name);
+    root.ensure_reachable(directory.join(parent.strip_prefix("/").unwrap_or(parent)))
+        .with_context(|| format!("cannot create {}", name.display()))
+        .advise(UNREACHABLE_ADVICE)
 }
 
 /// Creates any member but a hard link, without its metadata.

@@ -87,7 +87,7 @@ impl Metadata {
     pub fn apply(&self, root: &Root, path: &Path, warnings: &mut Warnings) -> anyhow::Result<()> {
         let host_path = root.proc_path(path);
         // The owner comes first, because changing it clears setuid bits and capabilities.
-        if root.has_owners() {
+        if root.has_owners_at(path) {
             lchown(&host_path, Some(self.uid), Some(self.gid))?;
             if let Some(mode) = self.mode {
                 fs::set_permissions(&host_path, PermissionsExt::from_mode(mode))?;
@@ -113,7 +113,8 @@ impl Metadata {
         for (name, value) in xattrs {
             let Err(error) = xattr::set(root.proc_path(path), &name, &value) else { continue };
             let name = name.display();
-            let Some(why) = why_not_storable(&error, root, value.len()) else {
+            let directory = root.proc_path(path.parent().unwrap_or(path));
+            let Some(why) = why_not_storable(&error, &directory, value.len()) else {
                 return Err(error).with_context(|| format!("cannot set {name}"));
             };
             warnings.add(path, format!("without {name}, which cannot be stored here ({why})"));
@@ -172,15 +173,15 @@ fn unescape_xattr_name(key: &[u8]) -> OsString {
 }
 
 /// Why the filesystem refuses an attribute of `len` bytes, if the fault lies with the attribute.
-/// `None` for a full or failing disk.
-fn why_not_storable(error: &io::Error, root: &Root, len: usize) -> Option<&'static str> {
+/// `None` for a full or failing disk. `directory` is on that filesystem.
+fn why_not_storable(error: &io::Error, directory: &Path, len: usize) -> Option<&'static str> {
     // The only error that does not come from the kernel is that of a NUL in the name.
     match error.raw_os_error().map_or(Errno::EINVAL, Errno::from_raw) {
         // Such as macOS's own attributes, or any on FAT.
         Errno::EOPNOTSUPP => Some("not supported"),
         Errno::E2BIG | Errno::ERANGE => Some("too large"),
         // ext4 and btrfs also say this when a file's attributes exceed one block or tree node.
-        Errno::ENOSPC if has_room_for(root, len) => Some("too large"),
+        Errno::ENOSPC if has_room_for(directory, len) => Some("too large"),
         // Such as a `user.` attribute on a link, or a default ACL on a file.
         Errno::EPERM | Errno::EACCES => Some("not allowed"),
         Errno::EINVAL => Some("not valid"),
@@ -190,11 +191,11 @@ fn why_not_storable(error: &io::Error, root: &Root, len: usize) -> Option<&'stat
 
 /// Whether an unnamed temporary file can take `len` bytes and a few blocks more. The count of free
 /// blocks would not tell, since it includes reserves that not even root may use.
-fn has_room_for(root: &Root, len: usize) -> bool {
+fn has_room_for(directory: &Path, len: usize) -> bool {
     const MARGIN: usize = 16 << 10;
     let mut options = fs::File::options();
     options.write(true).custom_flags(OFlag::O_TMPFILE.bits());
-    let Ok(mut file) = options.open(root.proc_path(Path::new("."))) else { return false };
+    let Ok(mut file) = options.open(directory) else { return false };
     file.write_all(&vec![1; len + MARGIN]).is_ok()
 }
 

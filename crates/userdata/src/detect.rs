@@ -2,13 +2,18 @@
 
 use anyhow::{Context, bail};
 use tinplate_disk::os::OperatingSystem;
-use tinplate_disk::{Access, FilesystemType, Volume, inventory};
+use tinplate_disk::system::{self, Search};
+use tinplate_disk::{Access, FilesystemSelector, Volume, inventory};
 
 use crate::settings::TargetOs;
 use crate::system::System;
 
-/// The system on the disk that has `volumes`. Unless `target` names one, it is detected.
-pub fn find_system(volumes: &[Volume], target: TargetOs) -> anyhow::Result<System> {
+/// The system on `disk`, which has `volumes`. Unless `target` names one, it is detected.
+pub fn find_system(
+    disk: &FilesystemSelector,
+    volumes: &[Volume],
+    target: TargetOs,
+) -> anyhow::Result<System> {
     let immutable_system = match target {
         TargetOs::Auto => OperatingSystem::detect(volumes),
         TargetOs::Bottlerocket => Some(OperatingSystem::Bottlerocket),
@@ -17,7 +22,7 @@ pub fn find_system(volumes: &[Volume], target: TargetOs) -> anyhow::Result<Syste
         TargetOs::CloudInit => None,
     };
     let Some(system) = immutable_system else {
-        return find_cloud_init_root(volumes).map(System::CloudInit);
+        return Ok(System::CloudInit(Box::new(find_cloud_init(disk)?)));
     };
 
     let partition = system.config_partition(volumes).with_context(|| {
@@ -35,49 +40,38 @@ pub fn find_system(volumes: &[Volume], target: TargetOs) -> anyhow::Result<Syste
     })
 }
 
-/// The one root filesystem that has cloud-init. No partition name shows that, so each candidate is
-/// mounted, read-only, and looked into.
-fn find_cloud_init_root(volumes: &[Volume]) -> anyhow::Result<Volume> {
-    let mut roots = Vec::new();
-    let mut root_without_cloud_init = None;
-    let mut mount_error = None;
-    for volume in volumes.iter().filter(|volume| could_be_root(volume)) {
-        match volume.mount(None, Access::ReadOnly) {
-            Ok(root) if root.has("/etc/cloud/cloud.cfg") => roots.push(volume),
-            Ok(root) if root.has("/etc/os-release") => root_without_cloud_init = Some(volume),
-            // It is another part of a system, such as /boot.
-            Ok(_) => {}
-            Err(error) => mount_error = Some(error),
+/// The one system on `disk` that has cloud-init.
+fn find_cloud_init(disk: &FilesystemSelector) -> anyhow::Result<system::System> {
+    let mut search = Search::on(disk)?;
+    let mut with_cloud_init = Vec::new();
+    for system in &search.systems {
+        if system.mount(Access::ReadOnly)?.has("/etc/cloud/cloud.cfg") {
+            with_cloud_init.push(system);
         }
     }
 
-    match roots[..] {
-        [root] => return Ok(root.clone()),
+    match with_cloud_init[..] {
+        // Its /var may be on a disk of its own.
+        [system] => return Ok(system.clone().spanning_disks()),
         [] => {}
         _ => bail!(
             "several systems have cloud-init; give one's partition as DEST_DISK: {}",
-            inventory::list(&roots)
+            inventory::list(&with_cloud_init)
         ),
     }
     // A volume that could not be mounted may be the very root, so that is reported first.
-    if let Some(error) = mount_error {
+    if let Some(error) = search.errors.pop() {
         return Err(error);
     }
-    if let Some(volume) = root_without_cloud_init {
+    if let Some(system) = search.systems.last() {
         bail!(
-            "the system on {volume} has no cloud-init; use an image that has it, such as Debian's \
+            "the system on {system} has no cloud-init; use an image that has it, such as Debian's \
              \"generic\" and not its \"nocloud\""
         );
     }
     bail!(
         "no system with cloud-init, Flatcar, Talos or Bottlerocket is there; write an image first, \
          and name the whole disk; it has: {}",
-        Volume::describe_all(volumes)
+        search.description
     )
-}
-
-/// Whether `volume` has a filesystem of a type that distributions use for their root.
-fn could_be_root(volume: &Volume) -> bool {
-    use FilesystemType::{Btrfs, Ext4, Xfs};
-    matches!(volume.filesystem_type(), Some(Ext4 | Xfs | Btrfs))
 }

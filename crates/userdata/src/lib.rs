@@ -38,7 +38,7 @@ pub fn install(settings: &Settings) -> anyhow::Result<()> {
 
     let disk = FilesystemSelector::Device(settings.dest_disk.clone());
     let volumes = disk.find(None).context("DEST_DISK")?;
-    let system = detect::find_system(&volumes, settings.target_os)
+    let system = detect::find_system(&disk, &volumes, settings.target_os)
         .with_context(|| format!("cannot configure {disk}"))?;
     log::info(format_args!("found {} on {disk}", system.name()));
     settings.warn_of_unused(&system);
@@ -51,7 +51,7 @@ pub fn install(settings: &Settings) -> anyhow::Result<()> {
 
     let text = &user_data.text;
     let result = match &system {
-        System::CloudInit(root) => cloud_init::install(root, &user_data, &node, settings),
+        System::CloudInit(system) => cloud_init::install(system, &user_data, &node, settings),
         System::Flatcar { oem } => flatcar::install(oem, text, &node),
         System::Talos => talos::install(&settings.dest_disk, &volumes, text, &node),
         System::Bottlerocket { private } => {

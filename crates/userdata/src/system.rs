@@ -1,11 +1,11 @@
 //! The systems that can be given user data.
 
-use tinplate_disk::Volume;
+use tinplate_disk::{Volume, system};
 
 /// An installed system, with the volume that its configuration goes to.
 pub enum System {
-    /// Any distribution that has cloud-init, with its root filesystem.
-    CloudInit(Volume),
+    /// Any distribution that has cloud-init.
+    CloudInit(Box<system::System>),
     Flatcar {
         oem: Volume,
     },

@@ -156,7 +156,8 @@ fn check_volume_is_active(
     let may_activate = |earlier: &&LocatedStep| {
         earlier.has_role(Role::PartitionsDisks) || earlier.mentions(mapping_tools)
     };
-    if is_mapped && !before.iter().any(may_activate) {
+    // Our actions map a volume themselves.
+    if is_mapped && !step.is_ours() && !before.iter().any(may_activate) {
         let explanation = Explanation {
             problem: &format!(
                 "{device} looks like a logical volume, and no earlier action activates it"

@@ -24,10 +24,8 @@ const KEEP_NETWORK_MARKER: &str = "data/upgraded-network";
 
 /// The instance that is to boot, and the state that cloud-init will find.
 pub struct Instance<'a> {
-    /// The filesystem that holds the state, which may be a separate /var.
+    /// The system, with its mounts.
     pub root: &'a Root,
-    /// Where [`STATE_DIRECTORY`] is on that filesystem.
-    pub state_directory: &'a Path,
     pub id: &'a str,
 }
 
@@ -44,7 +42,7 @@ impl Instance<'_> {
     /// Makes sure that the next boot applies all that it should. If an earlier boot has applied the
     /// very same, its state is left alone.
     pub fn prepare(&self, next_boot: &NextBoot) -> anyhow::Result<()> {
-        let marker = self.state_directory.join(KEEP_NETWORK_MARKER);
+        let marker = Path::new(STATE_DIRECTORY).join(KEEP_NETWORK_MARKER);
         let is_network_blocked = next_boot.sets_network && self.root.has(&marker);
         if next_boot.has_new_files
             || is_network_blocked
@@ -61,12 +59,12 @@ impl Instance<'_> {
 
     /// Where cloud-init keeps this instance's user data, and notes which steps it has run.
     fn instance_directory(&self) -> PathBuf {
-        self.state_directory.join("instances").join(self.id.replace('/', "_"))
+        Path::new(STATE_DIRECTORY).join("instances").join(self.id.replace('/', "_"))
     }
 
     /// Whether the last boot had this instance's ID.
     fn has_booted_last(&self) -> bool {
-        let last_id = image::read(self.root, self.state_directory.join(LAST_INSTANCE_ID));
+        let last_id = image::read(self.root, Path::new(STATE_DIRECTORY).join(LAST_INSTANCE_ID));
         last_id.is_some_and(|last_id| last_id.trim() == self.id)
     }
 
@@ -101,7 +99,7 @@ impl Instance<'_> {
 
     /// Removes a file or link of the state directory, if it is there.
     fn remove(&self, name: &str) -> anyhow::Result<()> {
-        let path = self.state_directory.join(name);
+        let path = Path::new(STATE_DIRECTORY).join(name);
         match image::host_path(self.root, &path).and_then(std::fs::remove_file) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             // An image that was copied with its links followed has a directory there.

@@ -8,19 +8,19 @@ mod instance;
 mod merge_rule;
 mod network;
 mod overrides;
+mod seed;
 mod template;
 mod user_data;
-mod var_directory;
 
 use anyhow::{Context, ensure};
 use tinplate_action::{Advise, log};
 use tinplate_boot::{BootDisk, Plan, Request};
-use tinplate_disk::{Access, FilesystemSelector, Volume};
+use tinplate_disk::system::System;
+use tinplate_disk::{Access, FilesystemSelector};
 
 use self::changes::Changes;
 use self::config::Config;
 use self::instance::{Instance, NextBoot, STATE_DIRECTORY};
-use self::var_directory::VarDirectory;
 use crate::files::write_files;
 use crate::metadata::MetadataService;
 use crate::nocloud::{self, MetaData};
@@ -28,7 +28,7 @@ use crate::node::NodeConfig;
 use crate::settings::{Datasource, Settings};
 use crate::source::UserData;
 
-const SEED_DIRECTORY: &str = "/var/lib/cloud/seed/nocloud";
+const CONFIG_DIRECTORY: &str = "/etc/cloud/cloud.cfg.d";
 
 /// How the kernel arguments start that override cloud-init's files, or can.
 const OVERRIDING_KERNEL_ARGUMENTS: [&str; 7] = [
@@ -41,9 +41,9 @@ const OVERRIDING_KERNEL_ARGUMENTS: [&str; 7] = [
     "cc:",
 ];
 
-/// Has the system whose root filesystem is `volume` apply `user_data` at its next boot.
+/// Has `system` apply `user_data` at its next boot.
 pub fn install(
-    volume: &Volume,
+    system: &System,
     user_data: &UserData,
     node: &NodeConfig,
     settings: &Settings,
@@ -62,24 +62,26 @@ pub fn install(
     };
     warn_of_kernel_arguments(settings);
 
-    let root = volume.mount(None, Access::ReadWrite)?;
+    let volume = system.volume();
+    let root = system.mount(Access::ReadWrite)?;
+    root.ensure_reachable(CONFIG_DIRECTORY).advise("use an image that keeps /etc on its disk")?;
     let changes = Changes::plan(volume, &root, config, node)?;
-    let seed_directory = VarDirectory::find(SEED_DIRECTORY, volume, &root);
-    let (seed, seed_directory) = match datasource {
+    let seed_access = root.ensure_reachable(seed::DIRECTORY);
+    let can_write_seed = seed_access.is_ok();
+    let seed = match datasource {
         Datasource::Nocloud => {
-            let directory =
-                seed_directory.advise("set CLOUD_INIT_DATASOURCE=ec2, which needs only /etc")?;
-            (nocloud::seed(&user_data.text, node)?, Some(directory))
+            seed_access.advise("set CLOUD_INIT_DATASOURCE=ec2, which needs only /etc")?;
+            nocloud::seed(&user_data.text, node)?
         }
         // The empty seed replaces that of an earlier run, if the directory can be reached.
-        Datasource::Ec2 => (Vec::new(), seed_directory.ok()),
+        Datasource::Ec2 => Vec::new(),
     };
 
     // A run that changes nothing must not make a system that has booted start afresh.
     let is_already_written = changes.overrides_are_in_place(&root)
-        && match (datasource, &seed_directory) {
-            (Datasource::Nocloud, Some(directory)) => directory.has_seed(&root, &seed),
-            _ => changes.files_are_in_place(&root),
+        && match datasource {
+            Datasource::Nocloud => seed::is_in_place(&root, &seed),
+            Datasource::Ec2 => changes.files_are_in_place(&root),
         };
     let next_boot = NextBoot {
         user_data: match datasource {
@@ -92,17 +94,11 @@ pub fn install(
 
     // The old state is reset before the files are written. Otherwise a run that is stopped in
     // between and repeated would find the files in place, and keep that state.
-    if let Ok(state) = VarDirectory::find(STATE_DIRECTORY, volume, &root) {
-        let separate_root = state.mount_if_separate()?;
-        let instance = Instance {
-            root: separate_root.as_ref().unwrap_or(&root),
-            state_directory: &state.path,
-            id: &nocloud::instance_id(node),
-        };
-        instance.prepare(&next_boot)?;
+    if root.ensure_reachable(STATE_DIRECTORY).is_ok() {
+        Instance { root: &root, id: &nocloud::instance_id(node) }.prepare(&next_boot)?;
     }
-    if let Some(directory) = seed_directory {
-        directory.replace_seed(volume, &root, seed)?;
+    if can_write_seed {
+        seed::replace(volume, &root, seed)?;
     }
     changes.remove_obstacles(&root)?;
     write_files(volume, &root, &changes.files())

@@ -133,9 +133,9 @@ pub(crate) fn qemu_arguments(disks: &[Disk]) -> anyhow::Result<Vec<String>> {
         if disk.is_seen_twice() {
             drives.push(disk.backend(&format!("twin{index}"))?);
             let properties = disk.properties(index);
-            second_paths.push(format!("virtio-scsi-pci,id=scsi{index}"));
+            second_paths.push(format!("virtio-scsi-pci,id=hba{index}"));
             second_paths.push(format!(
-                "scsi-hd,bus=scsi{index}.0,drive=twin{index},serial={serial},{properties}"
+                "scsi-hd,bus=hba{index}.0,drive=twin{index},serial={serial},{properties}"
             ));
         } else if disk.has_second_path {
             second_paths.push(format!("nvme,serial={serial},subsys=subsystem{index}"));
@@ -153,7 +153,8 @@ fn count(disks: &[Disk], attachment: Attachment) -> usize {
 fn shared_controllers(disks: &[Disk]) -> Vec<String> {
     let mut controllers = Vec::new();
     if count(disks, Attachment::Scsi) > 0 {
-        controllers.push("virtio-scsi-pci,id=scsi".to_owned());
+        // A USB disk has a SCSI bus inside it, which takes the name `scsi.0`.
+        controllers.push("virtio-scsi-pci,id=hba".to_owned());
     }
     // The chipset's own SATA controller is kept for the disk that the installer starts from.
     for number in 0..count(disks, Attachment::Sata).div_ceil(PORTS_PER_SATA_CONTROLLER) {
@@ -174,7 +175,7 @@ fn first_path(disks: &[Disk], index: usize) -> Vec<String> {
     let mut devices = Vec::new();
     let model = match disk.attachment {
         Attachment::Virtio => format!("virtio-blk-pci,serial={serial}"),
-        Attachment::Scsi => format!("scsi-hd,bus=scsi.0,serial={serial}"),
+        Attachment::Scsi => format!("scsi-hd,bus=hba.0,serial={serial}"),
         Attachment::Usb => format!("usb-storage,bus=usb.0,serial={serial}"),
         Attachment::Sata => {
             let controller = earlier_on_bus / PORTS_PER_SATA_CONTROLLER;

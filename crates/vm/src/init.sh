@@ -53,7 +53,8 @@ fi
 
 # HookOS and CaptainOS run udev too. It locks each disk while it probes it, which actions must expect.
 systemd-udevd --daemon --resolve-names=never
-udevadm trigger --action=add --subsystem-match=block --settle
+# The hidden paths of an NVMe disk send no events, which would be waited for without end.
+udevadm trigger --action=add --subsystem-match=block --attr-nomatch=hidden=1 --settle
 
 ip link set lo up
 ip link set eth0 up

@@ -121,8 +121,7 @@ fn nothing_is_written_where_a_mount_that_cannot_be_had_would_hide_it() {
     host.put("archive/opt/second", "");
     host.unpack_archive(disk).fails_with(&["nothing was unpacked", "opt/second", "elsewhere"]);
     for point in ["/opt", "/data", "/mnt"] {
-        let finished = host.in_chroot(disk, &format!("touch {point}/a")).fails_with(&["sh"]);
-        finished.assert_logged(&["Read-only file system"]);
+        host.in_chroot(disk, &format!("touch {point}/a")).fails_with(&["Read-only file system"]);
     }
     assert_eq!(host.sh_on(root, "find | sort"), before);
 

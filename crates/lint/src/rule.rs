@@ -45,7 +45,7 @@ rules! {
     Compression "compression" "An image format that upstream's writers get wrong"
     NoChecksum "no-checksum" "An image that upstream's writers cannot verify"
     Placeholder "placeholder" "An image URL that is still an example"
-    DiskVsPartition "disk-vs-partition" "A whole disk to mount, or a partition to image"
+    DiskVsPartition "disk-vs-partition" "A whole disk for an action that needs one filesystem, or a partition to image"
     HandBuiltPartition "hand-built-partition" "A number appended to a disk's name"
     InactiveLvm "inactive-lvm" "A logical volume that nothing activates, given to an action that needs its node"
     SyncReboot "sync-reboot" "A kexec or reboot that is not deferred, or not last"

@@ -60,8 +60,12 @@ impl System {
             return None;
         }
         let volume = entry.find(&self.volume).ok()?;
-        let has_root = |other: &Volume| other.uuid() == self.volume.uuid();
-        let is_on_a_clone = Layout::around(&volume).usable().iter().any(has_root);
+        let is_copy_of_root = |other: &Volume| {
+            !other.uuid().is_empty()
+                && other.uuid() == self.volume.uuid()
+                && !other.is_same_as(&self.volume)
+        };
+        let is_on_a_clone = Layout::around(&volume).usable().iter().any(is_copy_of_root);
         (!is_on_a_clone).then_some(volume)
     }
 

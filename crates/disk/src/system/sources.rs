@@ -62,7 +62,12 @@ impl Sources {
         if matching.len() > 1 {
             bail!("{tag} is ambiguous: {}", inventory::list(&matching));
         }
-        Ok(matching.pop())
+        let found = matching.pop();
+        // A mirror's filesystem also shows on its members, and fstab never means one of those.
+        if let Some(member) = found.as_ref().filter(|volume| volume.is_member()) {
+            member.ensure_writable()?;
+        }
+        Ok(found)
     }
 
     fn by_path(&self, path: &Path, entry: &Entry) -> anyhow::Result<Option<Volume>> {

@@ -4,6 +4,7 @@
 //! Each run must succeed, or fail with a line that names the cause. With `--nocapture` each prints
 //! its peak resident memory.
 
+use tinplate_disk::lvm;
 use tinplate_rig::data::MIB;
 use tinplate_rig::{Finished, paths};
 
@@ -263,4 +264,72 @@ fn a_kernel_image_that_declares_huge_sizes_is_refused_within_the_cap() {
     }
     fixture.sh("head -c 1G /dev/zero | zstd -1 >k");
     assert_ends(&plan_boot(fixture, 64, "grub/grub.cfg", MENU), Err("out of memory"));
+}
+
+/// A physical volume whose metadata area holds `text`, and states that it is `stated_len` long.
+fn physical_volume(text: &str, stated_len: u64) -> Vec<u8> {
+    const AREA_AT: u64 = 1024;
+    const AREA_LEN: u64 = 1 << 40;
+    let numbers =
+        |numbers: &[u64]| numbers.iter().flat_map(|n| n.to_le_bytes()).collect::<Vec<_>>();
+    let with_checksum = |mut bytes: Vec<u8>, len| {
+        bytes.resize(len, 0);
+        [&lvm::checksum(&bytes).to_le_bytes(), &bytes[..]].concat()
+    };
+    // The ID is followed by the device's size, no data area, and one metadata area.
+    let areas = numbers(&[0, 0, 0, AREA_AT, AREA_LEN]);
+    let label = [&b"\x20\0\0\0LVM2 001"[..], &[b'p'; 32], &areas].concat();
+    let text_checksum = lvm::checksum(text.as_bytes()).into();
+    let location = numbers(&[AREA_AT, AREA_LEN, 512, stated_len, text_checksum]);
+    let header = [&b" LVM2 x[5A%r0N*>\x01\0\0\0"[..], &location].concat();
+
+    let mut device = vec![0; 512];
+    device.extend(b"LABELONE\x01\0\0\0\0\0\0\0");
+    device.extend(with_checksum(label, 492));
+    device.extend(with_checksum(header, 508));
+    device.extend(text.as_bytes());
+    device
+}
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn absurd_lvm_and_md_metadata_is_refused_within_the_cap() {
+    let fixture = &Fixture::new();
+    let refusal = |device: Vec<u8>, cause| {
+        fixture.put("disk", device);
+        let finished =
+            capped(fixture, 128, "DEST_DISK=disk PARTITION=vg/lv DEST_PATH=/a writefile");
+        assert_ends(&finished, Err(cause));
+    };
+    let id = format!("id=\"{}\"", "a".repeat(32));
+    let volume = |name: String| {
+        format!(
+            "{name}{{{id} segment_count=1 flags=[VISIBLE] s{{start_extent=0 extent_count=1 type=zero}}}}"
+        )
+    };
+    let group_of = |count| {
+        let others: String = (1..count).map(|index| volume(format!("v{index}"))).collect();
+        let wanted = volume("lv".into());
+        format!("vg{{{id} seqno=1 extent_size=8 logical_volumes{{{others}{wanted}}}}}")
+    };
+    for (text, cause) in [
+        (group_of(10_000), "a zero volume"),
+        (group_of(10_001), "more than 10000 volumes"),
+        (group_of(50_000), "more than 10000 volumes"),
+        (" ".repeat(8 * MIB), "no volume group"),
+        (" ".repeat(8 * MIB + 1), "longer than 8 MiB"),
+        ("a{".repeat(4 * MIB), "more than 16 deep"),
+        ("a{}".repeat(2 * MIB), "too many keys and values"),
+        ("a{b=[c]}".repeat(MIB), "too many keys and values"),
+        (format!("a=[{}]", "1,".repeat(3 * MIB)), "too many keys and values"),
+    ] {
+        refusal(physical_volume(&text, text.len() as u64), cause);
+    }
+    refusal(physical_volume("", u64::MAX), "longer than 8 MiB");
+
+    // A superblock of md 1.1 in which every count and size is as large as can be.
+    let mut member = vec![0xff; MIB];
+    member[..8].copy_from_slice(b"\xfc\x4e\x2b\xa9\x01\0\0\0");
+    member[144..152].fill(0);
+    refusal(member, "array that is not running");
 }

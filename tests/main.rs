@@ -10,6 +10,7 @@
 // What the tests share.
 mod checkout;
 mod fixture;
+mod lvm;
 mod poll;
 mod process;
 mod random;

@@ -6,4 +6,5 @@ mod bootctl;
 mod cloud_init;
 mod fat;
 mod grub;
+mod lvm;
 mod sfdisk;

@@ -1,6 +1,7 @@
 //! Loop devices as targets, checked with sgdisk, wipefs and strace.
 
 mod aliases;
+mod logical;
 mod udev;
 
 use std::os::unix::fs::{FileExt, FileTypeExt, OpenOptionsExt};

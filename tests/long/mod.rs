@@ -6,6 +6,7 @@ mod mirror;
 mod secure_boot;
 mod system;
 mod udev;
+mod volumes;
 
 use std::time::Duration;
 

@@ -49,7 +49,7 @@ impl Tag {
                     inventory::list(&inactive)
                 ));
             }
-            all.extend(logical.inactive(|_| true));
+            all.extend(logical.volumes());
         }
         let topmost = Volume::topmost(&matching);
         let candidates = if topmost.is_empty() { matching } else { topmost };

@@ -104,9 +104,15 @@ impl Layout {
 
     /// One line for an error message: the volumes, and then each refusal with its advice.
     pub fn describe(&self) -> String {
-        let volumes: Vec<_> = self.volumes.iter().map(|found| &found.volume).collect();
+        /// More than a GPT usually has room for, but a group can have thousands.
+        const MAX_LISTED: usize = 200;
+        let volumes: Vec<_> =
+            self.volumes.iter().take(MAX_LISTED).map(|found| &found.volume).collect();
         let mut parts = vec![inventory::list(&volumes)];
-        parts.extend(self.refusals.iter().map(Refusal::to_string));
+        parts.extend(self.refusals.iter().take(MAX_LISTED).map(Refusal::to_string));
+        if self.volumes.len().max(self.refusals.len()) > MAX_LISTED {
+            parts.push("and more".to_owned());
+        }
         parts.join("; ")
     }
 }

@@ -1,12 +1,15 @@
 //! A volume group, as its metadata describes it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use super::id::Id;
 use super::name;
 use super::segment::{Geometry, Segment};
 use super::text::{Section, invalid};
+
+/// Metadata of the default size has room for about 1,500.
+const MAX_VOLUMES: usize = 10_000;
 
 /// A volume group.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,7 +25,7 @@ pub struct VolumeGroup {
     /// All its physical volumes.
     pub physical_volumes: Vec<Id>,
     /// Those that lvm has marked as missing. It does not trust them again by itself.
-    pub missing: Vec<Id>,
+    pub missing: BTreeSet<Id>,
     /// Hidden volumes are listed too, so their extents together are all that is allocated.
     pub volumes: Vec<LogicalVolume>,
 }
@@ -76,11 +79,11 @@ impl VolumeGroup {
             document.sections().next().ok_or_else(|| invalid("the text has no volume group"))?;
 
         let mut physical_volumes = Vec::new();
-        let mut missing = Vec::new();
+        let mut missing = BTreeSet::new();
         for (_, section) in group.sections_in("physical_volumes") {
             physical_volumes.push(section.id()?);
             if section.has_flag("MISSING") {
-                missing.push(section.id()?);
+                missing.insert(section.id()?);
             }
         }
         let has_lock_manager = group.text("lock_type").is_some_and(|kind| kind != "none");
@@ -111,24 +114,28 @@ fn read_volumes(group: &Section) -> io::Result<Vec<LogicalVolume>> {
         if index_by_name.insert(name, volumes.len()).is_some() {
             return Err(invalid("two volumes have the same name"));
         }
+        if volumes.len() == MAX_VOLUMES {
+            return Err(invalid(format!("the group has more than {MAX_VOLUMES} volumes")));
+        }
         volumes.push(read_volume(name, section, &geometry)?);
     }
 
-    // A snapshot's store and its origin look linear. Only a third volume's segment ties them
-    // together, and a write that bypassed it would damage the snapshot.
-    const ROLES: [(&str, &str); 3] = [
-        ("cow_store", "snapshot"),
-        ("origin", "snapshot origin"),
-        ("external_origin", "snapshot origin"),
-    ];
+    // A snapshot's store and an origin look linear. Only a third volume's segment ties them
+    // together, and a write that bypassed it would damage the snapshot or the cache.
     let sections = group.sections_in("logical_volumes");
     for (_, segment) in sections.flat_map(|(_, volume)| volume.sections()) {
-        for (key, role) in ROLES {
-            let index = segment.text(key).and_then(|name| index_by_name.get(name));
-            if let Some(&index) = index
-                && volumes[index].kind == VolumeKind::Linear
-            {
-                volumes[index].kind = VolumeKind::Other(role.to_owned());
+        let index_of = |key| index_by_name.get(segment.text(key)?).copied();
+        if let Some(index) = index_of("cow_store") {
+            volumes[index].kind = VolumeKind::Other("snapshot".to_owned());
+            // lvm shows the store in place of the third volume, which has its flag.
+            volumes[index].is_visible = true;
+        }
+        for index in ["origin", "external_origin"].into_iter().filter_map(index_of) {
+            let origin = &mut volumes[index];
+            if origin.kind == VolumeKind::Linear {
+                let is_cached = segment.text("type").map(word_for) == Some("cached");
+                let word = if is_cached { "cached" } else { "snapshot origin" };
+                origin.kind = VolumeKind::Other(word.to_owned());
             }
         }
     }

@@ -6,7 +6,7 @@ use super::id::Id;
 
 /// lvm nests five deep: the group, its volumes, one volume, a segment, and its settings.
 const MAX_DEPTH: usize = 16;
-/// Keys count too. This bounds the memory that a text needs, and admits over 20,000 volumes.
+/// Keys count too. This bounds the memory that a text needs, and admits over 50,000 segments.
 const MAX_VALUES: usize = 800_000;
 
 /// The error for metadata that cannot be right.

@@ -22,6 +22,7 @@ const MODULES: &str = "dm_mod dm_snapshot dm_thin_pool dm_cache dm_cache_smq dm_
 /// The container has none of lvm's helpers, and udev has none of its rules.
 const LVM_CONF: &str = r#"
 activation { udev_sync = 0 udev_rules = 0 monitoring = 0 }
+allocation { wipe_signatures_when_zeroing_new_lvs = 0 }
 backup { backup = 0 archive = 0 }
 devices { obtain_device_list_from_udev = 0 hints = "none" }
 global { thin_check_executable = "" cache_check_executable = "" }

@@ -40,3 +40,4 @@ mod run_in_docker;
 mod run_in_vm;
 mod talos;
 mod troubleshooting;
+mod wipe;

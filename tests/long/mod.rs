@@ -7,6 +7,7 @@ mod secure_boot;
 mod system;
 mod udev;
 mod volumes;
+mod wipe;
 
 use std::time::Duration;
 

@@ -60,9 +60,13 @@ impl Position {
             None => units::bytes(done),
         };
         let left = self.time_left(elapsed).map(|left| format!(", {} left", units::time(left)));
+        // What writes without having read has no source to tell of.
+        let read = match self {
+            Self { read: 0, source_size: None, written: 1.., .. } => String::new(),
+            _ => format!("read {}, ", amount(self.read, self.source_size)),
+        };
         format!(
-            "read {}, wrote {} at {}{}",
-            amount(self.read, self.source_size),
+            "{read}wrote {} at {}{}",
             amount(self.written, self.final_size),
             units::rate(self.written, elapsed),
             left.unwrap_or_default()

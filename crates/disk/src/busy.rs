@@ -17,13 +17,28 @@ pub fn explain(path: &Path) -> String {
     users.join(", ")
 }
 
+/// What to do about the users of `path`.
+pub fn advice(path: &Path) -> &'static str {
+    if related_devices(path).iter().any(|device| !device.holders().is_empty()) {
+        "if its old arrays and volumes may go, set RELEASE_DISK=true where the image is written, or \
+         run wipedisk first; otherwise name another disk"
+    } else {
+        "release it, or name another disk"
+    }
+}
+
 /// The mounts, swap areas, arrays and volumes on `path`, its partitions or its disk.
 pub fn kernel_users(path: &Path) -> Vec<String> {
+    related_devices(path).iter().flat_map(users_of).collect()
+}
+
+/// `path`, its partitions and its disk.
+fn related_devices(path: &Path) -> Vec<BlockDevice> {
     let Some(device) = BlockDevice::of(path) else { return Vec::new() };
     let mut related = device.partitions();
     related.push(device.clone());
     related.extend(device.parent());
-    related.iter().flat_map(users_of).collect()
+    related
 }
 
 /// One sentence for each use of `device` itself.
@@ -31,7 +46,8 @@ fn users_of(device: &BlockDevice) -> Vec<String> {
     let name = device.name();
     let mut uses = Vec::new();
     uses.extend(describe_mount(device));
-    if is_active_swap(&name) {
+    let mapper_path = device.mapper_name().map(|volume| format!("mapper/{volume}"));
+    if is_active_swap(&name) || mapper_path.is_some_and(|path| is_active_swap(&path)) {
         uses.push("active swap".to_owned());
     }
     for holder in device.holders() {
@@ -57,7 +73,12 @@ fn describe_mount(device: &BlockDevice) -> Option<String> {
     }
     // These drivers list their devices in sysfs, whichever namespace has mounted them.
     let has_mounted = |driver: &&str| Path::new("/sys/fs").join(driver).join(&name).exists();
-    let driver = ["ext4", "xfs"].into_iter().find(has_mounted)?;
+    let is_in_btrfs = || {
+        readable_entries(Path::new("/sys/fs/btrfs"))
+            .any(|filesystem| filesystem.path().join("devices").join(&name).exists())
+    };
+    let driver = ["ext4", "xfs"].into_iter().find(has_mounted);
+    let driver = driver.or_else(|| is_in_btrfs().then_some("btrfs"))?;
     Some(format!("mounted ({driver}) outside this container"))
 }
 

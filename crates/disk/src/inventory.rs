@@ -84,7 +84,7 @@ impl BlockDevice {
     }
 
     /// The text of one of its files in sysfs, unless that is missing or blank.
-    pub(crate) fn attribute(&self, name: &str) -> Option<String> {
+    pub fn attribute(&self, name: &str) -> Option<String> {
         read_attribute(&self.sysfs, name)
     }
 
@@ -125,7 +125,7 @@ impl BlockDevice {
     }
 
     /// The bytes of its disk that this partition covers.
-    pub(crate) fn range(&self) -> Range<u64> {
+    pub fn range(&self) -> Range<u64> {
         let start = self.numeric_attribute("start").unwrap_or(0) * SYSFS_SECTOR_SIZE;
         start..start + self.size()
     }
@@ -140,17 +140,17 @@ impl BlockDevice {
     }
 
     /// RAID arrays and device-mapper volumes that are built on it.
-    pub(crate) fn holders(&self) -> Vec<Self> {
+    pub fn holders(&self) -> Vec<Self> {
         devices_in(&self.sysfs.join("holders"))
     }
 
     /// The devices that this array or device-mapper volume is built on.
-    pub(crate) fn slaves(&self) -> Vec<Self> {
+    pub fn slaves(&self) -> Vec<Self> {
         devices_in(&self.sysfs.join("slaves"))
     }
 
     /// Its name under `/dev/mapper`, if it is a device-mapper volume.
-    pub(crate) fn mapper_name(&self) -> Option<String> {
+    pub fn mapper_name(&self) -> Option<String> {
         self.attribute("dm/name")
     }
 

@@ -115,6 +115,13 @@ impl Storage {
             || other.underneath.iter().any(|member| member.overlaps(&self.extent))
     }
 
+    /// Whether all of this is a plain view of `other`, or of a part of it.
+    pub fn lies_within(&self, other: &Self) -> bool {
+        self.extent.medium == other.extent.medium
+            && other.extent.range.start <= self.extent.range.start
+            && self.extent.range.end <= other.extent.range.end
+    }
+
     /// Whether both start at the same byte, so that they show the same partition table.
     pub fn has_same_start(&self, other: &Self) -> bool {
         self.extent.medium == other.extent.medium

@@ -7,9 +7,11 @@ use anyhow::{Context, ensure};
 use tinplate_action::{log, progress, signal, units};
 use tinplate_disk::{Disk, Storage};
 use tinplate_fetch::{Client, Location};
+use tinplate_wipe::Stack;
 
 use crate::job::Job;
 use crate::meter::Meter;
+use crate::other_disks::Wipe;
 use crate::settings::{ImageFormat, Settings};
 use crate::timing::RealTiming;
 use crate::{other_disks, pipeline};
@@ -27,13 +29,16 @@ pub fn install(source: &Location, settings: &Settings) -> anyhow::Result<()> {
     signal::stop_leaves(format_args!("{} is untouched", path.display()));
 
     // Every disk is found and claimed first, so that a wrong name fails before anything is written.
-    let paths_to_wipe =
-        other_disks::find(settings.wipe_disks(), &path, client.retry).context("WIPE_DISKS")?;
-    let mut disk = Disk::claim(&path)?;
-    let mut disks_to_wipe = Vec::new();
-    for other in &paths_to_wipe {
-        disks_to_wipe.push(Disk::claim(other).context("WIPE_DISKS")?);
+    let paths_to_wipe = match &settings.wipe_disks {
+        Some(list) => other_disks::find(list, &path, client.retry).context("WIPE_DISKS")?,
+        None => Vec::new(),
+    };
+    if settings.release_disk {
+        let erased = [std::slice::from_ref(&path), &paths_to_wipe].concat();
+        Stack::inspect(&erased).and_then(|stack| stack.stop()).context("RELEASE_DISK")?;
     }
+    let mut disk = Disk::claim(&path)?;
+    let wipe = Wipe::prepare(&paths_to_wipe, &path).context("WIPE_DISKS")?;
     log::info(format_args!(
         "writing {source} to {} ({})",
         path.display(),
@@ -59,9 +64,7 @@ pub fn install(source: &Location, settings: &Settings) -> anyhow::Result<()> {
         .context("the image is on the disk, but later actions cannot use it")?;
 
     // The other disks wait until here, so that a failed install leaves them as they were.
-    for other in disks_to_wipe {
-        other_disks::wipe(other)?;
-    }
+    wipe.run()?;
     other_disks::warn_of_boot_conflicts(&disk);
     meter.log_totals(&path);
     Ok(())

@@ -9,9 +9,8 @@ use tinplate_action::retry::Policy;
 use tinplate_disk::inventory::{self, BlockDevice};
 use tinplate_disk::os::OperatingSystem;
 use tinplate_disk::table::{Partition, Table};
-use tinplate_disk::{Disk, DiskKind, DiskSelector, Storage};
-
-use crate::target::Target;
+use tinplate_disk::{Disk, DiskKind, DiskList, Storage};
+use tinplate_wipe::{Signatures, have_different_serials};
 
 /// A disk by one of its names, and the storage that all of its names share.
 struct NamedDisk {
@@ -27,17 +26,18 @@ impl NamedDisk {
     }
 }
 
-/// The disks that `selectors` name, each once and without `target`, however they are named. A
-/// template may well list every disk, the target among them.
-pub fn find(
-    selectors: &[DiskSelector],
-    target: &Path,
-    retry: Policy,
-) -> anyhow::Result<Vec<PathBuf>> {
+/// The disks of `list`, each once and without `target`, however they are named. A template may
+/// well list every disk, the target among them.
+pub fn find(list: &DiskList, target: &Path, retry: Policy) -> anyhow::Result<Vec<PathBuf>> {
     let mut known = vec![NamedDisk::at(target.to_owned())?];
-    for selector in selectors {
-        let disk = NamedDisk::at(selector.find(retry)?)?;
-        if !is_duplicate(&disk, &known)? {
+    for listed in list.find(retry)? {
+        let disk = NamedDisk::at(listed.path)?;
+        // `all` means the others, also where the target is a partition or an array.
+        let target = &known[0];
+        let is_under_target = !listed.is_named
+            && disk.storage.overlaps(&target.storage)
+            && !have_different_serials(&target.path, &disk.path);
+        if !is_under_target && !is_duplicate(&disk, &known)? {
             known.push(disk);
         }
     }
@@ -69,24 +69,38 @@ fn is_duplicate(disk: &NamedDisk, known: &[NamedDisk]) -> anyhow::Result<bool> {
     Ok(false)
 }
 
-/// `false` if either has no serial number.
-fn have_different_serials(one: &Path, other: &Path) -> bool {
-    let serial = |path| BlockDevice::of(path)?.serial();
-    match (serial(one), serial(other)) {
-        (Some(one), Some(other)) => one != other,
-        _ => false,
-    }
+/// The disks of `WIPE_DISKS`, claimed, and what is to be cleared on them.
+pub struct Wipe {
+    disks: Vec<Disk>,
+    signatures: Signatures,
 }
 
-/// Clears both ends of `disk`.
-pub fn wipe(mut disk: Disk) -> anyhow::Result<()> {
-    let name = disk.path().display().to_string();
-    let context = || format!("the image is on its disk, but wiping {name} failed");
-    let verify_write = false;
-    Target::new(&mut disk, verify_write)?.blank().with_context(context)?;
-    disk.refresh_partitions().with_context(context)?;
-    log::info(format_args!("cleared the partition table of {name}"));
-    Ok(())
+impl Wipe {
+    /// Claims and reads the disks at `paths`. `target` is read too, before the image replaces it,
+    /// since their arrays and volume groups may have a member there.
+    pub fn prepare(paths: &[PathBuf], target: &Path) -> anyhow::Result<Self> {
+        let mut disks = Vec::new();
+        for path in paths {
+            disks.push(Disk::claim(path)?);
+        }
+        let to_read = match paths {
+            [] => Vec::new(),
+            _ => [paths, &[target.to_owned()]].concat(),
+        };
+        Ok(Self { disks, signatures: Signatures::find_or_assume_ends(&to_read)? })
+    }
+
+    /// Clears them, once the image is on its disk.
+    pub fn run(mut self) -> anyhow::Result<()> {
+        const CONTEXT: &str = "the image is on its disk, but wiping the others failed";
+        self.signatures.warn_of_doubts();
+        self.signatures.clear(&mut self.disks).context(CONTEXT)?;
+        for disk in &mut self.disks {
+            disk.refresh_partitions().context(CONTEXT)?;
+            log::info(format_args!("cleared the partition table of {}", disk.path().display()));
+        }
+        Ok(())
+    }
 }
 
 /// Warns of each other disk that the new system could mistake for its own.

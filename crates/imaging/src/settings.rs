@@ -1,8 +1,8 @@
 //! The settings that the imaging actions share.
 
 use tinplate_action::contract::{DeclareAction, DeclareSetting, Purpose, Role, ValueKind};
-use tinplate_action::settings::{Lenient, List};
-use tinplate_disk::DiskSelector;
+use tinplate_action::settings::Lenient;
+use tinplate_disk::{DiskList, DiskSelector};
 use tinplate_fetch::{ChecksumSource, NetworkSettings, RegistrySettings};
 
 /// Everything but the image's location, which each action spells in its own way.
@@ -26,9 +26,14 @@ pub struct Settings {
     /// Read everything back from the disk and compare it
     #[arg(long, env)]
     pub(crate) verify_write: bool,
-    /// Other disks whose partition tables to clear, named like DEST_DISK and separated by commas
+    /// Other disks whose partition tables and signatures to clear, separated by commas: paths,
+    /// rules, or all for every local disk
     #[arg(long, env, list_of = ValueKind::Disk)]
-    wipe_disks: Option<List<DiskSelector>>,
+    pub(crate) wipe_disks: Option<DiskList>,
+    /// First stop the old arrays and volumes on DEST_DISK and WIPE_DISKS, unless one is mounted or
+    /// reaches onto another disk
+    #[arg(long, env)]
+    pub(crate) release_disk: bool,
     /// Fail if the file is not compressed and has no partition table or filesystem either. The kind
     /// of compression is always detected from the content
     #[arg(long, env)]
@@ -60,10 +65,6 @@ impl Settings {
     /// The setting that says that the image is packed, if one does.
     pub(crate) fn packed_by(&self) -> Option<&'static str> {
         self.packed_by.or(self.compressed.then_some("COMPRESSED=true"))
-    }
-
-    pub(crate) fn wipe_disks(&self) -> &[DiskSelector] {
-        self.wipe_disks.as_ref().map_or(&[], |list| &list.0)
     }
 }
 

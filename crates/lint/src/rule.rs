@@ -51,7 +51,7 @@ rules! {
     SyncReboot "sync-reboot" "A kexec or reboot that is not deferred, or not last"
     NeedsHostPid "needs-host-pid" "An action that needs the host's PID namespace, such as kexec, without `pid: host`"
     Waitdaemon "waitdaemon" "waitdaemon, which hides failures; gives the action that replaces it"
-    NeverBoots "never-boots" "Steps that need the installed system, which nothing starts"
+    NeverBoots "never-boots" "Steps that need the installed system, which nothing starts; a wipe of the disk just written"
     MetadataPort "metadata-port" "The metadata port of another Tinkerbell version"
     BridgeNetwork "bridge-network" "An IPv6 or loopback address without the host's network"
     SecretInEnv "secret-in-env" "User data or a secret in the environment, which is logged"

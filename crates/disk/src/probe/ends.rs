@@ -22,13 +22,7 @@ pub enum Conflict {
 
 /// What keeps a filesystem at the start of `device` from being written to.
 pub fn conflict(device: &DeviceSample) -> Option<Conflict> {
-    let mut found = signatures(device, &[]);
-    if has_second_luks_header(device) {
-        found.push(Format::LUKS);
-    }
-    if is_zfs(device) {
-        found.push(Format::ZFS);
-    }
+    let found = all_signatures(device);
     let outranks = |format: &&Format| matches!(format.usage(), Usage::Member | Usage::Encrypted);
     if let Some(format) = found.iter().find(outranks) {
         return Some(Conflict::Outranked(*format));
@@ -39,6 +33,18 @@ pub fn conflict(device: &DeviceSample) -> Option<Conflict> {
         [only] => Some(Conflict::Outranked(only)),
         _ => Some(Conflict::Ambiguous(found)),
     }
+}
+
+/// The formats on `device`, with those that only a copy of their header shows.
+pub fn all_signatures(device: &DeviceSample) -> Vec<Format> {
+    let mut found = signatures(device, &[]);
+    if has_second_luks_header(device) && !found.contains(&Format::LUKS) {
+        found.push(Format::LUKS);
+    }
+    if is_zfs(device) {
+        found.push(Format::ZFS);
+    }
+    found
 }
 
 /// The kind of array that all of `disk` is a member of, although its table lists `partitions`.

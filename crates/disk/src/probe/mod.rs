@@ -29,3 +29,9 @@ pub fn identify(start: &[u8]) -> Option<Superblock> {
 pub fn is_known(start: &[u8]) -> bool {
     !start::signatures(start).is_empty()
 }
+
+/// The name of every format that shows in the first and the last bytes of a device of `size` bytes.
+pub fn formats(head: Vec<u8>, tail: Vec<u8>, size: u64, sector_size: u64) -> Vec<&'static str> {
+    let device = DeviceSample { head, tail, size, sector_size, is_whole_disk: true };
+    ends::all_signatures(&device).into_iter().map(Format::name).collect()
+}

@@ -9,7 +9,7 @@ use std::io;
 
 use self::gpt::ParsedGpt;
 pub use self::gpt::{BackupGpt, Gpt, gpt_sector_sizes};
-pub use self::mbr::{has_protective_mbr, mbr_extent};
+pub use self::mbr::{has_protective_mbr, mbr_extent, parse as mbr_partitions};
 pub use self::partition::{ESP_TYPE, Partition};
 use crate::bytes::read_up_to;
 use crate::ioctl;

@@ -1,6 +1,7 @@
 //! Checks of the devices that actions are given.
 
 use tinplate_catalog::GivenSetting;
+use tinplate_catalog::contract::values::list_items;
 use tinplate_catalog::contract::{Purpose, Role, ValueKind};
 
 use crate::finding::{ACTION_FAILS, Explanation, Report};
@@ -18,6 +19,12 @@ pub fn check(workflow: &RenderedWorkflow, report: &mut Report) {
         // Only the steps on the same machine can have changed its disks.
         let before: Vec<_> =
             before.iter().filter(|earlier| earlier.task.worker == step.task.worker).collect();
+        if target.setting.is_list {
+            for value in list_items(target.value) {
+                check_is_device_path(step, GivenSetting { value, ..target }, report);
+            }
+            continue;
+        }
         check_is_device_path(step, target, report);
         check_disk_or_partition(step, target, &before, report);
         check_volume_is_active(step, target, &before, report);
@@ -46,7 +53,9 @@ fn check_is_device_path(step: &LocatedStep, target: GivenSetting, report: &mut R
     let printed_go_list_or_map = pattern!(r"^(?:map)?\[");
     let bare_kernel_name = pattern!(r"^(?:(?:[shv]|xv)d[a-z]+\d*|nvme\d\w*|mmcblk\d\w*)$");
     let selector = pattern!(r"^\w+[<=>]");
-    let fix = if printed_go_list_or_map.is_in(device) {
+    let fix = if printed_go_list_or_map.is_in(device) && target.setting.is_list {
+        r#"Join the disks, as in {{ join "," .Hardware.Disks }}."#.to_owned()
+    } else if printed_go_list_or_map.is_in(device) {
         "Give one disk, as in {{ index .Hardware.Disks 0 }}.".to_owned()
     } else if bare_kernel_name.is_in(device) {
         format!("Write /dev/{device}.")

@@ -12,6 +12,7 @@ mod talos;
 mod talosctl;
 pub mod text;
 mod upstream;
+mod wiping;
 mod workers;
 
 use tinplate_tinkerbell::Violation;
@@ -28,6 +29,7 @@ pub fn check_workflow(workflow: &RenderedWorkflow, violations: &[Violation], rep
     upstream::check(workflow, report);
     boot::check(workflow, report);
     disks::check(workflow, report);
+    wiping::check(workflow, report);
     network::check(workflow, report);
     talos::check(workflow, report);
     talosctl::check(workflow, report);

@@ -75,6 +75,23 @@ fn the_known_talos_mistakes_are_found_on_their_lines() {
 }
 
 #[test]
+fn a_wipe_after_the_image_must_spare_its_disk() {
+    let image = "image: T/image2disk:1, environment: {IMG_URL: /a.raw, DEST_DISK: /dev/sda}";
+    for (variables, expected) in [
+        ("DISKS: all", "warning never-boots"),
+        ("DISKS: '/dev/sdb, /dev/sda'", "warning never-boots"),
+        ("DISKS: /dev/sdb", ""),
+        ("DISKS: all, KEEP_DISKS: /dev/sda", ""),
+        ("DISKS: all, DRY_RUN: true", ""),
+    ] {
+        let wipe = format!("image: T/wipedisk:1, environment: {{{variables}}}");
+        let after = lint::check(&template(&format!("{image} + {wipe}")), &options());
+        assert_eq!(labels(&after), listed(expected), "{variables}");
+        assert_eq!(lint::check(&template(&format!("{wipe} + {image}")), &options()), []);
+    }
+}
+
+#[test]
 fn templates_that_work_get_no_error() {
     let findings = lint::check(include_str!("working.yaml"), &options());
     let errors: Vec<_> =

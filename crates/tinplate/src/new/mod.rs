@@ -24,6 +24,9 @@ pub fn manifest(options: &Options) -> anyhow::Result<String> {
             "{system} bootstraps etcd itself, which under Cluster API is the provider's job; use \
              `tinplate new talos`"
         ),
+        Form::MachineTemplate | Form::Cluster if system == "wipe" => bail!(
+            "wipe installs nothing, so a machine of Cluster API's would never join; use --as resource"
+        ),
         Form::MachineTemplate => cluster::machine_template(options, &template),
         Form::Cluster if system == "talos" => cluster::talos_cluster(options, &template),
         Form::Cluster => bail!(

@@ -10,7 +10,7 @@ use super::values::{self, Label};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The system to install
+    /// The system to install, or wipe to erase the machine
     #[arg(value_parser = PossibleValuesParser::new(shipped::system_names()))]
     pub(super) system: String,
     /// The form in which to print the template

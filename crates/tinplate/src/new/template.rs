@@ -44,6 +44,11 @@ pub fn fill_in(options: &Options) -> anyhow::Result<String> {
         "{} writes no image; leave out --image-url",
         options.system
     );
+    ensure!(
+        has_disk_image || options.image_checksum.is_none(),
+        "{} writes no image; leave out --image-checksum",
+        options.system
+    );
     Ok(filled)
 }
 

@@ -34,7 +34,7 @@ fn without_options_it_prints_the_shipped_file() {
 #[test]
 fn every_shipped_template_lints_clean_in_every_form() {
     for (system, text) in shipped() {
-        let forms = if text.contains("/talos-bootstrap:") {
+        let forms = if text.contains("/talos-bootstrap:") || system == "wipe" {
             2
         } else if system == "talos" {
             4
@@ -51,8 +51,17 @@ fn every_shipped_template_lints_clean_in_every_form() {
 }
 
 #[test]
+fn the_wipe_template_takes_the_registry_and_ends_by_powering_off() {
+    let template = Template::find(&new("wipe --registry r.test --tag v9")).unwrap();
+    let workflow = template.render(&Hardware::sample().unwrap(), &[]).unwrap();
+    let [wipe, last] = &workflow.tasks[0].actions[..] else { panic!("{workflow:?}") };
+    assert_eq!(wipe.image, "r.test/tinplate/wipedisk:v9");
+    assert_eq!(last.environment["POWER_ACTION"], "poweroff");
+}
+
+#[test]
 fn no_example_is_left_once_values_are_given() {
-    for (system, original) in shipped() {
+    for (system, original) in shipped().into_iter().filter(|(system, _)| system != "wipe") {
         let options = "--control-plane-addresses 198.51.100.1,198.51.100.2 --registry r.test:5000/os/tinplate/ --tag v9 --image-url http://i.test/a --metadata-url https://m.test/2009-04-04/user-data";
         let text = new(&format!("{system} {options}"));
         let body: String =
@@ -200,6 +209,8 @@ fn bad_values_are_refused_with_advice() {
         (["talos", "--selector", "a=${B}"], "Kubernetes label"),
         (["talos", "--control-planes", "0"], "--control-planes"),
         (["talos-standalone", "--as", "machine-template"], "bootstraps etcd itself"),
+        (["wipe", "--as", "machine-template"], "installs nothing"),
+        (["wipe", "--image-url", "http://i.test/a"], "writes no image"),
         (["ubuntu", "--as", "cluster"], "--as machine-template"),
     ] {
         let (status, stdout, stderr) = tinplate(&[&["new"], &arguments[..]].concat(), "");

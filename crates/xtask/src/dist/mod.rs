@@ -21,10 +21,11 @@ struct SizeLimit {
 }
 
 /// How large the shipped amd64 binaries may be. Every machine pulls them into its memory.
-const SIZE_LIMITS: [SizeLimit; 3] = [
+const SIZE_LIMITS: [SizeLimit; 4] = [
     SizeLimit { action: "image2disk", megabytes: 6.0 },
     SizeLimit { action: "kexec", megabytes: 3.0 },
     SizeLimit { action: "reboot", megabytes: 2.0 },
+    SizeLimit { action: "wipedisk", megabytes: 3.0 },
 ];
 
 /// What makes the dev profile's binaries behave as the shipped ones do, without the time that

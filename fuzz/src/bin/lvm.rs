@@ -33,8 +33,11 @@ fn check(group: &VolumeGroup) {
         assert_eq!(Name::from_mapper_name(&name.mapper_name()), Some(name));
         let mut size = 0;
         for extent in volume.segments.iter().flat_map(|segment| &segment.extents) {
-            for other in seen.iter().filter(|other| other.physical_volume == extent.physical_volume) {
-                assert!(other.range.end <= extent.range.start || extent.range.end <= other.range.start);
+            for other in seen.iter().filter(|other| other.physical_volume == extent.physical_volume)
+            {
+                assert!(
+                    other.range.end <= extent.range.start || extent.range.end <= other.range.start
+                );
             }
             seen.push(extent);
             size += u128::from(extent.range.end - extent.range.start);

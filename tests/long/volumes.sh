@@ -146,11 +146,12 @@ for case in '1.2 1 /dev/md0' '1.0 "" /dev/md0p1'; do
         cat /table >/dev/md0
         eventually blockdev --rereadpt /dev/md0
     fi
-    eventually lvm vgcreate -y -s 1M raid "$3"
-    lvm lvcreate -y -L 4M -n root raid "$3:10-13"
-    lvm lvextend -L 8M raid/root "$3:0-3"
+    # lvm could take a partition that the kernel sees on a member for a second copy.
+    eventually lvm vgcreate --devices "$3" -y -s 1M raid "$3"
+    lvm lvcreate --devices "$3" -y -L 4M -n root raid "$3:10-13"
+    lvm lvextend --devices "$3" -L 8M raid/root "$3:0-3"
     cat /plain >/dev/raid/root
-    eventually lvm vgchange -an raid
+    eventually lvm vgchange --devices "$3" -an raid
     CONTENTS=by-name DEST_DISK=/dev/raid/root /writefile
     CONTENTS=mirrored-$1 DEST_DISK=/dev/vdc PARTITION=raid/root /writefile
     eventually nothing_mapped

@@ -28,17 +28,17 @@ devices { obtain_device_list_from_udev = 0 hints = "none" }
 global { thin_check_executable = "" cache_check_executable = "" }
 "#;
 
-/// Runs `script` in a machine that has the files `disks`. Its container has lvm, mdadm, the actions
-/// and what is in the directory `root`.
-fn run_script(fixture: &Fixture, script: &str, disks: &[&str]) -> Finished {
+/// Runs `script` in a machine that has the files `disks`. Its container has lvm, mdadm, btrfs, two
+/// actions and what is in the directory `root`.
+pub fn run_script(fixture: &Fixture, script: &str, disks: &[&str]) -> Finished {
     let kernel = Installer::prepare().unwrap().packages;
     let mut modules = Initramfs::new(&kernel, "").unwrap();
     modules.modules(&MODULES.split_whitespace().collect::<Vec<_>>()).unwrap();
     modules.write(&fixture.path("modules.cpio")).unwrap();
-    let packages = ["busybox-static", "dmsetup", "lvm2", "mdadm", "strace"];
+    let packages = ["btrfs-progs", "busybox-static", "dmsetup", "lvm2", "mdadm", "strace"];
     let packages = Sysroot::of("volume-tools", SUITE, &packages).unwrap();
     let mut programs = Initramfs::new(&packages, "").unwrap();
-    for name in ["dmsetup", "lvm", "mdadm", "strace"] {
+    for name in ["btrfs", "dmsetup", "lvm", "mdadm", "strace"] {
         programs.program(name).unwrap();
     }
     programs.write(&fixture.path("programs.cpio")).unwrap();

@@ -231,3 +231,33 @@ fn an_interrupt_at_any_moment_leaves_nothing_behind() {
         assert!(!in_docker() && fixture.sh("ls cache").is_empty(), "{moment}");
     }
 }
+
+#[test]
+#[ignore = "needs the rig; run `cargo xtask test`"]
+fn a_rule_is_answered_among_the_files_and_never_among_the_hosts_disks() {
+    let fixture = &Fixture::new();
+    if !needs::docker() {
+        return;
+    }
+    write_shell_image(fixture);
+    fixture.make_image(1);
+    let write = |rule: &str| format!("environment: {{IMG_URL: 'http://a', DEST_DISK: '{rule}'}}");
+    let steps = [
+        Step::new("shell", &shell("test -z \"$(ls /sys/block)\"")),
+        Step::new("tinplate/image2disk", &write("type=ssd&pick=smallest")),
+        Step::new("tinplate/image2disk", &write("model=Absent")),
+    ];
+    let options = "--privileged --load shell.tar --image raw --disk stick --disk ssd \
+                   --drive bus=usb,size=1M --drive bus=nvme,size=2M --drive bus=sata,rotation=ssd";
+    let finished = run(fixture, &template(&steps), options);
+    finished.assert_logged(&[
+        "DEST_DISK=type=ssd&pick=smallest is /dev/nvme0n1 here",
+        "/dev/sda (16.0 GiB serial=disk2) fails model=Absent",
+        "step0  SUCCESS",
+        "step1  SUCCESS",
+        "step2  NOT TRIED",
+    ]);
+    finished.assert_failed_with(&["\"step2\" has a disk rule", "--vm"]);
+    assert!(fixture.get("ssd").starts_with(&fixture.get("raw")));
+    assert!(tinplate_rig::data::is_all(&fixture.get("stick"), 0));
+}

@@ -1,6 +1,7 @@
 //! Slow scenarios in virtual machines, which only `cargo xtask test --long` runs.
 
 mod arm64;
+mod disk_rules;
 mod installed_system;
 mod ipxe;
 mod mirror;

@@ -1,7 +1,7 @@
 //! Checks of the devices that actions are given.
 
 use tinplate_catalog::GivenSetting;
-use tinplate_catalog::contract::values::list_items;
+use tinplate_catalog::contract::values::{DiskName, list_items};
 use tinplate_catalog::contract::{Purpose, Role, ValueKind};
 
 use crate::finding::{ACTION_FAILS, Explanation, Report};
@@ -11,6 +11,7 @@ use crate::{Rule, Severity};
 
 pub fn check(workflow: &RenderedWorkflow, report: &mut Report) {
     for Position { before, step, .. } in workflow.in_order() {
+        check_disk_lists(step, report);
         let Some(target) = step.given(Purpose::Target) else { continue };
         check_dev_volume(step, target.value, report);
         if !is_known(target.value) {
@@ -28,6 +29,27 @@ pub fn check(workflow: &RenderedWorkflow, report: &mut Report) {
         check_is_device_path(step, target, report);
         check_disk_or_partition(step, target, &before, report);
         check_volume_is_active(step, target, &before, report);
+    }
+}
+
+/// Commas and spaces end a rule in a list, so one that is written with them stands for more disks
+/// than were meant.
+fn check_disk_lists(step: &LocatedStep, report: &mut Report) {
+    let is_fragment = |item: &&str| match item.parse() {
+        Ok(DiskName::Rule(rule)) => rule.conditions().is_empty(),
+        _ => *item == "&",
+    };
+    for setting in step.settings().filter(|setting| setting.is_list) {
+        let variable = &setting.variable;
+        let value = step.value(variable).filter(|_| setting.kind == ValueKind::Disk);
+        let mut later_items = list_items(value.unwrap_or_default()).skip(1);
+        let Some(fragment) = later_items.find(is_fragment) else { continue };
+        let explanation = Explanation {
+            problem: &format!("{fragment:?} is an item of its own in the list {variable}"),
+            effect: "It is not part of the rule before it, which stands for all its matches.",
+            fix: "Join a rule's conditions with &, and leave out spaces.",
+        };
+        report.warning(Rule::BadSetting, step.setting_line(variable), explanation);
     }
 }
 

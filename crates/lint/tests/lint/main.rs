@@ -60,6 +60,18 @@ fn each_action_gets_exactly_its_findings() {
 }
 
 #[test]
+fn a_mistake_in_a_disk_rule_has_the_parsers_reason() {
+    for (variables, reason) in [
+        ("DEST_DISK: 'transport=sata&size>=200G&type=flash&pick=smallest'", "type is one of ssd"),
+        ("DEST_DISK: /dev/sda, WIPE_DISKS: 'type=hdd, index=1'", "index needs pick"),
+    ] {
+        let action = format!("image: T/image2disk:1, environment: {{IMG_URL: /a, {variables}}}");
+        let findings = lint::check(&template(&action), &options());
+        assert!(findings.iter().any(|finding| finding.problem.contains(reason)), "{findings:#?}");
+    }
+}
+
+#[test]
 fn the_known_talos_mistakes_are_found_on_their_lines() {
     for file in ANNOTATED {
         let findings = lint::check(file, &options());

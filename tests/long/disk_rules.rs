@@ -10,16 +10,19 @@ use crate::workflow::{Step, shell, template, write_shell_image};
 const DRIVES: [&str; 9] = [
     "bus=sata,size=128M,rotation=ssd,serial=ssd-b",
     "bus=sata,size=128M,rotation=ssd,serial=ssd-a",
+    "bus=scsi,rotation=10000,paths=2,serial=twice",
     "bus=sata,size=512M,rotation=7200,serial=platters",
     "bus=usb,size=8M,serial=stick",
-    "bus=scsi,size=256M,rotation=10000,paths=2,serial=twice",
     "bus=nvme,size=192M,paths=2,serial=dual",
-    "bus=nvme,size=96M,serial=split",
+    "bus=nvme,size=90M,serial=split",
     "controller=6,size=80M",
     "bus=virtio,size=16M,serial=small",
 ];
 
 const RULE: &str = "type=ssd&size>=100M&pick=smallest";
+
+/// Only the disk with two paths has this label, which would be ambiguous if it were counted twice.
+const WRITE_BY_LABEL: &str = "environment: {DEST_DISK: LABEL=twin, DEST_PATH: /a, CONTENTS: once}";
 
 /// What the scripts share. Their image does not exist, so image2disk stops once it has its disk.
 const FUNCTIONS: &str = r#"
@@ -63,7 +66,7 @@ test $slots -ge 7 || fail "only $slots links"
 
 try 'size<10M'
 says 'no disk matches size<10M'
-says 'serial=stick) is on USB, so the rule must name its transport'
+says 'serial=stick[^;]* is on USB, so the rule must name its transport'
 says 'serial=small) fails size<10M (it has 16.777M)'
 echo "checked $slots slots"
 "#;
@@ -80,18 +83,22 @@ fn a_rule_picks_the_same_disk_among_sata_scsi_nvme_and_usb_before_and_after_imag
     let fixture = &Fixture::new();
     write_shell_image(fixture);
     fixture.make_gpt_image(512);
+    fixture.sh("mke2fs -q -t ext4 -L twin twice 256M");
     let script = |text: &str| format!("timeout: 900, {}", shell(&format!("{FUNCTIONS}{text}")));
     let write = format!("environment: {{IMG_URL: 'http://a', DEST_DISK: '{RULE}'}}");
     let steps = [
         Step::new("shell", &script(BEFORE_IMAGING)),
+        Step::new("tinplate/writefile", WRITE_BY_LABEL),
         Step::new("tinplate/image2disk", &write),
         Step::new("shell", &script(AFTER_IMAGING)),
     ];
     let drives = DRIVES.join(" --drive ");
-    let options = format!("--uefi --load shell.tar --image raw --disk b --disk a --drive {drives}");
+    let options = format!(
+        "--uefi --load shell.tar --image raw --disk b --disk a --disk twice --drive {drives}"
+    );
     let finished = run_in_vm::run(fixture, &template(&steps), &options);
     finished.assert_succeeded();
     finished.assert_logged(&["slots", "the same disk again"]);
-    fixture.sh("cmp -i 1M -n 30M raw a");
+    fixture.sh("cmp -i 1M -n 30M raw a; test $(debugfs -R 'cat /a' twice) = once");
     assert!(data::is_all(&fixture.get("b"), 0));
 }

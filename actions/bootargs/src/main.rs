@@ -12,7 +12,7 @@ use tinplate_disk::FilesystemSelector;
 #[command(version, after_help = EXAMPLE)]
 #[command(role = Role::WritesIntoSystem, role = Role::Mounts)]
 struct Bootargs {
-    /// The disk that was imaged: a path, serial=…, wwn=… or model=…
+    /// The disk that was imaged: a path, or a rule such as serial=… or type=ssd&pick=smallest
     #[arg(long, env, value_kind = ValueKind::DiskOrFilesystem, purpose = Purpose::Target)]
     dest_disk: FilesystemSelector,
     /// Kernel arguments to add. Each replaces an existing argument with the same key, except keys

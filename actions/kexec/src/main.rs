@@ -20,7 +20,7 @@ use tinplate_disk::FilesystemSelector;
 // It does not declare `Mounts`, since it reads an EFI partition without mounting it.
 #[command(role = Role::LeavesByKexec, role = Role::NeedsHostPid)]
 struct Kexec {
-    /// A whole disk (path, serial=…, wwn=…, model=…) or one filesystem (path, LABEL=, PARTLABEL=,
+    /// A whole disk (path, or a rule such as serial=…) or one filesystem (path, LABEL=, PARTLABEL=,
     /// UUID=, PARTUUID=)
     #[arg(long, env, value_kind = ValueKind::DiskOrFilesystem, purpose = Purpose::Target)]
     block_device: FilesystemSelector,

@@ -20,7 +20,7 @@ struct Reboot {
     /// Whether to restart the machine (reboot) or switch it off (poweroff)
     #[arg(long, env, default_value = "reboot", ignore_case = true, purpose = Purpose::PowerAction)]
     power_action: PowerAction,
-    /// On UEFI, boot this disk next: a path, serial=…, wwn=… or model=…
+    /// On UEFI, boot this disk next: a path, or a rule such as serial=… or type=ssd&pick=smallest
     #[arg(long, env, value_kind = ValueKind::Disk, purpose = Purpose::NextBootDisk)]
     boot_disk: Option<DiskSelector>,
     /// Seconds from the action's exit to the restart; 0 restarts at once, before the agent can report

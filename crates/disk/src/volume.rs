@@ -13,7 +13,7 @@ use crate::inventory::{self, BlockDevice};
 use crate::probe::{self, FilesystemType, Format, Superblock};
 use crate::table::{self, Partition, Table};
 use crate::udev::{self, NodeGuard};
-use crate::{ioctl, lvm, mapper};
+use crate::{hardware, ioctl, lvm, mapper};
 
 /// What to do when the wanted filesystem may be inside LVM.
 pub(crate) const LVM_ADVICE: &str = "name a logical volume, with PARTITION=vg/lv";
@@ -45,7 +45,7 @@ impl Volume {
     pub(crate) fn all() -> Vec<Self> {
         let mut volumes = Vec::new();
         // A private mapping is about to go away.
-        for disk in inventory::disks().iter().filter(|disk| !mapper::is_private(disk)) {
+        for disk in hardware::distinct_disks().iter().filter(|disk| !mapper::is_private(disk)) {
             let Ok(node) = disk.node() else { continue };
             volumes.extend(Self::all_on(&node).unwrap_or_default());
         }

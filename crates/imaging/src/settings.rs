@@ -9,7 +9,8 @@ use tinplate_fetch::{ChecksumSource, NetworkSettings, RegistrySettings};
 #[derive(clap::Args)]
 #[command(role = Role::ErasesDisk)]
 pub struct Settings {
-    /// The disk to erase: a device, link or existing file, or serial=…, wwn=… or model=…
+    /// The disk to erase: a device, link or existing file, or a rule such as serial=… or
+    /// type=ssd&pick=smallest
     #[arg(long, env, value_kind = ValueKind::Disk, purpose = Purpose::Target)]
     pub(crate) dest_disk: DiskSelector,
     /// The checksum of the bytes as downloaded: sha256:…, sha512:…, bare hex, or the URL of a sums

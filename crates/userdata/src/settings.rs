@@ -26,7 +26,8 @@ const NAMES_THE_INTERFACE: &str = "set that too, to say which interface is meant
 #[command(constraint = Constraint::requires("NODE_ADDRESS", &["NODE_MAC"], NAMES_THE_INTERFACE))]
 #[command(constraint = Constraint::requires("NODE_DNS", &["NODE_MAC"], NAMES_THE_INTERFACE))]
 pub struct Settings {
-    /// The disk that holds the system: a device, link or file, or serial=…, wwn=… or model=…
+    /// The disk that holds the system: a device, link or file, or a rule such as serial=… or
+    /// type=ssd&pick=smallest
     #[arg(long, env, value_kind = ValueKind::Disk, purpose = Purpose::Target)]
     pub(crate) dest_disk: DiskSelector,
     /// The user data's URL or path; usually the metadata service's /2009-04-04/user-data

@@ -9,7 +9,7 @@ use super::scan::{Logical, Scan};
 use crate::allocation::Allocation;
 use crate::inventory::{self, BlockDevice};
 use crate::volume::Volume;
-use crate::{lvm, mapper};
+use crate::{hardware, lvm, mapper};
 
 /// Where `volume` lies now, if it is a logical volume. Its metadata is read again.
 pub fn allocation_of(volume: &Volume) -> anyhow::Result<Option<Allocation>> {
@@ -32,7 +32,7 @@ pub struct MachineVolumes {
 impl MachineVolumes {
     pub fn read() -> Self {
         let mut all = Self::default();
-        for disk in inventory::disks().iter().filter(|disk| may_hold_own_volumes(disk)) {
+        for disk in hardware::distinct_disks().iter().filter(|disk| may_hold_own_volumes(disk)) {
             let Ok(scan) = disk.node().and_then(|node| Scan::of(&node)) else { continue };
             let mut new = scan.logical;
             new.retain(|found| !all.usable.iter().any(|known| is_same(known, found)));

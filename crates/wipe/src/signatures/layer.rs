@@ -1,5 +1,6 @@
 //! A disk, or a partition, array or volume as a view of the layers under it.
 
+use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -86,6 +87,11 @@ impl Layer {
     /// The layer that `segments` make up.
     pub fn of_segments(name: String, mut segments: Vec<Segment>) -> Self {
         segments.sort_by_key(|segment| segment.range.start);
+        // A striped array's first chunk shows on a bare member too, which then passes for a copy of
+        // what the array holds. Reads go to the first source, and the array lies deeper.
+        for sources in segments.iter_mut().flat_map(|segment| &mut segment.members) {
+            sources.sort_by_key(|source| Reverse(source.layer.depth));
+        }
         let sources = || segments.iter().flat_map(|segment| segment.members.iter().flatten());
         Self {
             name,

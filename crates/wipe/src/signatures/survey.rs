@@ -59,10 +59,11 @@ impl Survey {
         for disk in disks {
             survey.visit(disk, 0)?;
         }
-        // A member that is missing may yet be found inside something that is complete.
+        // A member that is missing may yet be found inside something that is complete. Arrays come
+        // first, since a bare member can pass for the physical volume that its array is.
         while survey.visit_arrays(true)?
-            || survey.visit_groups(true)?
             || survey.visit_arrays(false)?
+            || survey.visit_groups(true)?
             || survey.visit_groups(false)?
         {}
         Ok(survey)

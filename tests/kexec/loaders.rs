@@ -23,7 +23,7 @@ impl Firmware {
     }
 
     /// A new fixture, on a machine that has started this way.
-    fn fixture(self) -> Fixture {
+    pub fn fixture(self) -> Fixture {
         let fixture = Fixture::new();
         self.pretend(&fixture);
         fixture
@@ -41,7 +41,7 @@ pub fn dry_run(fixture: &Fixture) -> Finished {
 }
 
 /// bootargs, set to add `extra` on the file `disk`.
-fn bootargs(fixture: &Fixture, extra: &str) -> ActionRun {
+pub fn bootargs(fixture: &Fixture, extra: &str) -> ActionRun {
     fixture.action("bootargs").set("DEST_DISK", "disk").set("CMD_LINE_APPEND", extra)
 }
 
@@ -97,7 +97,7 @@ fn write_boot_code(fixture: &Fixture, code: &str) {
 
 /// Asserts that only the firmware can boot the disk, and that every refusal names the loader.
 #[track_caller]
-fn assert_needs_firmware(fixture: &Fixture, name: &str) {
+pub fn assert_needs_firmware(fixture: &Fixture, name: &str) {
     kexec(fixture).fails_with(&[name, "FALLBACK=reboot"]);
     let fallback = || kexec(fixture).set("FALLBACK", "reboot");
     assert_eq!(fallback().succeeds().last_record()["jump"], "reboot", "{name}");
@@ -157,7 +157,7 @@ fn a_bios_loader_that_is_not_supported_leads_to_the_firmware() {
 
 #[test]
 #[ignore = "needs the rig; run `cargo xtask test`"]
-fn bootargs_does_not_edit_files_that_the_bios_loader_never_reads() {
+pub fn bootargs_does_not_edit_files_that_the_bios_loader_never_reads() {
     if !needs::root() {
         return;
     }

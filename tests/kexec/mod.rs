@@ -1,7 +1,9 @@
 //! What kexec finds on real filesystems. Outside a virtual machine it is only ever a dry run.
 
 mod command;
+pub mod disks;
 pub mod loaders;
+mod volumes;
 
 use serde_json::json;
 use tinplate_rig::{ActionRun, LoopDevice, needs};

@@ -2,6 +2,7 @@
 
 mod arm64;
 mod disk_rules;
+mod grub_on_volumes;
 mod installed_system;
 mod ipxe;
 mod mirror;

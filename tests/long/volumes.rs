@@ -28,7 +28,7 @@ devices { obtain_device_list_from_udev = 0 hints = "none" }
 global { thin_check_executable = "" cache_check_executable = "" }
 "#;
 
-/// Runs `script` in a machine that has the files `disks`. Its container has lvm, mdadm, btrfs, two
+/// Runs `script` in a machine that has the files `disks`. Its container has lvm, mdadm, btrfs, some
 /// actions and what is in the directory `root`.
 pub fn run_script(fixture: &Fixture, script: &str, disks: &[&str]) -> Finished {
     let kernel = Installer::prepare().unwrap().packages;
@@ -43,11 +43,11 @@ pub fn run_script(fixture: &Fixture, script: &str, disks: &[&str]) -> Finished {
     }
     programs.write(&fixture.path("programs.cpio")).unwrap();
 
-    fixture.put("root/script", script);
+    fixture.put("root/script", [include_str!("volume_functions.sh"), script].concat());
     fixture.put("root/etc/lvm/lvm.conf", LVM_CONF);
     let dist = paths::tested();
     fixture.sh(&format!(
-        "mkdir -p root/{{mnt,run/lock,run/mdadm}}; cp {dist:?}/{{kexec,writefile}} root
+        "mkdir -p root/{{mnt,run/lock,run/mdadm}}; cp {dist:?}/{{bootargs,kexec,writefile}} root
          bsdtar -xf modules.cpio -C root; bsdtar -xf programs.cpio -C root
          tar -cf layer.tar -C root ."
     ));

@@ -154,7 +154,7 @@ impl Kexec {
         if let Err(refusal) = check_secure_boot(&disk) {
             log::warn(format_args!("the next boot through the firmware will fail: {refusal:#}"));
         }
-        // This unmounts the disk before the jump.
+        // This unmounts and unmaps the disk's volumes before the jump.
         drop(disk);
         defer::schedule(Jump::Kexec, self.wait_seconds).inspect_err(|_| kexec::unload())
     }

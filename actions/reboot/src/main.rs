@@ -10,7 +10,7 @@ use tinplate_boot::BootDisk;
 use tinplate_boot::defer::{self, Jump};
 use tinplate_boot::efi::NextBoot;
 use tinplate_boot::power_command::PowerCommand;
-use tinplate_disk::{DiskSelector, FilesystemSelector};
+use tinplate_disk::DiskSelector;
 
 /// Restarts or powers off the machine, after the agent has reported.
 #[derive(clap::Parser)]
@@ -78,6 +78,6 @@ impl Reboot {
 
 /// Checks that the firmware can boot `disk`, which is unmounted again on return.
 fn plan_next_boot(disk: DiskSelector) -> anyhow::Result<NextBoot> {
-    let disk = BootDisk::open(&FilesystemSelector::Device(disk), None, None)?;
+    let disk = BootDisk::open_partitions(disk)?;
     NextBoot::plan(&disk, tinplate_boot::is_uefi())
 }

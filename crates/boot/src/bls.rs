@@ -60,7 +60,7 @@ pub fn stem(name: &str) -> &str {
 /// The `file` that an entry names, or the same path under `/boot` if only that exists. Entries
 /// made for a separate /boot are sometimes copied into a root filesystem.
 pub fn resolve(disk: &BootDisk, file: BootFile) -> BootFile {
-    let in_boot = BootFile::new(file.volume, &format!("boot{}", file.path));
+    let in_boot = file.with_path(&format!("boot{}", file.path));
     if !disk.is_file(&file) && disk.is_file(&in_boot) { in_boot } else { file }
 }
 

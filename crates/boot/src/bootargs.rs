@@ -76,7 +76,7 @@ fn firmware_default<'a>(
     }
     let Some(menu) = menu else {
         let problems: String =
-            discovery.problems.iter().map(|problem| format!("; {problem}")).collect();
+            discovery.obstacles(disk).iter().map(|problem| format!("; {problem}")).collect();
         bail!(
             "cannot find the boot loader that this machine's {} firmware will use on {}{problems}; \
              use a newer installer kernel, or build the arguments into the image",

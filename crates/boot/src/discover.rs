@@ -69,6 +69,7 @@ fn search(
 ) -> Discovery {
     let programs: Vec<_> = volumes
         .iter()
+        .filter(|volume| disk.known_as(**volume).is_partition)
         .map(|&volume| EfiProgram { volume, stage: first_stage::under_uefi(disk, volume) })
         .collect();
     let expects_grub = firmware == Firmware::Bios
@@ -76,7 +77,8 @@ fn search(
     let mut discovery = Discovery { expects_grub, ..Discovery::default() };
 
     if let Some(path) = grub_config {
-        let configs: Vec<_> = volumes.iter().map(|volume| BootFile::new(*volume, path)).collect();
+        let configs: Vec<_> =
+            volumes.iter().filter_map(|volume| disk.find_on(*volume, path)).collect();
         discovery.add_grub_menus(disk, &configs, firmware);
     } else {
         discovery.add_grub_menus(disk, &possible_grub_configs(disk, volumes, firmware), firmware);
@@ -101,7 +103,7 @@ fn possible_grub_configs(
     let mut usual = Vec::new();
     let mut beside_efi_loader = Vec::new();
     for &volume in volumes {
-        usual.extend(USUAL_GRUB_CONFIGS.map(|path| BootFile::new(volume, path)));
+        usual.extend(USUAL_GRUB_CONFIGS.iter().filter_map(|path| disk.find_on(volume, path)));
         let efi_directory = BootFile::new(volume, "EFI");
         for vendor in disk.list(&efi_directory).unwrap_or_default() {
             beside_efi_loader.push(efi_directory.join(&vendor).join("grub.cfg"));
@@ -140,6 +142,17 @@ impl Discovery {
         (is_expected || self.problems.is_empty()).then_some(first)
     }
 
+    /// What may be why nothing boots: the problems, and the volumes that cannot be looked into.
+    pub fn obstacles(&self, disk: &BootDisk) -> Vec<String> {
+        let mut obstacles = self.problems.clone();
+        for refusal in disk.refusals().iter().map(ToString::to_string) {
+            if !self.problems.iter().any(|problem| problem.contains(&refusal)) {
+                obstacles.push(refusal);
+            }
+        }
+        obstacles
+    }
+
     /// The Linux entries of all the menus.
     pub fn linux_entries(&self) -> impl Iterator<Item = LinuxEntry<'_>> {
         self.menus.iter().flat_map(Menu::linux_entries)
@@ -149,7 +162,9 @@ impl Discovery {
     fn add_grub_menus(&mut self, disk: &BootDisk, configs: &[BootFile], firmware: Firmware) {
         for config in configs.iter().filter(|config| disk.is_file(config)) {
             match grub::read_menu(disk, config, firmware) {
-                Ok(menu) if menu.linux_entries().next().is_some() => self.add_unless_known(menu),
+                Ok(menu) if menu.linux_entries().next().is_some() => {
+                    self.add_unless_known(disk, menu)
+                }
                 Ok(menu) => self.record_grub_menu_without_linux(disk, &menu),
                 Err(error) => self.problems.push(format!("{error:#}")),
             }
@@ -185,7 +200,7 @@ impl Discovery {
         if let Some(installed) = installed
             && let Some(menu) = systemd_boot::read_menu(disk, installed.volume, &mut self.problems)
         {
-            self.add_unless_known(menu);
+            self.add_unless_known(disk, menu);
             return;
         }
 
@@ -199,7 +214,7 @@ impl Discovery {
             self.problems
                 .push(format!("systemd-boot has no entry, and does not look in {directory}"));
         }
-        self.add_unless_known(menu);
+        self.add_unless_known(disk, menu);
     }
 
     /// Records it if the firmware starts a loader that cannot be followed here.
@@ -220,7 +235,10 @@ impl Discovery {
 
     /// Adds `menu`, unless all its entries come from the files of a menu that is there already. The
     /// grub.cfg on an EFI partition, for one, often only leads to the real config.
-    fn add_unless_known(&mut self, menu: Menu) {
+    fn add_unless_known(&mut self, disk: &BootDisk, mut menu: Menu) {
+        for entry in &mut menu.entries {
+            entry.defined_in = disk.seen_from_top_level(&entry.defined_in);
+        }
         for known in &self.menus {
             // If the firmware starts systemd-boot, its menu is needed even if GRUB shows the same
             // BLS entries.

@@ -19,7 +19,7 @@ pub struct EspLoader<'a> {
 
 /// The loader on the first EFI system partition that has one.
 pub fn find_on_esp(disk: &BootDisk) -> Option<EspLoader<'_>> {
-    for volume in disk.volume_ids() {
+    for volume in disk.partition_ids() {
         if let Some(partition) = &disk.volume(volume).partition
             && partition.type_guid == ESP_TYPE
             && let Some(file) = find(disk, volume)

@@ -94,13 +94,13 @@ fn identify_efi_program(disk: &BootDisk, file: &BootFile) -> FirstStage {
 
 /// What a BIOS starts from the disk.
 pub fn under_bios(disk: &BootDisk) -> FirstStage {
-    let Some(first_volume) = disk.volumes().next() else { return FirstStage::Missing };
+    let Some(first_volume) = disk.partitions().next() else { return FirstStage::Missing };
     let device = &first_volume.device;
     let Some(mbr) = read_boot_sector(device, 0) else { return FirstStage::Missing };
     if contains(&mbr, b"GRUB") {
         return FirstStage::Grub;
     }
-    if disk.volumes().all(|volume| volume.partition.is_none()) {
+    if disk.partitions().all(|volume| volume.partition.is_none()) {
         // This is a filesystem's own first sector, which has code whether it boots or not.
         return FirstStage::Missing;
     }
@@ -127,7 +127,7 @@ fn active_partition(mbr: &[u8; SECTOR_LEN]) -> Option<u32> {
 /// The loader in the first sectors of the partitions whose numbers `may_be_started` accepts.
 fn in_partition_boot_sectors(disk: &BootDisk, may_be_started: impl Fn(u32) -> bool) -> FirstStage {
     let mut stage = FirstStage::Missing;
-    for volume in disk.volumes() {
+    for volume in disk.partitions() {
         if !volume.partition.as_ref().is_some_and(|partition| may_be_started(partition.number)) {
             continue;
         }

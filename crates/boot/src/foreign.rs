@@ -1,7 +1,5 @@
 //! Naming the boot loaders whose menus cannot be read here.
 
-use tinplate_disk::{FilesystemType, Volume};
-
 use crate::disk::{BootDisk, VolumeId};
 use crate::first_stage::FirstStage;
 
@@ -44,23 +42,33 @@ pub fn unsupported_reason(
             Some(format!("the disk boots with {location}, which is not a supported loader"))
         }
         FirstStage::Grub => {
-            let cause = match disk.volumes().find(|volume| may_hide_grub_config(volume)) {
-                Some(volume) => format!("it may be inside {volume}"),
-                // GRUB also reads filesystems that this kernel cannot mount.
-                None => disk.open_errors().pop()?,
-            };
+            let cause = why_grub_config_is_hidden(disk)?;
             Some(format!("the disk boots with GRUB, whose config cannot be read here: {cause}"))
         }
         FirstStage::Missing | FirstStage::SystemdBoot | FirstStage::Uki => None,
     }
 }
 
-/// Whether GRUB can see files in `volume` that cannot be seen here: in LVM, RAID, LUKS or a btrfs
-/// subvolume.
-fn may_hide_grub_config(volume: &Volume) -> bool {
-    let Some(superblock) = &volume.superblock else { return false };
-    let is_container = !superblock.is_filesystem() && !superblock.is_swap();
-    is_container || superblock.filesystem_type() == Some(FilesystemType::Btrfs)
+/// Why GRUB may find a config on `disk` although none is found here, if it may.
+fn why_grub_config_is_hidden(disk: &BootDisk) -> Option<String> {
+    if !disk.refusals().is_empty() {
+        let refusals: Vec<_> = disk.refusals().iter().map(ToString::to_string).collect();
+        return Some(refusals.join("; "));
+    }
+    // GRUB also reads filesystems that this kernel cannot mount.
+    if let Some(error) = disk.open_errors().pop() {
+        return Some(error);
+    }
+    let hiding_place = disk.volume_ids().find(|id| may_hide_grub_config(disk, *id))?;
+    Some(format!("it may be inside {}", disk.volume(hiding_place)))
+}
+
+/// Whether GRUB can see files in a volume that are not searched here: in a subvolume that is not
+/// the system's, or in a container such as ZFS, whose contents are not among the disk's volumes.
+fn may_hide_grub_config(disk: &BootDisk, id: VolumeId) -> bool {
+    let Some(superblock) = &disk.volume(id).superblock else { return false };
+    let is_other_format = !superblock.is_filesystem() && !superblock.is_swap();
+    disk.is_btrfs(id) || (is_other_format && !disk.known_as(id).is_container)
 }
 
 /// The name of the first foreign loader that has a file on `volumes`, with that file.

@@ -8,7 +8,7 @@ use crate::meta;
 /// Why the system on `disk` should start through the firmware, if it should. `uefi` and `arm64`
 /// describe this machine.
 pub fn find(disk: &BootDisk, uefi: bool, arm64: bool) -> Option<&'static str> {
-    match OperatingSystem::detect(disk.volumes())? {
+    match OperatingSystem::detect(disk.partitions())? {
         OperatingSystem::Bottlerocket => Some(
             "Bottlerocket's own GRUB chooses its partitions and builds its dm-verity arguments",
         ),
@@ -27,7 +27,7 @@ pub fn find(disk: &BootDisk, uefi: bool, arm64: bool) -> Option<&'static str> {
 /// Whether Talos has both GRUB and systemd-boot. On its first boot it deletes the one that it was
 /// not started by, and it takes a kexec for a start by GRUB.
 fn is_dual_boot_talos(disk: &BootDisk) -> bool {
-    OperatingSystem::Talos.config_partition(disk.volumes()).is_some_and(meta::is_dual_boot)
+    OperatingSystem::Talos.config_partition(disk.partitions()).is_some_and(meta::is_dual_boot)
 }
 
 #[cfg(test)]

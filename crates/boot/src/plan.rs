@@ -83,8 +83,11 @@ impl Request<'_> {
             return cmdline::are_equivalent(&on_disk.cmdline, &wanted);
         }
         let Ok(wanted) = Plan::make(disk, self) else { return false };
+        let is_same_initrd =
+            |(a, b): (&BootFile, &BootFile)| a.section == b.section && disk.is_same_file(a, b);
         disk.is_same_file(&on_disk.kernel, &wanted.kernel)
-            && on_disk.initrds == wanted.initrds
+            && on_disk.initrds.len() == wanted.initrds.len()
+            && on_disk.initrds.iter().zip(&wanted.initrds).all(is_same_initrd)
             && cmdline::are_equivalent(&on_disk.cmdline, &wanted.cmdline)
     }
 }
@@ -272,8 +275,7 @@ impl<'a> Planner<'a> {
     /// The files that `INITRD_PATH` names, all on the kernel's volume. They may not exist.
     fn locate_initrds(&self, paths: &str, kernel_volume: VolumeId) -> Vec<BootFile> {
         // A single path may itself hold a comma or a space.
-        let whole = BootFile::new(kernel_volume, paths);
-        if self.disk.is_file(&whole) {
+        if let Some(whole) = self.disk.find_on(kernel_volume, paths) {
             return vec![whole];
         }
         let mut initrds = Vec::new();
@@ -286,7 +288,7 @@ impl<'a> Planner<'a> {
 
     /// The advice after a failure: what could not be read, and what the operator can choose from.
     fn describe_alternatives(&self) -> String {
-        let mut parts = self.discovery.problems.clone();
+        let mut parts = self.discovery.obstacles(self.disk);
         for menu in &self.discovery.menus {
             parts.push(format!("{} has {}", self.disk.describe(&menu.origin), menu.listing()));
         }

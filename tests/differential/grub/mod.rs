@@ -5,11 +5,13 @@
 //! - A command that has no say in what boots succeeds, even if GRUB does not have it. `regexp` and
 //!   `smbios` fail, wildcards are not expanded, and `$?` is only ever 0 or 1.
 //! - `search` does not remember where it found the same key before.
+//! - A kernel that is not in btrfs's top level is looked for in the default subvolume.
 //! - A grubenv is read even without its first line.
 //! - Red Hat's and SUSE's configs keep `\x20`, which Debian's GRUB does not.
 //! - An entry with an unescaped `&`, `|`, `<` or `>` is read with a warning. GRUB rejects it.
 
 mod scripts;
+mod volumes;
 
 use fastrand::Rng;
 use tinplate_rig::judges::grub::{Boot, Grub};

@@ -10,6 +10,7 @@ use tinplate_disk::table::Partition;
 use uuid::Uuid;
 
 use super::BootDisk;
+use super::survey::Survey;
 
 const MAX_PARTITION_NUMBER: u32 = 19;
 
@@ -34,8 +35,7 @@ pub fn reopen(top: &TempDir) -> BootDisk {
             volumes.push(volume(directory, number));
         }
     }
-    let selected_count = volumes.len();
-    BootDisk::new(volumes, selected_count, None)
+    BootDisk::new(Survey::of_partitions(volumes), None)
 }
 
 fn volume(directory: PathBuf, number: u32) -> Volume {
@@ -59,6 +59,6 @@ fn volume(directory: PathBuf, number: u32) -> Volume {
 /// Gives the first partitions these GPT names.
 pub fn name_partitions(disk: &mut BootDisk, names: &[&str]) {
     for (lazy, name) in disk.volumes.iter_mut().zip(names) {
-        lazy.volume.partition.as_mut().unwrap().name = (*name).to_owned();
+        lazy.known.volume.partition.as_mut().unwrap().name = (*name).to_owned();
     }
 }

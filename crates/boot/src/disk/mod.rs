@@ -1,9 +1,11 @@
-//! The files on a disk's partitions, each opened when it is first needed.
+//! The files on a disk's volumes, each opened when it is first needed.
 
 mod file;
 mod filesystem;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fixture;
+mod subvolumes;
+mod survey;
 
 use std::cell::OnceCell;
 use std::fs::File;
@@ -12,27 +14,32 @@ use std::io::{self, Read, Seek};
 use anyhow::{Context, anyhow};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use tinplate_action::{document, log};
-use tinplate_disk::inventory::{self, BlockDevice};
-use tinplate_disk::{Access, Fat, FilesystemSelector, FilesystemType, Volume};
+use tinplate_disk::system::System;
+use tinplate_disk::{
+    Access, DiskSelector, Fat, FilesystemSelector, FilesystemType, Refusal, Volume, inventory,
+};
 
-pub use self::file::{BootFile, VolumeId};
+pub use self::file::{BootFile, Subvolume, VolumeId};
 use self::filesystem::Filesystem;
+use self::survey::{BootVolume, Survey};
 
-/// The volumes of one disk. Whatever was mounted is unmounted when this is dropped.
+/// The volumes of one disk. Whatever was mounted or mapped is let go when this is dropped.
 pub struct BootDisk {
+    /// Those that the operator selected come first. A boot menu may refer to the others.
     volumes: Vec<LazyVolume>,
-    /// How many of the first volumes the operator selected. The others are on the same disk, and a
-    /// boot menu may refer to them.
-    selected_count: usize,
+    refusals: Vec<Refusal>,
     /// The driver for a filesystem that is not recognised.
     fs_type: Option<String>,
     staged: Vec<StagedFile>,
 }
 
-/// A volume, and the outcome of opening it for reading once that has been tried.
+/// A volume, and what has been found out about it so far.
 struct LazyVolume {
-    volume: Volume,
+    known: BootVolume,
+    /// The outcome of opening it for reading.
     filesystem: OnceCell<anyhow::Result<Filesystem>>,
+    /// The system whose root is on it, which is looked for only on btrfs.
+    system: OnceCell<Option<System>>,
 }
 
 /// New content that reads already see, and the disk does not have yet.
@@ -49,49 +56,75 @@ impl BootDisk {
         fs_type: Option<&str>,
     ) -> anyhow::Result<Self> {
         let selected = selector.find(partition)?;
-        let selected_count = selected.len();
-        let volumes = match selected.as_slice() {
-            [only] => {
-                warn_of_wrong_fs_type(only, fs_type);
-                whole_disk_starting_with(only).unwrap_or(selected)
-            }
-            _ => selected,
-        };
-        Ok(Self::new(volumes, selected_count, fs_type))
+        if let [only] = selected.as_slice() {
+            warn_of_wrong_fs_type(only, fs_type);
+        }
+        Ok(Self::new(Survey::around(selected), fs_type))
     }
 
-    fn new(volumes: Vec<Volume>, selected_count: usize, fs_type: Option<&str>) -> Self {
-        let unopened = |volume| LazyVolume { volume, filesystem: OnceCell::new() };
+    /// Finds only what the firmware sees of `disk`: its partitions, and nothing inside LVM or RAID.
+    pub fn open_partitions(disk: DiskSelector) -> anyhow::Result<Self> {
+        let named = FilesystemSelector::Device(disk).find(None)?;
+        // One partition's node stands for its disk.
+        let on_disk = named.first().map(Volume::all_on_same_disk).unwrap_or_default();
+        let partitions = if on_disk.is_empty() { named } else { on_disk };
+        Ok(Self::new(Survey::of_partitions(partitions), None))
+    }
+
+    fn new(Survey { volumes, refusals }: Survey, fs_type: Option<&str>) -> Self {
+        let unopened =
+            |known| LazyVolume { known, filesystem: OnceCell::new(), system: OnceCell::new() };
         Self {
             volumes: volumes.into_iter().map(unopened).collect(),
-            selected_count,
+            refusals,
             fs_type: fs_type.map(str::to_owned),
             staged: Vec::new(),
         }
     }
 
-    /// All the disk's volumes, with or without a filesystem.
-    pub(crate) fn volumes(&self) -> impl Iterator<Item = &Volume> {
-        self.volumes.iter().map(|lazy| &lazy.volume)
+    /// The disk's own partitions, with or without a filesystem, or all of it if it has no table.
+    pub(crate) fn partitions(&self) -> impl Iterator<Item = &Volume> {
+        self.partition_ids().map(|id| self.volume(id))
     }
 
-    /// The ids of [`BootDisk::volumes`].
+    /// The ids of [`BootDisk::partitions`].
+    pub(crate) fn partition_ids(&self) -> impl Iterator<Item = VolumeId> {
+        self.volume_ids().filter(|id| self.known_as(*id).is_partition)
+    }
+
+    /// The partitions, and the arrays and logical volumes in them.
     pub(crate) fn volume_ids(&self) -> impl Iterator<Item = VolumeId> {
         (0..self.volumes.len()).map(VolumeId)
     }
 
+    pub(crate) fn known_as(&self, id: VolumeId) -> &BootVolume {
+        &self.volumes[id.0].known
+    }
+
     pub(crate) fn volume(&self, id: VolumeId) -> &Volume {
-        &self.volumes[id.0].volume
+        &self.known_as(id).volume
+    }
+
+    /// The thin, encrypted, incomplete and other volumes that cannot be looked into.
+    pub(crate) fn refusals(&self) -> &[Refusal] {
+        &self.refusals
+    }
+
+    fn selected_ids(&self) -> Vec<VolumeId> {
+        self.volume_ids().filter(|id| self.known_as(*id).is_selected).collect()
     }
 
     /// The volumes that the operator selected and that may hold files.
     pub(crate) fn selected_volumes(&self) -> Vec<VolumeId> {
+        let mut selected = self.selected_ids();
         // One that was selected by itself is tried even if its filesystem is not recognised.
-        let may_hold_files = |id: &VolumeId| self.selected_count == 1 || self.has_filesystem(*id);
-        self.volume_ids().take(self.selected_count).filter(may_hold_files).collect()
+        if selected.len() > 1 {
+            selected.retain(|id| self.has_filesystem(*id));
+        }
+        selected
     }
 
-    /// The volumes that hold files, selected or not. The firmware sees them all.
+    /// The volumes that hold files, selected or not. A boot loader sees them all.
     pub(crate) fn filesystem_volumes(&self) -> Vec<VolumeId> {
         self.volume_ids().filter(|id| self.has_filesystem(*id)).collect()
     }
@@ -102,19 +135,25 @@ impl BootDisk {
 
     /// The selected volumes, for an error message.
     pub(crate) fn summary(&self) -> String {
-        let selected: Vec<_> = self.volumes().take(self.selected_count).collect();
+        let selected: Vec<_> = self.selected_ids().into_iter().map(|id| self.volume(id)).collect();
         inventory::list(&selected)
     }
 
     /// Where `file` is, for a message.
     pub fn describe(&self, file: &BootFile) -> String {
-        format!("{} on {}", file.path, self.volume(file.volume))
+        let volume = self.known_as(file.volume).source();
+        match &file.subvolume {
+            Subvolume::At(name) if !name.is_empty() => {
+                format!("{} in the subvolume {name} of {volume}", file.path)
+            }
+            _ => format!("{} on {volume}", file.path),
+        }
     }
 
     /// Opens a volume for reading, unless that has been tried before.
     fn filesystem(&self, id: VolumeId) -> anyhow::Result<&Filesystem> {
-        let LazyVolume { volume, filesystem } = &self.volumes[id.0];
-        let open = || Filesystem::open(volume, self.fs_type.as_deref(), Access::ReadOnly);
+        let LazyVolume { known, filesystem, .. } = &self.volumes[id.0];
+        let open = || Filesystem::open(known.source(), self.fs_type.as_deref(), Access::ReadOnly);
         // An error cannot be cloned, and this one is kept for later calls. So the caller gets its
         // text.
         filesystem.get_or_init(open).as_ref().map_err(|error| anyhow!("{error:#}"))
@@ -133,8 +172,9 @@ impl BootDisk {
 
     /// The whole file, also if only a section of it is meant.
     pub(crate) fn open_file(&self, file: &BootFile) -> anyhow::Result<File> {
-        let opened = match (self.staged_content(file), self.filesystem(file.volume)?) {
-            (None, Filesystem::Mounted(root)) => root.file(&file.path),
+        let descriptor = self.filesystem(file.volume)?.descriptor(file);
+        let opened = match (self.staged_content(file), descriptor) {
+            (None, Some(opened)) => opened,
             // What is staged or on FAT has no file descriptor, so it is copied to memory.
             _ => memory_file(self.reader(file)?),
         };
@@ -147,7 +187,7 @@ impl BootDisk {
             return Ok(Box::new(content));
         }
         let filesystem = self.filesystem(file.volume)?;
-        filesystem.reader(&file.path).map_err(|error| self.read_error(file, error))
+        filesystem.reader(file).map_err(|error| self.read_error(file, error))
     }
 
     /// Fails, with the reason, unless `file` can be opened.
@@ -172,17 +212,12 @@ impl BootDisk {
 
     /// Whether `file` is a regular file.
     pub(crate) fn is_file(&self, file: &BootFile) -> bool {
-        self.filesystem(file.volume).is_ok_and(|filesystem| filesystem.reader(&file.path).is_ok())
-    }
-
-    /// The regular file at `path` on the first of `volumes` that has one.
-    pub(crate) fn find_file(&self, volumes: &[VolumeId], path: &str) -> Option<BootFile> {
-        volumes.iter().map(|volume| BootFile::new(*volume, path)).find(|file| self.is_file(file))
+        self.filesystem(file.volume).is_ok_and(|filesystem| filesystem.reader(file).is_ok())
     }
 
     /// The names in a directory, sorted, if it is one.
     pub(crate) fn list(&self, directory: &BootFile) -> Option<Vec<String>> {
-        self.filesystem(directory.volume).ok()?.list(&directory.path).ok()
+        self.filesystem(directory.volume).ok()?.list(directory).ok()
     }
 
     /// Whether two paths lead to one file.
@@ -191,7 +226,7 @@ impl BootDisk {
             return false;
         }
         let Ok(filesystem) = self.filesystem(a.volume) else { return false };
-        match (filesystem.canonical_path(&a.path), filesystem.canonical_path(&b.path)) {
+        match (filesystem.canonical_path(a), filesystem.canonical_path(b)) {
             (Ok(a), Ok(b)) => a == b,
             _ => false,
         }
@@ -214,7 +249,7 @@ impl BootDisk {
             drop(lazy.filesystem.take());
         }
         // An earlier run that was stopped during a replacement may have left its temporary file.
-        for volume in self.volumes() {
+        for volume in self.volumes.iter().map(|lazy| lazy.known.source()) {
             if volume.filesystem_type() == Some(FilesystemType::Vfat)
                 && let Err(error) = Fat::remove_leftovers(volume)
             {
@@ -223,11 +258,9 @@ impl BootDisk {
         }
         for StagedFile { file, content } in &self.staged {
             let name = self.describe(file);
-            let volume = self.volume(file.volume);
+            let volume = self.known_as(file.volume).source();
             let filesystem = Filesystem::open(volume, self.fs_type.as_deref(), Access::ReadWrite)?;
-            filesystem
-                .replace(&file.path, content)
-                .with_context(|| format!("cannot replace {name}"))?;
+            filesystem.replace(file, content).with_context(|| format!("cannot replace {name}"))?;
             log::info(format_args!("edited {name}"));
         }
         Ok(())
@@ -243,20 +276,6 @@ fn warn_of_wrong_fs_type(volume: &Volume, fs_type: Option<&str>) {
     if given != found.name() && !both_are_ext {
         log::warn(format_args!("FS_TYPE is {given}, but {volume} is read as {found}"));
     }
-}
-
-/// All the volumes of the disk that `first` is on, with `first` moved to the front. `None` if it
-/// cannot be found among them.
-fn whole_disk_starting_with(first: &Volume) -> Option<Vec<Volume>> {
-    let number_in_table = |volume: &Volume| volume.partition.as_ref().map(|entry| entry.number);
-    // A partition that was given by its own node has no table entry, but the kernel knows its
-    // number.
-    let number =
-        number_in_table(first).or_else(|| BlockDevice::of(&first.device)?.partition_number());
-    let mut volumes = first.all_on_same_disk();
-    let index = volumes.iter().position(|volume| number_in_table(volume) == number)?;
-    volumes[..=index].rotate_right(1);
-    Some(volumes)
 }
 
 /// A file in memory with the bytes of `content`, positioned at its start.

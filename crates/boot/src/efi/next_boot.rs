@@ -31,8 +31,9 @@ impl NextBoot {
     }
 
     fn plan_for_bios(disk: &BootDisk) -> anyhow::Result<Self> {
-        let has_content =
-            disk.volumes().any(|volume| volume.partition.is_some() || volume.superblock.is_some());
+        let has_content = disk
+            .partitions()
+            .any(|volume| volume.partition.is_some() || volume.superblock.is_some());
         ensure!(has_content, "{} is blank; write an image to it first", disk.summary());
         log::warn(
             "a BIOS cannot be told which disk to boot next, so this must be the workflow's last \

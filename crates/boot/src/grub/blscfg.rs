@@ -7,7 +7,7 @@ use super::lexer::is_in_variable_name;
 use super::parser::{self, Block};
 use super::shell::Shell;
 use crate::bls::{self, Field};
-use crate::disk::{BootFile, VolumeId};
+use crate::disk::BootFile;
 use crate::menu::Linux;
 use crate::version;
 
@@ -58,7 +58,7 @@ impl Shell<'_> {
             directories.extend(self.file_to_read(self.get("blsdir")));
         }
         directories.extend(bls::DIRECTORIES.iter().filter_map(|path| self.file_to_read(path)));
-        directories.extend(bls::DIRECTORIES.map(|path| BootFile::new(self.config_volume, path)));
+        directories.extend(bls::DIRECTORIES.map(|path| self.file_on(self.config_volume, path)));
         for directory in directories {
             let files = bls::entry_files(self.disk, &directory);
             if !files.is_empty() {
@@ -88,7 +88,8 @@ impl Shell<'_> {
         let body = match parser::parse(&script) {
             Ok(body) => body,
             Err(_) => {
-                details.as_plain_text = Some(as_plain_text(file.volume, kernel, &initrds, options));
+                let top = self.file_on(file.volume, "/");
+                details.as_plain_text = Some(as_plain_text(&top, kernel, &initrds, options));
                 Block::default()
             }
         };
@@ -184,12 +185,12 @@ fn split_variable_name(text: &str) -> (&str, &str) {
 }
 
 /// What an entry's values mean if they are not run as a script. Initrds that are variables, such
-/// as `$tuned_initrd`, are left out.
-fn as_plain_text(volume: VolumeId, kernel: &str, initrds: &str, cmdline: String) -> Linux {
+/// as `$tuned_initrd`, are left out. Paths count from `top`.
+fn as_plain_text(top: &BootFile, kernel: &str, initrds: &str, cmdline: String) -> Linux {
     let paths = initrds.split_ascii_whitespace().filter(|path| !path.starts_with('$'));
     Linux {
-        kernel: BootFile::new(volume, kernel),
-        initrds: paths.map(|path| BootFile::new(volume, path)).collect(),
+        kernel: top.with_path(kernel),
+        initrds: paths.map(|path| top.with_path(path)).collect(),
         cmdline,
     }
 }

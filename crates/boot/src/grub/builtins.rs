@@ -1,5 +1,6 @@
 //! The GRUB commands that have a say in what boots, and after which the script goes on.
 
+use super::btrfs::MOUNT_COST;
 use super::item::{Item, ItemKind};
 use super::options::{OptionSpec, Options};
 use super::parser::Block;
@@ -62,6 +63,11 @@ impl Shell<'_> {
             ("submenu", _) => return self.add_item(ItemKind::Submenu, arguments, body),
             ("loopback", [.., device, image]) if !device.starts_with('-') => {
                 return Ok(self.add_loopback(device, image));
+            }
+            ("btrfs-mount-subvol", [device, point, subvolume, ..]) => {
+                self.budget.spend(MOUNT_COST)?;
+                let Some(top) = self.file_to_read(device) else { return Ok(false) };
+                return Ok(self.mount_subvolume(top.volume, point, subvolume));
             }
             ("load_env", _) => return self.load_environment(arguments),
             ("search" | "search.fs_uuid" | "search.fs_label" | "search.file", _) => {

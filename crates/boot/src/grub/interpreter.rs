@@ -213,7 +213,7 @@ impl Shell<'_> {
     }
 
     fn include(&mut self, path: &str, how: Include) -> anyhow::Result<Flow> {
-        self.check_for_loopback(path);
+        self.check_device(path);
         let Some(file) = self.file_to_read(path).filter(|file| self.disk.is_file(file)) else {
             // GRUB reports success even for a missing file.
             return Ok(Flow::SUCCESS);
@@ -226,7 +226,7 @@ impl Shell<'_> {
         if how == Include::ConfigFile {
             inner.forget_unexported();
         }
-        inner.export("config_directory", self.directory_of(&file));
+        inner.export("config_directory", self.directory_of(file.volume, path));
         let has_left = inner.run_file(&file)? == Flow::Leave;
         if has_left || !inner.items.is_empty() {
             // GRUB boots, or shows the inner menu, and never comes back. The depths are kept for

@@ -5,9 +5,11 @@
 //! of its menu items, to learn what they boot. `edit` and `edit_bls` add kernel arguments.
 
 mod blscfg;
+mod btrfs;
 mod budget;
 mod builtins;
 mod condition;
+mod device_names;
 mod devices;
 pub mod dialect;
 mod edit;

@@ -32,6 +32,7 @@ const LABEL_COST: usize = 64;
 pub fn read_menu(disk: &BootDisk, config: &BootFile, firmware: Firmware) -> anyhow::Result<Menu> {
     let budget = Budget::full();
     let mut shell = Shell::new(disk, config.clone(), &budget);
+    let config = &shell.start_on_btrfs(config);
     set_initial_variables(&mut shell, config, firmware);
     run_config(&mut shell, config).with_context(|| format!("cannot use {}", disk.describe(config)))
 }
@@ -39,7 +40,7 @@ pub fn read_menu(disk: &BootDisk, config: &BootFile, firmware: Firmware) -> anyh
 /// Sets what GRUB has set by the time that it reads `config`.
 fn set_initial_variables(shell: &mut Shell, config: &BootFile, firmware: Firmware) {
     for name in ["prefix", "config_directory", "cmdpath"] {
-        shell.export(name, shell.directory_of(config));
+        shell.export(name, shell.directory_of(config.volume, &config.path));
     }
     shell.export("root", shell.device_name(config.volume));
     let platform = match firmware {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::options::{OptionSpec, Options};
 use super::shell::Shell;
-use crate::disk::{BootFile, VolumeId};
+use crate::disk::VolumeId;
 
 const SEARCH_OPTIONS: [OptionSpec; 14] = [
     OptionSpec::flag("file").short('f'),
@@ -100,34 +100,44 @@ impl Shell<'_> {
             _ => Query::from_options(arguments, self.get("grub_platform")),
         };
         let Some(query) = query else { return false };
-        let Some(volume) = self.find_volume(&query) else { return false };
+        let Some(device) = self.find_device(&query) else { return false };
         if let Some(variable) = query.variable {
-            self.set(variable, self.device_name(volume));
+            self.set(variable, device);
         }
         true
     }
 
-    fn find_volume(&self, query: &Query) -> Option<VolumeId> {
-        let hinted = query.hints.iter().filter_map(|hint| self.volume_named(hint));
-        hinted.chain(self.search_order()).find(|id| {
+    /// The name of the device that is found. A hint that proves right is given as it is spelt.
+    fn find_device(&self, query: &Query) -> Option<String> {
+        let matches = |id: &VolumeId| {
             let volume = self.disk.volume(*id);
             match query.by {
                 SearchBy::Label => !query.key.is_empty() && volume.label() == query.key,
                 SearchBy::Uuid => volume.uuid().eq_ignore_ascii_case(query.key),
-                SearchBy::File => self.disk.is_file(&BootFile::new(*id, query.key)),
+                SearchBy::File => self.disk.is_file(&self.file_on(*id, query.key)),
             }
-        })
+        };
+        for hint in &query.hints {
+            if self.volume_named(hint).as_ref().is_some_and(matches) {
+                return Some((*hint).to_owned());
+            }
+        }
+        self.search_order().into_iter().find(matches).map(|id| self.device_name(id))
     }
 
-    /// GRUB goes through a disk's partitions from the last to the first. One that the operator has
-    /// selected by itself comes before them all.
+    /// GRUB goes through a disk's partitions from the last to the first, and likewise through its
+    /// arrays and logical volumes. One that the operator has selected by itself comes before them all.
     fn search_order(&self) -> Vec<VolumeId> {
         let selected = self.disk.selected_volumes();
         let mut volumes = self.disk.filesystem_volumes();
+        volumes.reverse();
+        // GRUB looks for arrays and logical volumes last, unless it has needed one already.
+        let partitions_first = self.disk.known_as(self.config_volume).is_partition;
         volumes.sort_by_key(|id| {
             let is_only_selected = selected == [*id];
-            let number = self.disk.volume(*id).partition.as_ref().map(|entry| entry.number);
-            Reverse((is_only_selected, number))
+            let known = self.disk.known_as(*id);
+            let number = known.volume.partition.as_ref().map(|entry| entry.number);
+            Reverse((is_only_selected, known.is_partition == partitions_first, number))
         });
         volumes
     }

@@ -9,6 +9,16 @@ use super::parser::Block;
 use crate::disk::{BootDisk, BootFile, VolumeId};
 use crate::menu::Linux;
 
+/// What `btrfs-mount-subvol` has set up.
+#[derive(Clone)]
+pub struct SubvolumeMount {
+    pub volume: VolumeId,
+    /// The mount point, with a slash at each end.
+    pub point: String,
+    /// The subvolume's path from the top level.
+    pub subvolume: String,
+}
+
 /// GRUB's state, as far as it decides what boots. Nothing is ever written to the disk.
 pub struct Shell<'a> {
     pub disk: &'a BootDisk,
@@ -25,6 +35,7 @@ pub struct Shell<'a> {
     pub functions: HashMap<String, Block>,
     /// The devices that `loopback` has made.
     pub loopbacks: HashSet<String>,
+    pub subvolume_mounts: Vec<SubvolumeMount>,
     /// `$1`, `$2` and so on.
     pub arguments: Vec<String>,
     /// The outcome of the last command, which `$?` gives as 0 or 1.
@@ -57,6 +68,7 @@ impl<'a> Shell<'a> {
             exported: HashSet::new(),
             functions: HashMap::new(),
             loopbacks: HashSet::new(),
+            subvolume_mounts: Vec::new(),
             arguments: Vec::new(),
             last_succeeded: true,
             loop_depth: 0,
@@ -78,6 +90,7 @@ impl<'a> Shell<'a> {
             exported: self.exported.clone(),
             functions: self.functions.clone(),
             loopbacks: self.loopbacks.clone(),
+            subvolume_mounts: self.subvolume_mounts.clone(),
             arguments,
             call_depth: self.call_depth + 1,
             unsupported_feature: self.unsupported_feature.clone(),
@@ -93,6 +106,9 @@ impl<'a> Shell<'a> {
         // A function's body is shared, so only its name is copied.
         for name in self.functions.keys().chain(&self.exported).chain(&self.loopbacks) {
             cost += STEP_COST + name.len();
+        }
+        for mount in &self.subvolume_mounts {
+            cost += STEP_COST + mount.point.len() + mount.subvolume.len();
         }
         cost
     }

@@ -6,6 +6,7 @@ mod cloud_init;
 mod host;
 mod join;
 mod layouts;
+mod rocky;
 mod subvolumes;
 mod targets;
 mod templates;

@@ -1,7 +1,7 @@
 //! Running a template's actions on loop devices, with a metadata service at its own address.
 
 use serde_json::{Value, json};
-use tinplate_rig::{Finished, Nginx, paths};
+use tinplate_rig::{ActionRun, Finished, Nginx, paths};
 
 use super::host::{Host, MAC};
 use crate::checkout;
@@ -46,7 +46,18 @@ impl Host<'_> {
     #[track_caller]
     pub(super) fn run_template(&self, template: &str) -> Vec<Finished> {
         let disks: Vec<_> = self.disks.iter().map(|disk| &*disk.path).collect();
-        self.put("hardware.json", hardware(&disks, ""));
+        self.run_template_by(template, &disks, |name| self.action(name))
+    }
+
+    /// The same on `disks`, with each action made from its name by `make_action`.
+    #[track_caller]
+    pub(super) fn run_template_by(
+        &self,
+        template: &str,
+        disks: &[&str],
+        make_action: impl Fn(&str) -> ActionRun,
+    ) -> Vec<Finished> {
+        self.put("hardware.json", hardware(disks, ""));
         self.put("template.yaml", template);
         let text = self.sh(&format!(
             "{:?} render template.yaml --hardware hardware.json",
@@ -57,7 +68,7 @@ impl Host<'_> {
             let image = action["image"].as_str().unwrap();
             let (_, name_and_tag) = image.split_once("tinplate/").unwrap();
             let name = name_and_tag.split(':').next().unwrap();
-            let mut run = self.action(name).set("DRY_RUN", "true");
+            let mut run = make_action(name).set("DRY_RUN", "true");
             for (variable, value) in action["environment"].as_object().unwrap() {
                 run = run.set(variable, value.as_str().unwrap());
             }

@@ -1,6 +1,7 @@
 //! Slow scenarios in virtual machines, which only `cargo xtask test --long` runs.
 
 mod arm64;
+mod debian_on_lvm;
 mod disk_rules;
 mod grub_on_volumes;
 mod installed_system;

@@ -11,6 +11,7 @@ pub mod go;
 pub mod judges;
 pub mod kubernetes;
 mod loop_device;
+pub mod lvm_image;
 pub mod manifests;
 pub mod needs;
 mod nginx;

@@ -36,8 +36,8 @@ const IPTABLES_PLUGINS: [&str; 2] = ["libxt_MASQUERADE.so", "libxt_standard.so"]
 
 /// Kernel modules: a line each for devices, filesystems and Docker's network.
 #[rustfmt::skip]
-const MODULES: [&str; 19] = [
-    "virtio_pci", "virtio_rng", "virtio_net", "virtio_blk", "virtio_scsi", "sd_mod", "loop",
+const MODULES: [&str; 20] = [
+    "virtio_pci", "virtio_rng", "virtio_net", "virtio_blk", "virtio_scsi", "sd_mod", "loop", "dm_mod",
     "overlay", "btrfs", "xfs", "vfat", "nls_ascii", "nls_cp437", "nls_utf8", "efivarfs",
     "bridge", "veth", "iptable_nat", "xt_MASQUERADE",
 ];

@@ -63,7 +63,7 @@ impl Accelerator {
     }
 
     /// The command for a machine with no devices.
-    pub(crate) fn command(self, installer: &Installer) -> anyhow::Result<Command> {
+    pub fn command(self, installer: &Installer) -> anyhow::Result<Command> {
         let packages = &installer.packages;
         let mut qemu = packages.command("qemu-system-x86_64")?;
         qemu.env("QEMU_MODULE_DIR", packages.path("usr/lib/x86_64-linux-gnu/qemu"));

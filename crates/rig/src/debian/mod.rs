@@ -9,7 +9,7 @@ use tinplate_vm::{cache, debian};
 use crate::Tools;
 
 /// Defines the shell function `bootstrap`, for a script that [`run_with_debootstrap`] runs.
-pub(crate) const BOOTSTRAP: &str = include_str!("bootstrap.sh");
+const BOOTSTRAP: &str = include_str!("bootstrap.sh");
 /// Defines the shell function `make_grub_config`.
 pub(crate) const GRUB_CONFIG: &str = include_str!("grub-config.sh");
 const BUILD: &str = include_str!("build.sh");
@@ -35,8 +35,19 @@ fn images() -> anyhow::Result<PathBuf> {
     })
 }
 
+/// The cached `root.tar.zst` that `script` makes with the shell function `bootstrap`: a root
+/// filesystem as debootstrap leaves it. `name` is that of the cache's directory.
+pub(crate) fn root_archive(name: &str, script: &str) -> anyhow::Result<PathBuf> {
+    let script = format!("{BOOTSTRAP}{script}");
+    let directory = cache::entry(name, &script, |directory| {
+        eprintln!("Installing Debian into {}; it takes minutes", directory.display());
+        run_with_debootstrap(directory, &script)
+    })?;
+    Ok(directory.join("root.tar.zst"))
+}
+
 /// Runs [`build_command`] with the variables that [`BOOTSTRAP`] needs.
-pub(crate) fn run_with_debootstrap(directory: &Path, script: &str) -> anyhow::Result<()> {
+fn run_with_debootstrap(directory: &Path, script: &str) -> anyhow::Result<()> {
     let packages = ["debootstrap", "debian-archive-keyring"];
     let debootstrap = debian::Sysroot::of("debootstrap", debian::SUITE, &packages)?;
     let mut build = build_command(directory, script)?;

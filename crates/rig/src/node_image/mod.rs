@@ -18,7 +18,7 @@ const DISK: &str = include_str!("disk.sh");
 /// on the partitions of Debian's cloud images. Needs root and micromamba.
 pub fn image() -> anyhow::Result<PathBuf> {
     let programs = kubernetes::node_programs()?;
-    let packages = installed_packages()?;
+    let packages = debian::root_archive("node-packages", PACKAGES)?;
     let script = format!("{}{CONFIGURE}{DISK}", debian::GRUB_CONFIG);
     let recipe = format!("{programs:?} {packages:?} {script}");
     let directory = cache::entry("node-image", &recipe, |directory| {
@@ -28,14 +28,4 @@ pub fn image() -> anyhow::Result<PathBuf> {
         Ok(())
     })?;
     Ok(directory.join("node.raw.zst"))
-}
-
-/// An archive of the root filesystem as debootstrap leaves it.
-fn installed_packages() -> anyhow::Result<PathBuf> {
-    let script = format!("{}{PACKAGES}", debian::BOOTSTRAP);
-    let directory = cache::entry("node-packages", &script, |directory| {
-        eprintln!("Installing Debian for the node into {}; it takes minutes", directory.display());
-        debian::run_with_debootstrap(directory, &script)
-    })?;
-    Ok(directory.join("root.tar.zst"))
 }

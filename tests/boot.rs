@@ -94,7 +94,7 @@ fn a_uki_boots_by_kexec_when_the_xfs_is_too_new() {
     // Sets an incompatible feature that no kernel knows. The XFS starts at 1103 MiB, and its
     // superblock has those flags at byte 216.
     fixture.sh("printf '\\x40' | dd of=disk bs=1 seek=$(((1103 << 20) + 216)) conv=notrunc");
-    let action = "pid: host, environment: {BLOCK_DEVICE: /dev/vda, CMD_LINE_APPEND: pti=off, WAIT_SECONDS: 5}";
+    let action = "pid: host, environment: {BLOCK_DEVICE: /dev/vda, CMD_LINE_APPEND: pti=off}";
     let finished = run(
         fixture,
         &template(&[Step::new("tinplate/kexec", action)]),
@@ -132,10 +132,7 @@ fn debian_boots_from_its_separate_boot_partition() {
             "tinplate/bootargs",
             "environment: {DEST_DISK: /dev/vda, CMD_LINE_APPEND: 'added=a&b'}",
         ),
-        Step::new(
-            "tinplate/kexec",
-            "pid: host, environment: {BLOCK_DEVICE: /dev/vda, WAIT_SECONDS: 5}",
-        ),
+        Step::new("tinplate/kexec", "pid: host, environment: {BLOCK_DEVICE: /dev/vda}"),
     ];
     let finished =
         run(fixture, &template(&steps), "--disk disk --expect 'command line: root=UUID='");

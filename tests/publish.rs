@@ -76,10 +76,11 @@ fn the_manuals_loop_fills_a_registry_from_the_amd64_and_arm64_archives() {
     let script = checkout::code_blocks(&page, "sh").find(|block| block.contains("oras")).unwrap();
     let script = script.replace("registry.example.com", &host);
     let index = fixture.sh(&format!(
-        "export SSL_CERT_FILE=$PWD/registry-ca.crt HOME=$PWD; cd {:?}; {{ {script} }} >&2
-             oras manifest fetch {host}/tinplate/writefile:{}",
-        paths::tested_for(paths::MULTI),
-        env!("CARGO_PKG_VERSION")
+        "export SSL_CERT_FILE=$PWD/registry-ca.crt HOME=$PWD VERSION={}
+             cd {:?}; {{ {script} }} >&2
+             oras manifest fetch {host}/tinplate/writefile:$VERSION",
+        env!("CARGO_PKG_VERSION"),
+        paths::tested_for(paths::MULTI)
     ));
     assert!(index.contains("\"amd64\"") && index.contains("\"arm64\""), "{index}");
 }

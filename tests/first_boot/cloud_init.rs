@@ -63,7 +63,7 @@ tasks:
           BLOCK_DEVICE: {{ formatPartition ( index .Hardware.Disks 0 ) 1 }}
           FS_TYPE: ext4
           IMAGE: quay.io/tinkerbell/actions/kexec
-          WAIT_SECONDS: 5
+          WAIT_SECONDS: 10
         volumes: ["/var/run/docker.sock:/var/run/docker.sock"]
 "#;
 

@@ -17,10 +17,7 @@ use crate::watch::Watch;
 /// Waits for ports, URLs and Talos nodes to come up, go down or reach a stage.
 #[derive(clap::Parser)]
 #[command(version, after_help = EXAMPLE)]
-#[command(constraint = Constraint::any_of(
-    &["ENDPOINT", "TALOS_ENDPOINT"],
-    "or set TALOS_ENDPOINT, for a Talos node",
-))]
+#[command(constraint = Constraint::any_of(&["ENDPOINT", "TALOS_ENDPOINT"], ""))]
 struct Wait {
     /// A list of tcp://host:port, host:port, http(s)://… and talos://host; all are waited for
     #[arg(long, env, list_of = ValueKind::Service)]

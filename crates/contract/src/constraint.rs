@@ -131,6 +131,10 @@ impl fmt::Display for Violation<'_> {
         let Constraint { requirement, advice, .. } = self.0;
         let suggested = requirement.variables().first().map_or("", String::as_str);
         match requirement {
+            // Advice says when the others serve. Without any, they are simply listed.
+            Requirement::AnyOf(variables) if advice.is_empty() => {
+                write!(f, "{} must be set; --help has an example", variables.join(" or "))?;
+            }
             Requirement::AnyOf(_) => write!(f, "{suggested} must be set")?,
             Requirement::AtMostOneOf(variables) => {
                 write!(f, "set only one of {}", variables.join(", "))?;

@@ -19,7 +19,10 @@ const MEMORY_MIB: u32 = 2048;
 
 /// A panic resets the machine at once. The network card is `eth0`, and the SCSI disks are all there
 /// as soon as their driver is loaded, both of which the installer's init counts on.
-const BASIC_ARGUMENTS: &str = "console=ttyS0 quiet panic=-1 net.ifnames=0 scsi_mod.scan=sync";
+///
+/// Without `no_timer_check`, an emulated kernel on a busy host can miss its first ticks and panic.
+const BASIC_ARGUMENTS: &str =
+    "console=ttyS0 quiet panic=-1 net.ifnames=0 scsi_mod.scan=sync no_timer_check";
 
 /// Turns off what a throwaway installer can do without. Fixed addresses gain the most: they let QEMU
 /// reuse its translation of a program each time that it starts.

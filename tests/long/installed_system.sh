@@ -1,15 +1,9 @@
 # Runs in the machine, with the real lvm, mdadm and btrfs. A command that fails ends it.
 #
 # vda and vdb are mirrored, apart from the EFI system partition vda1 and the physical volume vda5.
-export MDADM_NO_UDEV=1 LVM_SUPPRESS_FD_WARNINGS=1 DEST_DISK=/dev/vda BLOCK_DEVICE=/dev/vda
+export DEST_DISK=/dev/vda BLOCK_DEVICE=/dev/vda
 POINTS='/etc /home /var /boot /srv /boot/efi'
 
-# Repeats a command until it succeeds, for what the kernel or udev does a moment later.
-eventually() {
-    for _ in $(seq 200); do "$@" && return; sleep 0.2; done
-    echo "never true: $*"
-    exit 1
-}
 # Makes the array number $1, called $2, of partition $3 of both disks.
 mirror() {
     mdadm --create "/dev/md$1" --name "$2" --run --assume-clean --level 1 --raid-devices 2 \

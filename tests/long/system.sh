@@ -9,7 +9,9 @@ echo "installed system on $(uname -m): command line: $(cat /proc/cmdline)"
 echo "installed system: lockdown: $(mount -t securityfs none /tmp && cat /tmp/lockdown)"
 if modprobe efivarfs && mount -t efivarfs efivarfs /tmp; then
     echo "installed system: Secure Boot: $(variable SecureBoot 1)"
-    echo "installed system: firmware entry: $(cat /tmp/Boot"$(variable BootCurrent 2 | tr a-f A-F)"-* | tr -d '\0' | strings | head -n 1)"
+    # The entry's name follows ten bytes of attributes and lengths, which may look like letters.
+    number=$(variable BootCurrent 2 | tr a-f A-F)
+    echo "installed system: firmware entry: $(tail -c +11 /tmp/Boot"$number"-* | tr -d '\0' | strings | head -n 1)"
 fi
 echo "installed system: started"
 exec sleep 86400

@@ -1,7 +1,7 @@
 # Erases every local disk of a machine that is re-used or returned, and switches the machine off.
 #
-# Set the registry. To see what would go, first run it with DRY_RUN: true beside DISKS. To spare a
-# disk, add KEEP_DISKS, such as "model=*BOSS*".
+# Set the registry. To see what would go, first run it with DRY_RUN: true beside DISKS, and
+# without the power-off step. To spare a disk, add KEEP_DISKS, such as "model=*BOSS*".
 #
 # signatures takes seconds, and leaves the data for anyone who looks for it. For a machine that leaves
 # your hands, use zero or nvme-format, and raise both timeouts: zero takes about 2 hours for each TB

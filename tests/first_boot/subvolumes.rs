@@ -188,7 +188,12 @@ fn ubuntu_has_its_root_in_at_with_or_without_a_default() {
     outside(&system.partition, "/@/etc/c");
     outside(&system.partition, "/var/d");
     outside(&system.disk, "/boot/e");
-    host.sh_as_booted(&system.mounts, "ls etc/c var/d boot/e");
+    let relative = host.action("cexec").set("BLOCK_DEVICE", &system.partition);
+    relative
+        .set("DEFAULT_INTERPRETER", "/work/files/bin/busybox sh -c")
+        .set("CMD_LINE", "cd /mountAction && echo >@/etc/relative")
+        .succeeds();
+    host.sh_as_booted(&system.mounts, "ls etc/c var/d boot/e etc/relative");
 
     host.sh_on(&system.partition, "btrfs subvolume set-default @");
     host.assert_actions_reach(&system, &system.disk, "default");

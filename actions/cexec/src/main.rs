@@ -16,7 +16,7 @@ use anyhow::Context;
 use tinplate_action::contract::{DeclareAction, DeclareSetting, Purpose, Role, ValueKind};
 use tinplate_action::{log, signal};
 use tinplate_disk::FilesystemSelector;
-use tinplate_disk::system::Target;
+use tinplate_disk::system::{Target, View};
 
 use chroot::Chroot;
 use command::CommandLine;
@@ -125,12 +125,16 @@ impl Cexec {
     ) -> anyhow::Result<()> {
         let mount_point = Path::new(MOUNT_POINT);
         let is_chroot = self.chroot == Some(IsOn(true));
-        let is_top_level = !is_chroot && counts_from_top_level(target, command_line)?;
-        let options = if is_top_level { "subvol=/".to_owned() } else { target.root_options() };
+        let view = if is_chroot { View::System } else { view_for(target, command_line)? };
+        let options = match view {
+            View::System => target.root_options(),
+            View::Plain => String::new(),
+            View::TopLevel => "subvol=/".to_owned(),
+        };
         mounts.mount_volume(target.volume(), mount_point, self.fs_type.as_deref(), &options)?;
 
         let mut chroot = Chroot::open(mount_point, mounts)?;
-        if self.mount_fstab && !is_top_level {
+        if self.mount_fstab && view == View::System {
             let extent = if is_chroot { Extent::AllLocal } else { Extent::Target };
             system_mounts::mount_fstab(&mut chroot, target, extent, command_line);
         }
@@ -164,19 +168,20 @@ impl Cexec {
     }
 }
 
-/// Whether the command was written for a plain mount of a btrfs, as `/mountAction/@/etc` shows.
-fn counts_from_top_level(target: &Target, command_line: &CommandLine) -> anyhow::Result<bool> {
-    let named = command_line.paths_below(MOUNT_POINT);
-    if named.is_empty() {
-        return Ok(false);
+/// What a command that runs without a chroot expects at [`MOUNT_POINT`].
+fn view_for(target: &Target, command_line: &CommandLine) -> anyhow::Result<View> {
+    let view = target.view_for(&command_line.paths_below(MOUNT_POINT))?;
+    match view {
+        View::System => {}
+        View::Plain => log::info(
+            "mounting the default subvolume, which is not the system's root; for that, name the \
+             whole disk",
+        ),
+        View::TopLevel => {
+            log::info("mounting the top level, since the command has a path from there")
+        }
     }
-    let top_level_paths = target.top_level_paths()?;
-    let is_top_level = |path: &&Path| top_level_paths.iter().any(|top| path.starts_with(top));
-    let Some(path) = named.into_iter().find(is_top_level) else { return Ok(false) };
-    // The rest of the path is not logged, since the command line may hold secrets.
-    let subvolume = path.iter().nth(1).unwrap_or_default().display();
-    log::info(format_args!("mounting the top level, since the command names its {subvolume}"));
-    Ok(true)
+    Ok(view)
 }
 
 #[cfg(test)]

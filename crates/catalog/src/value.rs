@@ -10,11 +10,17 @@ use tinplate_tinkerbell::is_image_reference;
 
 /// Whether the action can read `value` as `setting`. For our actions this runs their own parser.
 pub fn accepts(setting: &Setting, value: &str) -> bool {
-    if setting.is_list {
+    if is_disk_list(setting) {
+        values::DiskName::list(value).is_ok()
+    } else if setting.is_list {
         values::list_items(value).all(|item| accepts_item(setting, item))
     } else {
         accepts_item(setting, value)
     }
+}
+
+fn is_disk_list(setting: &Setting) -> bool {
+    setting.is_list && setting.kind == ValueKind::Disk
 }
 
 fn accepts_item(setting: &Setting, text: &str) -> bool {
@@ -62,6 +68,9 @@ fn accepts_item(setting: &Setting, text: &str) -> bool {
 /// Why the action will refuse `value` as `setting`, in its parser's words, if that is a mistake in a
 /// disk rule. Other parsers say no more than [`expected_form`] does, or may quote a secret.
 pub fn disk_rule_error(setting: &Setting, value: &str) -> Option<String> {
+    if is_disk_list(setting) {
+        return values::DiskName::list(value).err();
+    }
     let error_in = |text: &str| match setting.kind {
         ValueKind::Disk => text.parse::<values::DiskName>().err(),
         ValueKind::Filesystem | ValueKind::DiskOrFilesystem => {

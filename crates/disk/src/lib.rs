@@ -56,7 +56,7 @@ pub use deprecated::Kind;
 pub use device::{Disk, DiskKind};
 pub use fat::Fat;
 pub use filesystem::FilesystemSelector;
-pub use hardware::distinct_disks;
+pub use hardware::{distinct_disks, physical_disks};
 pub use ioctl::sector_size_or_default;
 pub use layout::{FoundVolume, Identity, Layout, Reason, Refusal};
 pub use list::{DiskList, ListedDisk};

@@ -4,10 +4,11 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use tinplate_action::contract::values::{DiskName, Inventory, list_items};
+use tinplate_action::contract::values::{DiskName, DiskRule, Inventory};
 use tinplate_action::retry::Policy;
 
-use crate::inventory::BlockDevice;
+use crate::hardware;
+use crate::inventory::{self, BlockDevice};
 use crate::selector::{self, Chooser, DiskSelector};
 
 /// Paths, rules and `all`, separated by commas or white space.
@@ -47,7 +48,7 @@ impl FromStr for DiskList {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        list_items(text).map(DiskName::of_list_item).collect::<Result<_, _>>().map(Self)
+        DiskName::list(text).map(Self)
     }
 }
 
@@ -76,6 +77,20 @@ impl DiskList {
         self.find_by(Inventory::all_to_keep, retry)
     }
 
+    /// If it has `all`: a phrase such as `/dev/sdd (…) is on USB` for each disk that this leaves out,
+    /// unless that is among `found`, the list's disks.
+    pub fn left_out_by_all(&self, found: &[ListedDisk]) -> Vec<String> {
+        if !self.0.contains(&DiskName::Rule(DiskRule::all())) {
+            return Vec::new();
+        }
+        let mut listed = Vec::new();
+        for disk in found {
+            listed.extend(BlockDevice::of(&disk.path));
+            listed.extend(disk.other_paths.iter().cloned());
+        }
+        describe_not_local(&inventory::disks(), &listed)
+    }
+
     fn find_by(&self, choose: Chooser, retry: Policy) -> anyhow::Result<Vec<ListedDisk>> {
         let mut disks = Vec::new();
         for item in &self.0 {
@@ -95,6 +110,18 @@ impl DiskList {
     }
 }
 
+/// Why each of `devices` that is not a local disk is none, except for those that are `listed`.
+fn describe_not_local(devices: &[BlockDevice], listed: &[BlockDevice]) -> Vec<String> {
+    let mut phrases = Vec::new();
+    for disk in hardware::inventory_of(devices).disks() {
+        let is_listed = listed.iter().any(|device| device.name() == disk.name);
+        if let Some(exclusion) = disk.exclusion.filter(|_| !is_listed) {
+            phrases.push(format!("{} {}", disk.description, exclusion.description()));
+        }
+    }
+    phrases
+}
+
 fn add_once(disks: &mut Vec<ListedDisk>, disk: ListedDisk) {
     match disks.iter_mut().find(|known| known.is_same_disk(&disk)) {
         Some(known) => known.is_named |= disk.is_named,
@@ -107,6 +134,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+    use crate::hardware::test_tree::SysfsTree;
 
     #[test]
     fn items_are_paths_rules_and_all() {
@@ -129,5 +157,19 @@ mod tests {
         let once = Policy { retries: None, budget: None, first_delay: Duration::ZERO };
         let paths: Vec<_> = list.find(once).unwrap().into_iter().map(|disk| disk.path).collect();
         assert_eq!(paths, [first, second]);
+    }
+
+    #[test]
+    fn each_disk_that_all_leaves_out_has_its_reason() {
+        let tree = SysfsTree::of_server();
+        let phrases = describe_not_local(&tree.disks(), &[tree.disk("sdf")]);
+        let of =
+            |name: &str| phrases.iter().find(|phrase| phrase.starts_with(&format!("/dev/{name} ")));
+        for (name, reason) in
+            [("sdd", "on USB"), ("sde", "on a SAN"), ("vda", "read-only"), ("mmcblk1", "removable")]
+        {
+            assert!(of(name).unwrap().ends_with(reason), "{phrases:?}");
+        }
+        assert_eq!([of("sda"), of("sdf")], [None, None]);
     }
 }

@@ -29,6 +29,8 @@ enum Medium {
 struct Extent {
     medium: Medium,
     range: Range<u64>,
+    /// The path by which a [`Medium::Disk`] was reached.
+    disk: Option<BlockDevice>,
 }
 
 impl Extent {
@@ -36,6 +38,11 @@ impl Extent {
         self.medium == other.medium
             && self.range.start < other.range.end
             && other.range.start < self.range.end
+    }
+
+    fn surely_overlaps(&self, other: &Self) -> bool {
+        let disks = self.disk.as_ref().zip(other.disk.as_ref());
+        self.overlaps(other) && disks.is_none_or(|(own, others)| own.is_same_disk(others))
     }
 }
 
@@ -74,7 +81,9 @@ impl Storage {
             Some(wwn) => Medium::Disk { wwn, size: device.size() },
             None => Medium::Device(device.number().unwrap_or_default()),
         };
+        let is_disk = matches!(medium, Medium::Disk { .. });
         let mut storage = Self::all_of(medium);
+        storage.extent.disk = is_disk.then(|| device.clone());
         for member in device.slaves().iter().map(Self::of_device) {
             storage.underneath.push(member.extent);
             storage.underneath.extend(member.underneath);
@@ -98,7 +107,7 @@ impl Storage {
     }
 
     fn all_of(medium: Medium) -> Self {
-        Self { extent: Extent { medium, range: 0..u64::MAX }, underneath: Vec::new() }
+        Self { extent: Extent { medium, range: 0..u64::MAX, disk: None }, underneath: Vec::new() }
     }
 
     /// The `len` bytes of this that start at `offset`.
@@ -110,14 +119,24 @@ impl Storage {
 
     /// Whether writing to one can change the other. Two volumes of one group do not overlap.
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.extent.overlaps(&other.extent)
-            || self.underneath.iter().any(|member| member.overlaps(&other.extent))
-            || other.underneath.iter().any(|member| member.overlaps(&self.extent))
+        self.meets(other, Extent::overlaps)
     }
 
-    /// Whether all of this is a plain view of `other`, or of a part of it.
+    /// Like [`Storage::overlaps`], but two devices are one disk only if rules take them for one.
+    /// The disks in two USB enclosures of one make can have the same WWN, serial and size.
+    pub fn surely_overlaps(&self, other: &Self) -> bool {
+        self.meets(other, Extent::surely_overlaps)
+    }
+
+    fn meets(&self, other: &Self, overlap: fn(&Extent, &Extent) -> bool) -> bool {
+        overlap(&self.extent, &other.extent)
+            || self.underneath.iter().any(|member| overlap(member, &other.extent))
+            || other.underneath.iter().any(|member| overlap(member, &self.extent))
+    }
+
+    /// Whether all of this is a plain view of `other`, or of a part of it, beyond doubt.
     pub fn lies_within(&self, other: &Self) -> bool {
-        self.extent.medium == other.extent.medium
+        self.extent.surely_overlaps(&other.extent)
             && other.extent.range.start <= self.extent.range.start
             && self.extent.range.end <= other.extent.range.end
     }
@@ -134,6 +153,7 @@ mod tests {
     use std::fs;
 
     use super::*;
+    use crate::hardware::test_tree::SysfsTree;
     use crate::inventory;
 
     /// Two paths to a SAN disk, a mirror of two partitions, and two volumes on the mirror.
@@ -179,5 +199,19 @@ mod tests {
         assert_eq!(related("sdb", Storage::overlaps), "dm-0 dm-1 md0 sda sdb");
         assert_eq!(related("dm-0", Storage::overlaps), "dm-0 md0 sda sdb sdc");
         assert_eq!(related("sdd", Storage::overlaps), "sdd");
+    }
+
+    #[test]
+    fn only_what_rules_take_for_one_disk_is_surely_one() {
+        let tree = SysfsTree::of_server();
+        // The USB disk gets the identity of the SATA disk.
+        tree.put("block/sdd/device/wwid", "naa.5002538F4321ABCD");
+        tree.put("block/sdd/device/serial", "S5SX01");
+        let [sata, first_path, second_path, usb] =
+            ["sda", "sdb", "sdc", "sdd"].map(|name| Storage::of_device(&tree.disk(name)));
+        assert!(usb.overlaps(&sata));
+        assert!(!usb.surely_overlaps(&sata) && !usb.lies_within(&sata));
+        assert!(usb.clone().part(512, 512).lies_within(&usb));
+        assert!(first_path.surely_overlaps(&second_path) && first_path.lies_within(&second_path));
     }
 }

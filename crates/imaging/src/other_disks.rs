@@ -10,7 +10,7 @@ use tinplate_disk::inventory::{self, BlockDevice};
 use tinplate_disk::os::OperatingSystem;
 use tinplate_disk::table::{Partition, Table};
 use tinplate_disk::{Disk, DiskKind, DiskList, Storage};
-use tinplate_wipe::{Signatures, have_different_serials};
+use tinplate_wipe::{Signatures, Stack};
 
 /// A disk by one of its names, and the storage that all of its names share.
 struct NamedDisk {
@@ -34,9 +34,15 @@ pub fn find(list: &DiskList, target: &Path, retry: Policy) -> anyhow::Result<Vec
         let disk = NamedDisk::at(listed.path)?;
         // `all` means the others, also where the target is a partition or an array.
         let target = &known[0];
-        let is_under_target = !listed.is_named
-            && disk.storage.overlaps(&target.storage)
-            && !have_different_serials(&target.path, &disk.path);
+        let is_on_target = disk.storage.surely_overlaps(&target.storage);
+        ensure!(
+            is_on_target || !disk.storage.overlaps(&target.storage),
+            "{} has the WWN and the size of the disk of {}, so it may or may not be the same \
+             disk; take it off the list, and clear it in an earlier action",
+            disk.path.display(),
+            target.path.display()
+        );
+        let is_under_target = is_on_target && !listed.is_named;
         if !is_under_target && !is_duplicate(&disk, &known)? {
             known.push(disk);
         }
@@ -45,22 +51,20 @@ pub fn find(list: &DiskList, target: &Path, retry: Policy) -> anyhow::Result<Vec
     Ok(without_target.map(|disk| disk.path).collect())
 }
 
-/// Whether `disk` is one of `known`. Fails if that is in doubt, or if it overlaps one of them.
+/// Whether `disk` is one of `known`. Fails if it only overlaps one of them.
 fn is_duplicate(disk: &NamedDisk, known: &[NamedDisk]) -> anyhow::Result<bool> {
     let name = disk.path.display();
-    if let Some(same) = known.iter().find(|other| other.storage.has_same_start(&disk.storage)) {
-        ensure!(
-            !have_different_serials(&same.path, &disk.path),
-            "{name} has the WWN and the size of {} but another serial number, so it may or may not \
-             be the same disk; take it off the list, and clear it in an earlier action",
-            same.path.display()
-        );
+    // Two disks that merely look alike are both cleared, which is right even if they are one.
+    let overlapping: Vec<_> =
+        known.iter().filter(|other| other.storage.surely_overlaps(&disk.storage)).collect();
+    if let Some(same) = overlapping.iter().find(|other| other.storage.has_same_start(&disk.storage))
+    {
         if same.path != disk.path {
             log::info(format_args!("skipping {name}, which is also {}", same.path.display()));
         }
         return Ok(true);
     }
-    if let Some(other) = known.iter().find(|other| other.storage.overlaps(&disk.storage)) {
+    if let Some(other) = overlapping.first() {
         bail!(
             "{name} shares its storage with {}, which clearing it would damage; take it off the list",
             other.path.display()
@@ -83,6 +87,8 @@ impl Wipe {
         for path in paths {
             disks.push(Disk::claim(path)?);
         }
+        // A claim succeeds on a physical volume that holds none of its group's active volumes.
+        Stack::ensure_breaks_no_active_group(paths)?;
         let to_read = match paths {
             [] => Vec::new(),
             _ => [paths, &[target.to_owned()]].concat(),
@@ -93,11 +99,16 @@ impl Wipe {
     /// Clears them, once the image is on its disk.
     pub fn run(mut self) -> anyhow::Result<()> {
         const CONTEXT: &str = "the image is on its disk, but wiping the others failed";
+        self.signatures.warn_of_absent_members();
         self.signatures.warn_of_doubts();
         self.signatures.clear(&mut self.disks).context(CONTEXT)?;
-        for disk in &mut self.disks {
+        for (index, disk) in self.disks.iter_mut().enumerate() {
+            let name = disk.path().display().to_string();
+            let read_back = self.signatures.read_back(index, disk);
+            let read_back = read_back.with_context(|| format!("{CONTEXT}: {name}"))?;
             disk.refresh_partitions().context(CONTEXT)?;
-            log::info(format_args!("cleared the partition table of {}", disk.path().display()));
+            log::info(format_args!("cleared the partition table of {name}"));
+            log::info(format_args!("read back from {name}: {read_back}"));
         }
         Ok(())
     }

@@ -18,6 +18,9 @@ struct PhysicalVolume {
 
 /// Fails if a group with an active volume has physical volumes both on `chosen` and elsewhere.
 pub fn ensure_none_reaches_beyond(chosen: &BTreeSet<BlockDevice>) -> anyhow::Result<()> {
+    if chosen.is_empty() {
+        return Ok(());
+    }
     let disks = inventory::disks();
     // LVM gives each mapping a UUID that starts with `LVM-` and the ID of its group.
     let mut active: Vec<_> = disks.iter().filter_map(|disk| disk.attribute("dm/uuid")).collect();

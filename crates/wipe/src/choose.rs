@@ -32,7 +32,7 @@ impl ChosenDisk {
 
     /// Whether erasing this erases all of `other`.
     fn covers(&self, other: &Self) -> bool {
-        other.storage.lies_within(&self.storage) && !have_different_serials(&self.path, &other.path)
+        other.storage.lies_within(&self.storage)
     }
 }
 
@@ -53,7 +53,11 @@ pub fn choose(wanted: &DiskList, kept: Option<&DiskList>) -> anyhow::Result<Vec<
         budget: Some(Duration::ZERO),
         first_delay: Duration::from_millis(100),
     };
-    let wanted = wanted.find(retry).and_then(describe).context("DISKS")?;
+    let listed = wanted.find(retry).context("DISKS")?;
+    for reason in wanted.left_out_by_all(&listed) {
+        log::warn(format_args!("{reason}, so all leaves it out; to erase it, add it to DISKS"));
+    }
+    let wanted = describe(listed).context("DISKS")?;
     let kept = match kept {
         Some(list) if list.is_empty() => bail!("KEEP_DISKS names no disk; name one, or remove it"),
         Some(list) => list.find_to_keep(retry).and_then(describe).context("KEEP_DISKS")?,
@@ -81,7 +85,7 @@ fn is_kept(disk: &ChosenDisk, kept: &[ChosenDisk]) -> anyhow::Result<bool> {
         kept.iter().filter(|other| other.storage.overlaps(&disk.storage)).collect();
     let Some(first) = overlapping.first() else { return Ok(false) };
     ensure!(
-        overlapping.iter().any(|other| !have_different_serials(&other.path, &disk.path)),
+        overlapping.iter().any(|other| other.storage.surely_overlaps(&disk.storage)),
         "{disk} has the WWN and the size of the kept {first}, so it may or may not be the same \
          disk; name the disks to erase one by one, without KEEP_DISKS"
     );
@@ -95,9 +99,7 @@ fn add_once(chosen: &mut Vec<ChosenDisk>, disk: ChosenDisk) -> anyhow::Result<()
     }
     chosen.retain(|other| !disk.covers(other));
     // Cheap drives share a WWN. Erasing both is right, whether they are one disk or two.
-    let overlaps = |other: &&ChosenDisk| {
-        other.storage.overlaps(&disk.storage) && !have_different_serials(&other.path, &disk.path)
-    };
+    let overlaps = |other: &&ChosenDisk| other.storage.surely_overlaps(&disk.storage);
     if let Some(other) = chosen.iter().find(overlaps) {
         bail!("{disk} shares its storage with {other}; name only the disks underneath");
     }
@@ -111,12 +113,4 @@ fn serial_of(path: &Path) -> Option<String> {
     let disk = device.parent().unwrap_or(device);
     // multipathd's device has none of its own.
     disk.serial().or_else(|| disk.other_paths().first()?.serial())
-}
-
-/// Whether two paths lead to disks with different serial numbers. `false` if either has none.
-pub fn have_different_serials(one: &Path, other: &Path) -> bool {
-    match (serial_of(one), serial_of(other)) {
-        (Some(one), Some(other)) => one != other,
-        _ => false,
-    }
 }

@@ -36,6 +36,7 @@ pub fn wipe(settings: &Settings) -> anyhow::Result<()> {
         Method::Zero | Method::NvmeFormat => Signatures::find_or_assume_ends(&paths),
     };
     let mut signatures = find_signatures()?;
+    signatures.ensure_no_member_elsewhere(&paths)?;
     if settings.dry_run {
         log_dry_run(&chosen, method, &stack, &signatures);
         return Ok(());
@@ -65,6 +66,7 @@ fn log_findings(signatures: &Signatures, method: Method) {
     for finding in signatures.findings() {
         log::info(format_args!("found {finding}"));
     }
+    signatures.warn_of_absent_members();
     if method == Method::Signatures {
         signatures.warn_of_doubts();
     }
@@ -90,7 +92,7 @@ impl Job<'_> {
     fn clear_signatures(&self, disks: &mut [Disk]) -> anyhow::Result<()> {
         self.signatures.clear(disks)?;
         on_each_disk(disks, |index, disk| {
-            let read_back = read_back::ensure_zeros(disk, &self.signatures.places(index))?;
+            let read_back = self.signatures.read_back(index, disk)?;
             let note = "the data itself is still on the disk";
             self.finish(index, disk, Method::Signatures, note, &read_back)
         })

@@ -15,7 +15,6 @@ mod signatures;
 mod stack;
 mod zero;
 
-pub use choose::have_different_serials;
 pub use job::wipe;
 pub use settings::Settings;
 pub use signatures::Signatures;

@@ -10,7 +10,6 @@ use tinplate_disk::inventory::{self, BlockDevice};
 use tinplate_disk::{Storage, exclusive, lvm, mapper};
 
 use crate::active_groups;
-use crate::choose::have_different_serials;
 use crate::ioctl;
 
 /// The running arrays and device-mapper volumes on some disks, all of which may be stopped.
@@ -27,17 +26,13 @@ impl Stack {
     ///
     /// Fails if any of it is mounted or otherwise in use, or reaches onto another disk.
     pub fn inspect(paths: &[PathBuf]) -> anyhow::Result<Self> {
-        let mut stack = Self::default();
         for device in paths.iter().filter_map(|path| BlockDevice::of(path)) {
             ensure!(
                 !device.is_read_only(),
                 "{device} is read-only; remove its write protection or leave it out"
             );
-            stack.add(device);
         }
-        for alias in aliases(paths) {
-            stack.add(alias);
-        }
+        let stack = Self::on(paths);
         for holder in &stack.holders {
             stack.ensure_can_stop(holder)?;
         }
@@ -45,7 +40,27 @@ impl Stack {
         for device in &stack.devices {
             stack.ensure_unused(device)?;
         }
+        for holder in &stack.holders {
+            ensure_no_loop_device(holder)?;
+        }
         Ok(stack)
+    }
+
+    /// The one check of [`Stack::inspect`] that claiming the disks does not make: fails if an
+    /// active volume group has physical volumes both at `paths` and elsewhere.
+    pub fn ensure_breaks_no_active_group(paths: &[PathBuf]) -> anyhow::Result<()> {
+        active_groups::ensure_none_reaches_beyond(&Self::on(paths).devices)
+    }
+
+    fn on(paths: &[PathBuf]) -> Self {
+        let mut stack = Self::default();
+        for path in paths {
+            let aliases = Storage::of(path).map(|storage| views_of(&storage)).unwrap_or_default();
+            for device in BlockDevice::of(path).into_iter().chain(aliases) {
+                stack.add(device);
+            }
+        }
+        stack
     }
 
     fn add(&mut self, device: BlockDevice) {
@@ -122,20 +137,23 @@ impl Stack {
     }
 }
 
-/// The other devices that show bytes of `paths`: further paths to a disk, and loop devices.
-fn aliases(paths: &[PathBuf]) -> Vec<BlockDevice> {
-    let mut aliases = Vec::new();
-    for device in inventory::disks() {
-        let storage = Storage::of_device(&device);
-        let is_alias_of = |path: &PathBuf| {
-            Storage::of(path).is_some_and(|chosen| storage.lies_within(&chosen))
-                && device.node().is_ok_and(|node| !have_different_serials(path, &node))
-        };
-        if paths.iter().any(is_alias_of) {
-            aliases.push(device);
-        }
-    }
-    aliases
+/// The whole devices that show bytes of `storage`: each path to a disk, and loop devices.
+fn views_of(storage: &Storage) -> Vec<BlockDevice> {
+    let mut devices = inventory::disks();
+    devices.retain(|device| Storage::of_device(device).lies_within(storage));
+    devices
+}
+
+/// A loop device claims nothing, even while it is mounted, but it keeps what is under it open.
+fn ensure_no_loop_device(holder: &BlockDevice) -> anyhow::Result<()> {
+    let views = views_of(&Storage::of_device(holder));
+    let Some(view) = views.iter().find(|view| *view != holder) else { return Ok(()) };
+    bail!(
+        "{} is in use: the loop device /dev/{} is attached to it; unmount and detach that in an \
+         earlier action",
+        describe(holder),
+        view.name()
+    )
 }
 
 /// An array that was assembled but never started has no level yet, but it has a state.

@@ -31,6 +31,7 @@ refused 'RELEASE_DISK=true.*wipedisk' DEST_DISK=/dev/vda /image2disk
 retry lvm vgextend -qq old /dev/vdc
 refused 'volume group old reaches onto a disk that was not chosen: /dev/md0' DISKS=/dev/vdc /wipedisk
 refused 'volume group old reaches onto a disk that was not chosen: /dev/vdc' DISKS=$mirror /wipedisk
+refused 'volume group old reaches onto' DEST_DISK=/dev/old/root WIPE_DISKS=/dev/vdc /image2disk
 run DISKS=$mirror,/dev/vdc DRY_RUN=true /wipedisk
 logged 'would stop the volume old-root'
 logged 'would stop the array /dev/md0'

@@ -49,6 +49,10 @@ check --level 10 --chunk 64 --layout f2 --raid-devices 3 /dev/vda /dev/vdb /dev/
 # A RAID 5 that has lost a member is read through its parity.
 build --level 5 --chunk 64 --raid-devices 3 missing /dev/vdb /dev/vdc
 stop
+refused 'array .* not chosen: /dev/vdc' DISKS=/dev/vdb /wipedisk
+refused 'array .* not chosen: /dev/vdb' KEEP_DISKS=/dev/vdb METHOD=zero DRY_RUN=true /wipedisk
+run METHOD=zero DRY_RUN=true /wipedisk
+logged 'has members that are not among these disks'
 run /wipedisk
 logged 'swap in the volume old/second'
 logged 'has members that are not among these disks'

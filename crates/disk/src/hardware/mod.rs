@@ -23,6 +23,13 @@ pub fn distinct_disks() -> Vec<BlockDevice> {
     distinct_among(inventory::disks())
 }
 
+/// Those of [`distinct_disks`] that are hardware, and no loop device, array or volume.
+pub fn physical_disks() -> Vec<BlockDevice> {
+    let mut disks = distinct_disks();
+    disks.retain(|disk| is_physical(disk) || disk.is_multipath_map());
+    disks
+}
+
 fn distinct_among(mut devices: Vec<BlockDevice>) -> Vec<BlockDevice> {
     let inventory = inventory_of(&devices);
     devices.retain(|device| {
@@ -95,6 +102,20 @@ fn whole_ata_model(device: &BlockDevice) -> Option<String> {
 }
 
 impl BlockDevice {
+    /// Whether it is a physical disk, or a partition, array or volume on one.
+    pub fn is_on_hardware(&self) -> bool {
+        let disk = self.parent().unwrap_or_else(|| self.clone());
+        is_physical(&disk) || disk.slaves().iter().any(Self::is_on_hardware)
+    }
+
+    /// Whether both are one device, or what rules take for two paths to one disk.
+    pub(crate) fn is_same_disk(&self, other: &Self) -> bool {
+        self == other
+            || describe(self)
+                .zip(describe(other))
+                .is_some_and(|(own, others)| own.is_same_disk(&others))
+    }
+
     /// The other devices that are this same disk: its further paths, and multipathd's map of them.
     pub fn other_paths(&self) -> Vec<Self> {
         self.other_paths_among(inventory::disks())
@@ -192,5 +213,13 @@ mod tests {
         assert_eq!(names(&tree.disk("sdb").other_paths_among(tree.disks())), "sdc dm-0");
         assert_eq!(names(&tree.disk("dm-0").other_paths_among(tree.disks())), "sdb sdc");
         assert_eq!(sas_disks(&tree), "dm-0");
+    }
+
+    #[test]
+    fn a_map_of_real_disks_is_on_hardware_and_a_ram_disk_is_not() {
+        let tree = SysfsTree::of_server();
+        tree.add_multipath_map("dm-0", &["sdb", "sdc"]);
+        let answers = ["sda", "dm-0", "zram0"].map(|name| tree.disk(name).is_on_hardware());
+        assert_eq!(answers, [true, true, false]);
     }
 }

@@ -13,6 +13,7 @@ mod tree;
 pub use self::installed::System;
 pub use self::search::Search;
 pub use self::target::Target;
+pub use self::top_level::View;
 pub use crate::mount_table::Location;
 
 /// What to do when [`Root::ensure_reachable`](crate::Root::ensure_reachable) fails.

@@ -1,14 +1,14 @@
 //! What an action writes into: a disk's system, or one filesystem.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::bail;
 use tinplate_action::log;
 
 use super::installed::System;
 use super::search::{self, Search};
-use super::top_level;
+use super::top_level::{self, View};
 use crate::fstab::{self, Entry};
 use crate::os::OperatingSystem;
 use crate::{Access, FilesystemSelector, FilesystemType, Layout, Root, Volume, inventory};
@@ -152,10 +152,11 @@ impl Target {
         }
     }
 
-    /// The paths that mean something only from the top level of its btrfs, such as `/@`.
-    pub fn top_level_paths(&self) -> anyhow::Result<Vec<PathBuf>> {
-        let Scope::Subvolumes(system) = &self.scope else { return Ok(Vec::new()) };
-        top_level::add_paths(&mut system.mount_subvolumes(Access::ReadOnly)?, system.root_path())
+    /// The view of it that a command which names `paths` in it was written for. Only one btrfs that
+    /// holds a system has several.
+    pub fn view_for(&self, paths: &[&Path]) -> anyhow::Result<View> {
+        let Scope::Subvolumes(system) = &self.scope else { return Ok(View::System) };
+        top_level::view_for(paths, system.mount_subvolumes(Access::ReadOnly)?, system.root_path())
     }
 }
 

@@ -1,8 +1,8 @@
 //! Checks of the devices that actions are given.
 
-use tinplate_catalog::GivenSetting;
 use tinplate_catalog::contract::values::{DiskName, list_items};
 use tinplate_catalog::contract::{Purpose, Role, ValueKind};
+use tinplate_catalog::{GivenSetting, accepts};
 
 use crate::finding::{ACTION_FAILS, Explanation, Report};
 use crate::pattern::pattern;
@@ -42,6 +42,8 @@ fn check_disk_lists(step: &LocatedStep, report: &mut Report) {
     for setting in step.settings().filter(|setting| setting.is_list) {
         let variable = &setting.variable;
         let value = step.value(variable).filter(|_| setting.kind == ValueKind::Disk);
+        // A list that the action refuses is an error already.
+        let value = value.filter(|value| !is_known(value) || accepts(setting, value));
         let mut later_items = list_items(value.unwrap_or_default()).skip(1);
         let Some(fragment) = later_items.find(is_fragment) else { continue };
         let explanation = Explanation {

@@ -9,10 +9,28 @@ use crate::workflow::{LocatedStep, Position, RenderedWorkflow, is_known};
 
 pub fn check(workflow: &RenderedWorkflow, report: &mut Report) {
     for Position { before, step, .. } in workflow.in_order() {
+        check_spared_disks_are_named(step, report);
         if step.has_role(Role::ErasesDisk) && !step.writes_image() && !step.is_dry_run() {
             check_image_survives(step, before, report);
         }
     }
+}
+
+/// An empty variable counts as unset, so the action cannot know that a disk was to be spared.
+fn check_spared_disks_are_named(step: &LocatedStep, report: &mut Report) {
+    let Some(setting) = step.setting_for(Purpose::SparedDisks) else { return };
+    let variable = &setting.variable;
+    let is_present = step.action().environment.contains_key(variable)
+        || step.task.environment.contains_key(variable);
+    if !is_present || list_items(step.value(variable).unwrap_or_default()).next().is_some() {
+        return;
+    }
+    let explanation = Explanation {
+        problem: &format!("{variable} is there, but names no disk"),
+        effect: "It protects nothing from being erased.",
+        fix: "Name the disks to spare, or remove it.",
+    };
+    report.error(Rule::BadSetting, step.setting_line(variable), explanation);
 }
 
 /// Two names may or may not mean one disk, so only `all` and the very same name are judged.

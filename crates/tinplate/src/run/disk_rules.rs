@@ -65,6 +65,10 @@ impl Resolver {
             paths.extend(disks.into_iter().map(|disk| disk.name.as_str()));
             has_rule = true;
         }
+        if has_rule {
+            // The action gets only paths, so it cannot refuse a rule that a comma has cut in two.
+            DiskName::list(value).map_err(MatchError::Ambiguous)?;
+        }
         Ok(has_rule.then(|| paths.join(",")))
     }
 }

@@ -1,5 +1,6 @@
 //! A disk, or a partition, array or volume as a view of the layers under it.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -32,6 +33,7 @@ enum Content {
     Disk {
         index: usize,
         file: File,
+        has_failed: Cell<bool>,
     },
     /// In order, and without overlaps.
     Segments(Vec<Segment>),
@@ -80,7 +82,7 @@ impl Layer {
             sector_size: tinplate_disk::sector_size_or_default(&file),
             depth: 0,
             kernel_partitions: partitions.map(|partition| partition.range()).collect(),
-            content: Content::Disk { index, file },
+            content: Content::Disk { index, file, has_failed: Cell::new(false) },
         })
     }
 
@@ -115,6 +117,11 @@ impl Layer {
         Self::of_segments(name, vec![segment])
     }
 
+    /// Whether this is a disk on which a read has failed.
+    pub fn has_failed(&self) -> bool {
+        matches!(&self.content, Content::Disk { has_failed, .. } if has_failed.get())
+    }
+
     pub fn clip(&self, range: Range<u64>) -> Range<u64> {
         let end = range.end.min(self.size);
         range.start.min(end)..end
@@ -132,9 +139,9 @@ impl Layer {
     /// the chunk of a missing member be worked out in place.
     fn xor_into(&self, data: &mut [u8], offset: u64) -> io::Result<()> {
         let range = self.clip(offset..offset.saturating_add(data.len() as u64));
-        if let Content::Disk { file, .. } = &self.content {
+        if let Content::Disk { file, has_failed, .. } = &self.content {
             let mut stored = vec![0; (range.end - range.start) as usize];
-            file.read_exact_at(&mut stored, range.start)?;
+            file.read_exact_at(&mut stored, range.start).inspect_err(|_| has_failed.set(true))?;
             for (byte, stored) in data.iter_mut().zip(stored) {
                 *byte ^= stored;
             }

@@ -12,6 +12,7 @@ use tinplate_disk::probe;
 use super::assemble;
 use super::layer::{DiskRange, Layer, MetadataReader};
 use super::member::{self, Array, Member};
+use super::membership::{MemberId, Membership};
 use super::partitions::{self, Partition};
 use super::places::{self, END_LEN};
 use super::stages::Place;
@@ -33,6 +34,7 @@ pub struct Survey {
     pub places: Vec<Place>,
     pub findings: Vec<String>,
     pub doubts: Vec<String>,
+    pub membership: Membership,
     /// The halves of a mirror have the same to say, and it is said once.
     said: BTreeSet<String>,
     layer_count: usize,
@@ -44,20 +46,15 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// Reads nothing, and so has only the ends of the disks themselves.
-    pub fn of_ends(disks: &[Layer]) -> anyhow::Result<Self> {
+    /// Has the ends of all `disks`, and what is inside those of them that are in `to_read`.
+    pub fn of(disks: &[Rc<Layer>], to_read: &[Rc<Layer>]) -> anyhow::Result<Self> {
         let disk_sizes = disks.iter().map(|disk| disk.size).collect();
         let mut survey = Self { disk_sizes, ..Self::default() };
         for disk in disks {
             survey.add_ends(disk, 0)?;
         }
-        Ok(survey)
-    }
-
-    pub fn of(disks: Vec<Layer>) -> anyhow::Result<Self> {
-        let mut survey = Self::of_ends(&disks)?;
-        for disk in disks {
-            survey.visit(disk, 0)?;
+        for disk in to_read {
+            survey.visit_with(disk.clone(), 0, true)?;
         }
         // A member that is missing may yet be found inside something that is complete. Arrays come
         // first, since a bare member can pass for the physical volume that its array is.
@@ -70,16 +67,20 @@ impl Survey {
     }
 
     fn visit(&mut self, layer: Layer, stage: u32) -> anyhow::Result<()> {
-        self.visit_with(layer, stage, true)
+        self.visit_with(Rc::new(layer), stage, true)
     }
 
-    fn visit_with(&mut self, layer: Layer, stage: u32, may_have_table: bool) -> anyhow::Result<()> {
+    fn visit_with(
+        &mut self,
+        layer: Rc<Layer>,
+        stage: u32,
+        may_have_table: bool,
+    ) -> anyhow::Result<()> {
         self.layer_count += 1;
         ensure!(
             layer.depth <= MAX_DEPTH && self.layer_count <= MAX_LAYERS,
             "the metadata describes more partitions, arrays and volumes than can be real"
         );
-        let layer = Rc::new(layer);
         let context = || format!("cannot read {}", layer.name);
         let mut reader = MetadataReader::new(&layer);
         let mut tables = partitions::Tables::default();
@@ -106,9 +107,12 @@ impl Survey {
         let inner_stage = self.add_metadata(&layer, reader.reads, stage)?;
 
         for item in members {
+            self.membership
+                .add(MemberId::OfArray { array: item.array, role: item.role }, &layer.name);
             self.arrays.entry(item.array).or_default().push(Found { item, inner_stage });
         }
         if let Some(label) = label {
+            self.membership.add(MemberId::PhysicalVolume(label.id.clone()), &layer.name);
             let found = Found { item: layer.clone(), inner_stage };
             self.physical_volumes.entry(label.id).or_default().push(found);
         }
@@ -122,7 +126,8 @@ impl Survey {
             };
             // A hybrid ISO's first partition starts with the very table that lists it.
             let may_have_table = range.start > 0;
-            self.visit_with(Layer::part_of(&layer, name, range), inner_stage, may_have_table)?;
+            let partition = Rc::new(Layer::part_of(&layer, name, range));
+            self.visit_with(partition, inner_stage, may_have_table)?;
         }
         Ok(())
     }
@@ -206,7 +211,7 @@ impl Survey {
             let members = items(found);
             let name = format!("the array {}", members[0].array_name);
             if !assemble::is_complete(*array, &members) {
-                self.note_doubt(format!("{name} has members that are not among these disks"));
+                self.membership.add_incomplete_array(*array, &name);
             }
             let layers = assemble::array(*array, &members, &name);
             if layers.is_none() {
@@ -246,11 +251,9 @@ impl Survey {
         }
         let mut visited = BTreeSet::new();
         for group in items(copies) {
-            if !group.physical_volumes.iter().all(|id| physical_volumes.contains_key(id)) {
-                let name = &group.name;
-                self.note_doubt(format!(
-                    "the volume group {name} has members that are not among these disks"
-                ));
+            for id in group.physical_volumes.iter().filter(|id| !physical_volumes.contains_key(id))
+            {
+                self.membership.add_missing_physical_volume(id, &group.name);
             }
             for volume in &group.volumes {
                 // Clones can differ under one sequence number, so the extents themselves are compared.

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::rc::Rc;
 
 use tempfile::NamedTempFile;
 
@@ -82,7 +81,7 @@ fn the_chunk_of_a_missing_member_is_read_from_parity_and_cleared_there() {
     });
     let mut members = vec![Vec::new()];
     for disk in open(&files.each_ref().map(|file| file.path().to_owned())).unwrap() {
-        members.push(vec![Source { layer: Rc::new(disk), start: 0 }]);
+        members.push(vec![Source { layer: disk, start: 0 }]);
     }
     let geometry =
         Geometry::Parity { chunk_len: 512, parity_count: 1, rotation: Rotation::LeftSymmetric };
@@ -97,4 +96,22 @@ fn the_chunk_of_a_missing_member_is_read_from_parity_and_cleared_there() {
     };
     array.trace(8..16, &mut note).unwrap();
     assert_eq!(traces, [(0, 8..16), (1, 8..16)]);
+}
+
+#[test]
+fn a_disk_that_cannot_be_read_or_understood_costs_the_others_nothing() {
+    let files = [(); 3].map(|()| sparse_file(16 * MIB));
+    let [failing, absurd, sound] = files.each_ref().map(NamedTempFile::as_file);
+    for sector in 0..100 {
+        put_mbr(absurd, sector * 512, 1, 16000);
+    }
+    put_mbr(sound, 0, 8192, 8192);
+    let disks = open(&files.each_ref().map(|file| file.path().to_owned())).unwrap();
+    failing.set_len(0).unwrap();
+
+    let signatures = Signatures::from(survey_what_can_be_read(&disks).unwrap());
+    let ends = [0..MIB, 15 * MIB..16 * MIB];
+    assert_eq!(signatures.places(0), ends);
+    assert_eq!(signatures.places(1), ends);
+    assert!(signatures.places(2).contains(&(4 * MIB..5 * MIB)));
 }

@@ -47,7 +47,8 @@ pub enum Exclusion {
 }
 
 impl Exclusion {
-    pub(super) fn description(self) -> &'static str {
+    /// As the end of a sentence about the disk, such as `is on USB`.
+    pub fn description(self) -> &'static str {
         match self {
             Self::Usb => "is on USB",
             Self::Removable => "is removable",

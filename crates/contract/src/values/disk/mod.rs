@@ -19,6 +19,7 @@ pub use self::matching::{Inventory, MatchError};
 use self::rule::unquoted;
 pub use self::rule::{DiskRule, Pick, PickOrder};
 pub use self::size::DiskSize;
+use super::list_items;
 
 /// A device, link or existing file, or a rule.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +31,23 @@ pub enum DiskName {
 }
 
 impl DiskName {
+    /// Parses a list of disks.
+    pub fn list(text: &str) -> Result<Vec<Self>, String> {
+        let items: Vec<_> = list_items(text).map(Self::of_list_item).collect::<Result<_, _>>()?;
+        // `type=ssd, pick=smallest` would be every SSD, and the smallest disk of any kind.
+        let only_picks = |item: &&Self| match item {
+            Self::Rule(rule) => rule.conditions().is_empty() && rule.pick().is_some(),
+            Self::Path(_) => false,
+        };
+        if let Some(item) = items.iter().skip(1).find(only_picks) {
+            return Err(format!(
+                "{item} is an item of its own, since a comma or a space ends a rule; join it to \
+                 its rule with &, or put it first if it is to pick among all disks"
+            ));
+        }
+        Ok(items)
+    }
+
     /// Parses an item of a list of disks, where `all` stands for every local disk.
     pub fn of_list_item(text: &str) -> Result<Self, String> {
         if text.eq_ignore_ascii_case("all") {
@@ -126,5 +144,13 @@ mod tests {
     fn an_unknown_key_is_refused_with_the_known_ones() {
         let error = "colour=red".parse::<FilesystemName>().unwrap_err();
         assert!(error.contains("serial=…") && error.contains("PARTUUID="), "{error}");
+    }
+
+    #[test]
+    fn only_the_first_item_of_a_list_may_be_a_bare_pick() {
+        for text in ["type=ssd, pick=smallest", "all pick=largest&index=1", "type=ssd,index=1"] {
+            assert!(DiskName::list(text).is_err(), "{text}");
+        }
+        assert_eq!(DiskName::list("pick=smallest, type=hdd&pick=largest, all").unwrap().len(), 3);
     }
 }

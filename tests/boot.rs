@@ -151,9 +151,10 @@ fn debian_boots_from_its_separate_boot_partition() {
 fn a_deferred_power_off_works_from_a_nested_container_under_plain_containerd() {
     let fixture = &Fixture::new();
     write_shell_image(fixture);
+    // The wait must outlast two containers' clean-up, which is slow on a busy emulated machine.
     let in_sibling = "mkdir /worker/root; cp /reboot /worker/root; cp /usr/bin/ctr /worker; nsenter -t 1 -m /worker/ctr \
             -a /var/run/docker/containerd/containerd.sock run --rm --privileged --with-ns pid:/proc/1/ns/pid \
-            --env POWER_ACTION=poweroff --env WAIT_SECONDS=15 --rootfs /worker/root action /reboot";
+            --env POWER_ACTION=poweroff --env WAIT_SECONDS=40 --rootfs /worker/root action /reboot";
     let host_config =
         serde_json::json!({"Privileged": true, "PidMode": "host", "Binds": ["/worker:/worker"]});
     let sibling =

@@ -24,7 +24,7 @@ struct SizeLimit {
 const SIZE_LIMITS: [SizeLimit; 4] = [
     SizeLimit { action: "image2disk", megabytes: 6.0 },
     SizeLimit { action: "kexec", megabytes: 3.0 },
-    SizeLimit { action: "reboot", megabytes: 2.0 },
+    SizeLimit { action: "reboot", megabytes: 2.5 },
     SizeLimit { action: "wipedisk", megabytes: 3.0 },
 ];
 

@@ -233,11 +233,12 @@ mod tests {
     fn a_binary_over_its_limit_fails_the_build() {
         let directory = tempfile::tempdir().unwrap();
         let resize = |name, len| fs::File::create(directory.path().join(name))?.set_len(len);
-        for (name, len) in [("image2disk", 6_000_000), ("kexec", 1), ("reboot", 2_000_000)] {
-            resize(name, len).unwrap();
+        for limit in SIZE_LIMITS {
+            resize(limit.action, 1).unwrap();
         }
+        resize("kexec", 3_000_000).unwrap();
         check_sizes(directory.path()).unwrap();
-        resize("reboot", 2_000_001).unwrap();
-        assert!(check_sizes(directory.path()).unwrap_err().to_string().starts_with("reboot"));
+        resize("kexec", 3_000_001).unwrap();
+        assert!(check_sizes(directory.path()).unwrap_err().to_string().starts_with("kexec"));
     }
 }
